@@ -212,7 +212,7 @@ describe("the console", { concurrency: 3 }, () => {
     await tabTo(chart.getByRole("img"));
     await sees(chart, "Limit 7");
     await page.keyboard.press("Home");
-    const [first] = await service.api("pools/db/history");
+    const [first] = await service.api("pools/db/series");
     await sees(chart, `Limit ${first.gauges.max_threads}`);
     const start = await chart.locator("time").textContent();
     await refreshed(page);

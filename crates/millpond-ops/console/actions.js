@@ -26,7 +26,7 @@ export const keepAuthor = (name) => sessionStorage.setItem(AUTHOR, name);
  * @returns {Promise<Receipt>}
  */
 export function send({ name, revision }, verb, fields) {
-  return post(poolPath(name, verb), { ...fields, revision, author: author().trim() || "console" });
+  return post(poolPath(name, verb), { ...fields, if_revision: revision, author: author().trim() || "console" });
 }
 
 /** @param {Receipt} receipt */

@@ -50,10 +50,10 @@ const percentiles = (field) => [
 
 /**
  * @param {boolean} isPool
- * @param {Summary[]} history
+ * @param {Summary[]} periods
  * @returns {Chart[]}
  */
-function chartsOf(isPool, history) {
+function chartsOf(isPool, periods) {
   /** @type {Series[]} */
   const threads = [
     { label: isPool ? "Busy" : "In use", colour: "blue", read: (p) => p.mean_busy_threads, filled: true },
@@ -64,7 +64,7 @@ function chartsOf(isPool, history) {
   const capacity = { label: "Capacity", colour: "grey", read: (p) => p.gauges.queue_capacity, limit: true };
   /** @type {Series[]} */
   const outcomes = OUTCOMES.filter(
-    ([name]) => name === "succeeded" || history.some(({ counts }) => counts[name] > 0),
+    ([name]) => name === "succeeded" || periods.some(({ counts }) => counts[name] > 0),
   ).map(([name, label, colour]) => ({ label, colour, read: (p) => p.counts[name] / p.seconds }));
   return [
     { title: "Arrivals and completions", format: rate, series: FLOW, least: 4 },
@@ -97,9 +97,9 @@ function rangeButton(range) {
  * @param {Status} status
  * @param {Detail} detail
  */
-export function charts(status, { history, revisions }) {
-  const line = timeline(history, 30);
-  const all = chartsOf(status.resource === "pool", history);
+export function charts(status, { periods, revisions }) {
+  const line = timeline(periods, 30);
+  const all = chartsOf(status.resource === "pool", periods);
   return h(
     "section.activity",
     { "aria-label": "Activity" },
@@ -109,7 +109,7 @@ export function charts(status, { history, revisions }) {
       h("h2", {}, "Activity"),
       h("div.segments", { role: "group", "aria-label": "Period" }, [60, 300, 900].map(rangeButton)),
     ),
-    history.length > 0
+    periods.length > 0
       ? h(
           "div.charts",
           {},

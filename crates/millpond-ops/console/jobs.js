@@ -7,12 +7,12 @@ import { card, empty, table } from "./parts.js";
 
 /** @param {JobQueue} queue */
 export function jobsCard({ name, error, kinds }) {
-  const rows = kinds.map(({ kind, waiting, oldest_wait, running, scheduled, dead }) => ({
+  const rows = kinds.map(({ kind, waiting, oldest_wait_seconds, running, scheduled, dead }) => ({
     key: kind,
     cells: [
       kind,
       number(waiting),
-      duration(waiting > 0 ? oldest_wait : null),
+      duration(waiting > 0 ? oldest_wait_seconds : null),
       number(running),
       number(scheduled),
       h(dead > 0 ? "span.loss" : "span.muted", {}, number(dead)),

@@ -86,13 +86,13 @@ function poolTable(all) {
 /** @param {Status} status */
 function row(status) {
   const { name, gauges, recent } = status;
-  const history = state.trends.get(name)?.history ?? [];
+  const periods = state.trends.get(name)?.periods ?? [];
   const lost = turnedAway(recent);
   const cells = [
     [linkTo(name), status.resource === "limiter" && tag("limiter"), status.critical && tag("critical")],
     badge(verdictOf(status)),
-    h("div.trend", {}, sparkline(history, FLOW, 1), `${number(recent.arrival_rate)} → ${rate(recent.completion_rate)}`),
-    h("div.trend", {}, sparkline(history, [BACKLOG], 10), number(gauges.queued + gauges.waiters)),
+    h("div.trend", {}, sparkline(periods, FLOW, 1), `${number(recent.arrival_rate)} → ${rate(recent.completion_rate)}`),
+    h("div.trend", {}, sparkline(periods, [BACKLOG], 10), number(gauges.queued + gauges.waiters)),
     `${number(recent.mean_busy_threads)} of ${gauges.max_threads ?? "∞"}`,
     duration(recent.queue_wait_seconds?.p99),
     duration(recent.run_time_seconds?.p99),

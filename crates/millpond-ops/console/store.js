@@ -7,7 +7,7 @@ import { Refusal, asRefusal, get, poolPath } from "./api.js";
  * @typedef {object} Detail
  * @property {string} name
  * @property {number} range
- * @property {Summary[]} history
+ * @property {Summary[]} periods
  * @property {Task[]} running
  * @property {Revision[]} revisions
  */
@@ -22,7 +22,7 @@ export const state = {
   overview: /** @type {Overview?} */ (null),
   diagnoses: /** @type {Map<string, Diagnosis>} */ (new Map()),
   alerts: /** @type {Alert[]} */ ([]),
-  trends: /** @type {Map<string, {at: number, history: Summary[]}>} */ (new Map()),
+  trends: /** @type {Map<string, {at: number, periods: Summary[]}>} */ (new Map()),
   detail: /** @type {Detail?} */ (null),
   onFleet: false,
   fleet: /** @type {Fleet?} */ (null),
@@ -104,11 +104,11 @@ function unlessGone(error) {
 
 /** @param {Status[]} all */
 async function loadTrends(all) {
-  const trends = new Map(all.map(({ name }) => [name, state.trends.get(name) ?? { at: 0, history: [] }]));
+  const trends = new Map(all.map(({ name }) => [name, state.trends.get(name) ?? { at: 0, periods: [] }]));
   const stalest = [...trends].sort(([, a], [, b]) => a.at - b.at).slice(0, TRENDS_AT_ONCE);
   const renewals = stalest.map(async ([name]) => {
-    const history = await get(poolPath(name, "history?seconds=120&step=3")).catch(unlessGone);
-    trends.set(name, { at: Date.now(), history: history ?? [] });
+    const periods = await get(poolPath(name, "series?seconds=120&step=3")).catch(unlessGone);
+    trends.set(name, { at: Date.now(), periods: periods ?? [] });
   });
   await Promise.all(renewals);
   return trends;
@@ -120,12 +120,12 @@ async function loadTrends(all) {
  * @returns {Promise<Detail>}
  */
 async function loadDetail(name, range) {
-  const [history, running, revisions] = await Promise.all([
+  const [periods, running, revisions] = await Promise.all([
     loadHistory(name, range),
     get(poolPath(name, "running")),
-    get(poolPath(name, "changes")),
+    get(poolPath(name, "history")),
   ]);
-  return { name, range, history, running, revisions };
+  return { name, range, periods, running, revisions };
 }
 
 /**
@@ -138,9 +138,9 @@ async function loadHistory(name, range) {
   const known = state.detail;
   if (known?.name === name && known.range === range) {
     /** @type {Summary[]} */
-    const tail = await get(poolPath(name, "history?seconds=10"));
-    const joint = known.history.findIndex(({ time }) => time === tail[0]?.time);
-    if (joint >= 0) return [...known.history.slice(0, joint), ...tail].slice(-range);
+    const tail = await get(poolPath(name, "series?seconds=10"));
+    const joint = known.periods.findIndex(({ time }) => time === tail[0]?.time);
+    if (joint >= 0) return [...known.periods.slice(0, joint), ...tail].slice(-range);
   }
-  return get(poolPath(name, `history?seconds=${range}`));
+  return get(poolPath(name, `series?seconds=${range}`));
 }

@@ -94,7 +94,7 @@
  */
 
 /**
- * @typedef {{waiting: number, scheduled: number, running: number, dead: number, oldest_wait: number}} JobCounts
+ * @typedef {{waiting: number, scheduled: number, running: number, dead: number, oldest_wait_seconds: number}} JobCounts
  * @typedef {JobCounts & {name: string, error: string?, kinds: (JobCounts & {kind: string})[]}} JobQueue
  */
 
@@ -180,7 +180,6 @@
  */
 
 /**
- * The API's `Record`.
  * @typedef {object} Revision
  * @property {number} revision
  * @property {string} time

@@ -65,7 +65,7 @@ export function explain(status) {
   }
   if (alert && diagnosis?.cause === "healthy") return { why: alert.summary, advice: null };
   const advice = hurts(status) ? diagnosis?.advice : null;
-  return { why: diagnosis?.summary ?? "There is no history yet.", advice };
+  return { why: diagnosis?.summary ?? "There are no samples yet.", advice };
 }
 
 /**

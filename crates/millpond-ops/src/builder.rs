@@ -56,7 +56,7 @@ impl RegistryBuilder {
         Self { cache: Some(path.into()), ..self }
     }
 
-    /// Keeps revisions and overrides across restarts, unless the config's `[changes]` names a file.
+    /// Keeps revisions and overrides across restarts, unless the config's `[history]` names a file.
     pub fn history_file(self, path: impl Into<PathBuf>) -> Self {
         Self { history_file: Some(path.into()), ..self }
     }

@@ -22,7 +22,7 @@
 //!
 //! # Live changes
 //!
-//! A [`Change`] is checked, applied, and kept as a [`Record`]. It can expire, be rolled back, or
+//! A [`Change`] is checked, applied, and kept as a [`Revision`]. It can expire, be rolled back, or
 //! have a [guard](Change::guard) that reverts it if the pool does worse. On a manual clock, as
 //! here, a test decides when each second passes.
 //!
@@ -51,7 +51,7 @@
 //! | Read the config from a server | [`UrlSource`], or your own [`Source`] |
 //! | Add observers to a pool that the config builds | [`RegistryBuilder::customize`] |
 //! | See settings, their origins and recent figures | [`Registry::status`], [`Registry::window`] |
-//! | Watch a connection pool or a Tokio runtime | [`Gauge`], [`Registry::watch`] |
+//! | Watch a connection pool or a Tokio runtime | [`DownstreamGauge`], [`Registry::watch_executor`] |
 //! | Watch a queue of durable jobs | [`Registry::watch_jobs`] |
 //! | Shut down in order | [`Registry::close`] |
 //!
@@ -83,7 +83,7 @@ pub use admin::{Admin, AdminBody, AdminService};
 pub use alert::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
 pub use builder::RegistryBuilder;
 pub use change::{
-    Change, Difference, Evidence, GuardReport, Layer, Origin, Receipt, Record, Trigger, Verdict,
+    Change, Difference, Evidence, GuardReport, Layer, Origin, Receipt, Revision, Trigger, Verdict,
 };
 pub use config::{Config, FileSource, Format, Resource, Source, UrlSource, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
@@ -91,8 +91,8 @@ pub use error::{Error, ErrorKind};
 pub use jobs::{JobCounts, JobKindStatus, JobQueue, JobQueueStatus};
 pub use load::{Arrivals, LoadReport, LoadStep, LoadTest, Sweep, Work};
 pub use registry::{
-    CloseReport, Executor, ExecutorReading, ExecutorStatus, Gauge, Health, Overview, Registry,
-    RunningTask, SourceHealth, Status,
+    CloseReport, DownstreamGauge, Executor, ExecutorReading, ExecutorStatus, Health, Overview,
+    Registry, RunningTask, SourceHealth, Status,
 };
 pub use sizing::{Advice, Sizing, Workload};
 pub use window::{Counts, Downstream, Gauges, KindSummary, Percentiles, Process, Summary, Window};
@@ -102,4 +102,10 @@ pub use window::{Counts, Downstream, Gauges, KindSummary, Percentiles, Process, 
 mod manual {
     #[doc = include_str!("../../../docs/operations.md")]
     struct Operations;
+    #[doc = include_str!("../../../docs/config.md")]
+    struct Config;
+    #[doc = include_str!("../../../docs/admin-api.md")]
+    struct AdminApi;
+    #[doc = include_str!("../../../docs/sizing.md")]
+    struct Sizing;
 }

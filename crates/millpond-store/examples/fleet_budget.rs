@@ -147,7 +147,7 @@ impl Database {
         let idle = self.idle.lock().unwrap().pop();
         let client = idle.map_or_else(|| self.connect(), Ok)?;
         let row = self.runtime.block_on(client.query_typed_one(SQL, &[]))?;
-        let share = self.limiter.snapshot().quota.unwrap_or(THREADS);
+        let share = self.limiter.snapshot().share.unwrap_or(THREADS);
         if self
             .open
             .fetch_update(Relaxed, Relaxed, |open| (open > share).then(|| open - 1))

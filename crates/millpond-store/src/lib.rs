@@ -66,8 +66,8 @@ pub use fleet::{
     Instance, Rollout, Share,
 };
 pub use jobs::{
-    Attempt, Job, JobFailure, JobFilter, JobId, JobState, JobStatus, Jobs, JobsBuilder, KindStats,
-    NewJob, Permanent, Progress, Spilled, Worker, WorkerBuilder, WorkerReport,
+    Attempt, AttemptError, Job, JobFilter, JobId, JobState, JobStatus, Jobs, JobsBuilder,
+    KindStats, NewJob, Permanent, Progress, Spilled, Worker, WorkerBuilder, WorkerReport,
 };
 
 /// Runs the snippets of the manual as tests.

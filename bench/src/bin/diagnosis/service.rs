@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use millpond::{BoxError, Limiter, Pool, UNBOUNDED};
-use millpond_ops::{Cause, Change, Diagnosis, Gauge, Registry, Window};
+use millpond_ops::{Cause, Change, Diagnosis, DownstreamGauge, Registry, Window};
 
 use crate::scenario::{Fault, Scenario, WRITES, between, exponential};
 
@@ -101,7 +101,7 @@ impl Connections {
         let connections = Self { free, returned, waiting: Default::default() };
         let waiting = connections.waiting.clone();
         let read = move || waiting.load(Relaxed) as f64;
-        registry.add_gauge(Gauge::new("connection-waiters", read))?;
+        registry.add_gauge(DownstreamGauge::new("connection-waiters", read))?;
         Ok(connections)
     }
 

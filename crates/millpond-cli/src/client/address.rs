@@ -75,6 +75,21 @@ mod tests {
     }
 
     #[test]
+    fn whatever_is_accepted_reads_back_the_same() {
+        let parts: Vec<_> = "http://|HTTPS://|a|localhost|127.0.0.1|[::1]|:|80|/|#|?|@|.|%| |é|[|]"
+            .split('|')
+            .collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut typed = || String::from_iter((0..4).map(|_| *random.choice(&parts).unwrap()));
+        let read = (0..20_000).filter_map(|_| Address::parse(&typed()).ok());
+        let read: Vec<_> = read.map(|address| address.to_string()).collect();
+        assert!(read.len() > 100);
+        for address in read {
+            assert_eq!(Address::parse(&address).unwrap().to_string(), address);
+        }
+    }
+
+    #[test]
     fn what_could_reach_the_wrong_place_is_refused() {
         for typed in ["", "7878", ":7878", "a:99999", "a:x", "ftp://a", "u:p@a:1", "a?t=1", "a b"] {
             assert!(Address::parse(typed).is_err(), "{typed:?}");

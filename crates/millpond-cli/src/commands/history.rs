@@ -1,7 +1,7 @@
 //! `millpond history [POOL]`
 
 use clap::Args;
-use millpond_ops::{Overview, Record};
+use millpond_ops::{Overview, Revision};
 use serde_json::Value as Json;
 
 use crate::args::Options;
@@ -43,9 +43,9 @@ impl History {
     }
 
     /// Oldest first, each with its JSON, which may have fields that this version does not know.
-    fn fetch(&self, client: &Client) -> Result<Vec<(Record, Json)>, Failure> {
+    fn fetch(&self, client: &Client) -> Result<Vec<(Revision, Json)>, Failure> {
         let of = |name: &str| {
-            let answer = client.get::<Vec<Record>>(&pool_route(name, "/changes"))?;
+            let answer = client.get::<Vec<Revision>>(&pool_route(name, "/history"))?;
             let json: Vec<Json> = serde_json::from_str(&answer.json).unwrap_or_default();
             Ok(answer.value.into_iter().zip(json).collect::<Vec<_>>())
         };
@@ -61,7 +61,7 @@ impl History {
         Ok(records)
     }
 
-    fn table(&self, records: &[Record]) -> Table {
+    fn table(&self, records: &[Revision]) -> Table {
         let mut table = Table::new(&["TIME (UTC)", "NAME", ">REV", "WHAT", "BY", "DETAILS"]);
         for record in records {
             let mut details = words::revision(record).into_iter();

@@ -175,8 +175,8 @@ fn measure(sizing: &Sizing, pool: &str, options: &Options) -> Result<Advice, Fai
         let why = format!("{pool:?} is a {}, and only a pool can be sized", status.resource);
         return Err(Failure::new(Exit::Refused, "invalid", why));
     }
-    let history = client.get::<Vec<Summary>>(&pool_route(pool, "/history?seconds=60&step=60"))?;
-    let minute = history.value.into_iter().next_back().unwrap_or_default();
+    let series = client.get::<Vec<Summary>>(&pool_route(pool, "/series?seconds=60&step=60"))?;
+    let minute = series.value.into_iter().next_back().unwrap_or_default();
     let mut advice =
         sizing.advise_from(&minute).map_err(|error| refusal(Exit::Refused, "invalid", &error))?;
 

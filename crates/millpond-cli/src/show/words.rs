@@ -1,6 +1,6 @@
 //! Sentences that several commands say, so that they say them alike.
 
-use millpond_ops::{Alert, GuardReport, Health, Process, Record, Status, Trigger, Verdict};
+use millpond_ops::{Alert, GuardReport, Health, Process, Revision, Status, Trigger, Verdict};
 
 use super::figures::{moment, number, seconds, utc};
 
@@ -65,7 +65,7 @@ pub(crate) fn guard(guard: &GuardReport) -> impl Iterator<Item = String> {
 }
 
 /// What a revision changed, why, until when, and what its guard made of it.
-pub(crate) fn revision(record: &Record) -> Vec<String> {
+pub(crate) fn revision(record: &Revision) -> Vec<String> {
     let mut lines: Vec<_> = record.differences.iter().map(ToString::to_string).collect();
     if let Some(reason) = &record.reason {
         // A guard's reason is all of its findings, which are too long for one line.

@@ -30,7 +30,7 @@ fn traffic(succeed: bool) -> impl FnOnce(&Manual) {
     move |service| {
         eventually(|| {
             second(service, succeed);
-            service.registry.revisions("orders").unwrap()[1]
+            service.registry.history("orders").unwrap()[1]
                 .guard
                 .as_ref()
                 .unwrap()

@@ -78,7 +78,7 @@ fn host_and_port_take_a_mount_prefix() {
     let url = format!("{}/internal/pools/", server.url.trim_start_matches("http://"));
     Run::of(&mut millpond(&url, &["history", "orders"])).says(&["no revisions"]);
     let request = server.requests.try_recv().unwrap();
-    assert!(request.starts_with("GET /internal/pools/api/pools/orders/changes "), "{request}");
+    assert!(request.starts_with("GET /internal/pools/api/pools/orders/history "), "{request}");
 }
 
 #[test]

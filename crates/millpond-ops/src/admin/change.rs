@@ -34,7 +34,7 @@ struct Fields {
     to: Option<u64>,
     author: Option<String>,
     reason: Option<String>,
-    revision: Option<u64>,
+    if_revision: Option<u64>,
     guard: Option<Json>,
     expires_after: Option<Json>,
     #[serde(default)]
@@ -59,7 +59,7 @@ pub(super) async fn read(verb: Verb, name: String, body: Body) -> Result<Change,
     Ok(Change {
         author: fields.author,
         reason: fields.reason,
-        revision: fields.revision,
+        revision: fields.if_revision,
         guard: fields.guard.map(|value| duration("guard", value)).transpose()?,
         life: fields.expires_after.map(|value| duration("expires_after", value)).transpose()?,
         dry_run: fields.dry_run,

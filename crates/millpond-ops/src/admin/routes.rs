@@ -23,7 +23,7 @@ use super::connection::Activity;
 use super::console;
 use super::refusal::Refusal;
 use crate::registry::WeakRegistry;
-use crate::{Diagnosis, Overview, Receipt, Record, Registry, RunningTask, Status, Summary};
+use crate::{Diagnosis, Overview, Receipt, Registry, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;
 type Shared = State<Arc<Api>>;
@@ -51,11 +51,12 @@ pub(super) fn router(registry: &Registry, access: Access) -> Router {
         .route("/api/fleet", get(fleet))
         .route("/api/overview", get(overview))
         .route("/api/pools/{name}", get(status))
-        .route("/api/pools/{name}/history", get(history))
+        .route("/api/pools/{name}/series", get(series))
         .route("/api/diagnoses", get(diagnoses))
         .route("/api/pools/{name}/diagnosis", get(diagnosis))
         .route("/api/pools/{name}/running", get(running))
-        .route("/api/pools/{name}/changes", does(Verb::Set).get(revisions))
+        .route("/api/pools/{name}/history", get(history))
+        .route("/api/pools/{name}/changes", does(Verb::Set))
         .route("/api/pools/{name}/rollback", does(Verb::Rollback))
         .route("/api/pools/{name}/pause", does(Verb::Pause))
         .route("/api/pools/{name}/resume", does(Verb::Resume))
@@ -144,8 +145,8 @@ async fn running(api: Shared, Name(name): Name) -> Answer<Vec<RunningTask>> {
     Ok(Json(api.registry()?.running(&name)?))
 }
 
-async fn revisions(api: Shared, Name(name): Name) -> Answer<Vec<Record>> {
-    Ok(Json(api.registry()?.revisions(&name)?))
+async fn history(api: Shared, Name(name): Name) -> Answer<Vec<Revision>> {
+    Ok(Json(api.registry()?.history(&name)?))
 }
 
 #[derive(Deserialize)]
@@ -155,7 +156,7 @@ struct Period {
     step: Option<NonZeroU32>,
 }
 
-async fn history(
+async fn series(
     api: Shared,
     Name(name): Name,
     period: Result<Query<Period>, QueryRejection>,

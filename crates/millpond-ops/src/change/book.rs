@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use super::guard::judge;
 use super::layers::Override;
-use super::record::differences;
+use super::revision::differences;
 use super::{
-    GuardReport, Layers, Line, Past, Plan, Record, Subject, Trigger, Verdict, settings_of,
+    GuardReport, Layers, Line, Past, Plan, Revision, Subject, Trigger, Verdict, settings_of,
 };
 use crate::Error;
 use crate::config::Values;
@@ -23,7 +23,7 @@ pub(crate) struct Book {
     pub(crate) layers: Layers,
     /// The settings in force.
     pub(crate) values: Values,
-    pub(crate) records: VecDeque<Record>,
+    pub(crate) records: VecDeque<Revision>,
     /// The changes that a guard has undone in this process.
     pub(crate) reverts: u64,
     watch: Option<Watch>,
@@ -88,8 +88,8 @@ impl Book {
             || self.records.is_empty()
     }
 
-    /// Remembers a plan that has been applied. A guard compares what follows with `history`.
-    pub(crate) fn commit(&mut self, plan: Plan, history: &Window, now: SystemTime) {
+    /// Remembers a plan that has been applied. A guard compares what follows with `window`.
+    pub(crate) fn commit(&mut self, plan: Plan, window: &Window, now: SystemTime) {
         if !self.is_news(&plan) {
             return self.layers = plan.layers;
         }
@@ -103,7 +103,7 @@ impl Book {
         self.values = plan.values;
         self.watch = plan.guard.map(|length| Watch {
             length,
-            before: history.last(length),
+            before: window.last(length),
             after: Window::default(),
             overrides,
             fleet,
@@ -111,7 +111,7 @@ impl Book {
         if self.records.len() == MAX_RECORDS {
             self.records.pop_front();
         }
-        self.records.push_back(Record {
+        self.records.push_back(Revision {
             name: self.subject.name().to_owned(),
             revision,
             time: now,

@@ -1,6 +1,6 @@
 //! The history file: one JSON object a line, only ever appended to.
 //!
-//! Each line is a [`Record`] with `format` and the `overrides` that a restart restores. When a guard
+//! Each line is a [`Revision`] with `format` and the `overrides` that a restart restores. When a guard
 //! ends, its record is written again, and the later line counts.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use super::Revision;
 use super::book::MAX_RECORDS;
 use super::layers::Override;
 use crate::config::{Key, Resource};
@@ -28,7 +28,7 @@ const MAX_UNWRITTEN: usize = 16 << 20;
 pub(crate) struct Line {
     format: u32,
     #[serde(flatten)]
-    pub(crate) record: Record,
+    pub(crate) record: Revision,
     overrides: Vec<Stored>,
 }
 
@@ -52,7 +52,7 @@ fn store(overrides: &[Override]) -> Vec<Stored> {
 }
 
 impl Line {
-    pub(super) fn new(record: &Record, overrides: &[Override]) -> Self {
+    pub(super) fn new(record: &Revision, overrides: &[Override]) -> Self {
         Self { format: FORMAT, record: record.clone(), overrides: store(overrides) }
     }
 }
@@ -60,12 +60,12 @@ impl Line {
 /// What is known of a name from before its book was opened.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Past {
-    pub(super) records: VecDeque<Record>,
+    pub(super) records: VecDeque<Revision>,
     overrides: Vec<Stored>,
 }
 
 impl Past {
-    pub(super) fn new(records: VecDeque<Record>, overrides: &[Override]) -> Self {
+    pub(super) fn new(records: VecDeque<Revision>, overrides: &[Override]) -> Self {
         Self { records, overrides: store(overrides) }
     }
 

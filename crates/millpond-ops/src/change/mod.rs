@@ -10,8 +10,8 @@ mod guard;
 mod journal;
 mod layers;
 mod plan;
-mod record;
 mod request;
+mod revision;
 mod subject;
 
 pub(crate) use book::Book;
@@ -20,9 +20,9 @@ pub(crate) use journal::{Journal, Line, Past};
 pub(crate) use layers::Layers;
 pub use layers::{Layer, Origin};
 pub(crate) use plan::Plan;
-pub(crate) use record::settings_of;
-pub use record::{Difference, Receipt, Record, Trigger};
 pub use request::Change;
 #[cfg(feature = "fleet")]
 pub(crate) use request::read_edits;
+pub(crate) use revision::settings_of;
+pub use revision::{Difference, Receipt, Revision, Trigger};
 pub(crate) use subject::Subject;

@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use super::layers::Override;
-use super::record::{as_typed, differences};
 use super::request::{Action, read_edits};
-use super::{Book, Change, Difference, Layers, Record, Subject, Trigger, Verdict};
+use super::revision::{as_typed, differences};
+use super::{Book, Change, Difference, Layers, Revision, Subject, Trigger, Verdict};
 use crate::config::{self, Config, Key, Values};
 use crate::{Error, ErrorKind};
 
@@ -174,7 +174,7 @@ impl Book {
     }
 
     /// Revision `to`, or else the last one whose settings differ from those in force.
-    fn record_before(&self, to: Option<u64>) -> Result<&Record, Error> {
+    fn record_before(&self, to: Option<u64>) -> Result<&Revision, Error> {
         let mut records = self.records.iter().rev();
         let now = super::settings_of(&self.values);
         let (record, missing) = match to {
@@ -200,7 +200,7 @@ impl Book {
     }
 
     /// A key that the record lacks, because it is from an older release, keeps its value.
-    pub(super) fn values_of(&self, record: &Record) -> Values {
+    pub(super) fn values_of(&self, record: &Revision) -> Values {
         let stored = |key: Key| key.parse(&as_typed(record.settings.get(key.name())?)).ok();
         self.values.iter().map(|(key, value)| (*key, stored(*key).unwrap_or(*value))).collect()
     }

@@ -45,7 +45,7 @@ impl Subject {
 
     pub(crate) fn held_by_budget(&self) -> bool {
         let Self::Limiter(limiter) = self else { return false };
-        limiter.snapshot().quota.is_some_and(|share| share < limiter.settings().concurrency)
+        limiter.snapshot().share.is_some_and(|share| share < limiter.settings().concurrency)
     }
 
     pub(crate) fn read(&self) -> Reading {

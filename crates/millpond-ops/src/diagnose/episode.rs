@@ -31,17 +31,17 @@ pub(super) struct Episode {
     pub(super) course: Course,
     /// All of the trouble; empty if there is none.
     pub(super) whole: Window,
-    /// The end of the trouble, or else of the history.
+    /// The end of the trouble, or else of the window.
     pub(super) recent: Window,
     /// The latest time without trouble, bursts included.
     pub(super) baseline: Option<Window>,
-    /// If not, the baseline is only the oldest part of the history.
+    /// If not, the baseline is only the oldest part of the window.
     pub(super) was_healthy: bool,
 }
 
 impl Episode {
-    pub(super) fn of(history: &Window) -> Self {
-        let samples: Vec<_> = history.samples().collect();
+    pub(super) fn of(window: &Window) -> Self {
+        let samples: Vec<_> = window.samples().collect();
         let end = samples.len();
         let (backlogs, sheddings) = (backlogs(&samples), sheddings(&samples));
         let standing = backlogs.last().filter(|run| run.end == end).map_or(0, Range::len);
@@ -61,12 +61,12 @@ impl Episode {
         };
         // The first second of trouble is partly from before it.
         let from = if onset < end { onset + 1 } else { 0 }.max(end.saturating_sub(RECENT));
-        let healthy = baseline(history, &troubled);
-        let oldest = history.slice(0, end.saturating_sub(RECENT).min(OLDEST.end));
+        let healthy = baseline(window, &troubled);
+        let oldest = window.slice(0, end.saturating_sub(RECENT).min(OLDEST.end));
         Self {
             course,
-            whole: history.slice(onset, end),
-            recent: history.slice(from.min(end), end),
+            whole: window.slice(onset, end),
+            recent: window.slice(from.min(end), end),
             was_healthy: healthy.is_some(),
             baseline: healthy.or((oldest.len() >= OLDEST.start).then_some(oldest)),
         }
@@ -114,13 +114,13 @@ fn is_draining(run: &[&Sample]) -> bool {
     lows_fall && (long_fall || [1, 2, 5].into_iter().any(fell_over))
 }
 
-fn baseline(history: &Window, troubled: &[bool]) -> Option<Window> {
+fn baseline(window: &Window, troubled: &[bool]) -> Option<Window> {
     let near_trouble = |i: usize| troubled[i..].iter().take(RUN_UP + 1).any(|troubled| *troubled);
     let mut calm: Vec<_> = (0..troubled.len()).filter(|i| !near_trouble(*i)).collect();
     calm.drain(..calm.len().saturating_sub(BASELINE.end));
     // The time before a service's first task says nothing of its usual traffic.
-    let first_task = history.samples().position(|sample| sample.counts.submitted > 0).unwrap_or(0);
+    let first_task = window.samples().position(|sample| sample.counts.submitted > 0).unwrap_or(0);
     let working: Vec<_> = calm.iter().copied().filter(|i| *i > first_task).collect();
-    let mut choices = [history.pick(&working), history.before(), history.pick(&calm)].into_iter();
+    let mut choices = [window.pick(&working), window.before(), window.pick(&calm)].into_iter();
     choices.find(|window| window.len() >= BASELINE.start)
 }

@@ -26,9 +26,9 @@ pub(super) fn task_seconds(period: &Summary) -> Option<f64> {
 }
 
 impl Evidence {
-    pub(super) fn of(history: &Window) -> Self {
-        let episode = Episode::of(history);
-        let silent = history.samples().rev();
+    pub(super) fn of(window: &Window) -> Self {
+        let episode = Episode::of(window);
+        let silent = window.samples().rev();
         let silent =
             silent.take_while(|s| s.run_time.least().is_none() && s.gauges.busy_threads > 0);
         Self {

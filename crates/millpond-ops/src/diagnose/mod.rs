@@ -1,4 +1,4 @@
-//! Why a pool is backed up: a pure function of its history, against its own healthy baseline.
+//! Why a pool is backed up: a pure function of its window, against its own healthy baseline.
 
 mod episode;
 mod evidence;
@@ -79,11 +79,11 @@ pub struct Diagnosis {
     pub since: Option<SystemTime>,
     /// The figures of the last ten seconds at most.
     pub recent: Summary,
-    /// The figures of up to five minutes without trouble, or else of the history's start.
+    /// The figures of up to five minutes without trouble, or else of the window's start.
     pub baseline: Option<Summary>,
 }
 
-/// What a history does not say.
+/// What a window does not say.
 #[derive(Debug, Default)]
 pub(crate) struct Facts<'a> {
     pub(crate) name: &'a str,
@@ -97,15 +97,15 @@ pub(crate) struct Facts<'a> {
 }
 
 impl Diagnosis {
-    /// Diagnoses a pool's history alone, such as a stored one.
+    /// Diagnoses a pool's window alone, such as a stored one.
     ///
     /// [`Registry::diagnose`](crate::Registry::diagnose) also knows the running tasks and the bounds.
-    pub fn of(history: &Window) -> Self {
-        Self::with(history, &Facts::default())
+    pub fn of(window: &Window) -> Self {
+        Self::with(window, &Facts::default())
     }
 
-    pub(crate) fn with(history: &Window, facts: &Facts<'_>) -> Self {
-        let evidence = Evidence::of(history);
+    pub(crate) fn with(window: &Window, facts: &Facts<'_>) -> Self {
+        let evidence = Evidence::of(window);
         let cause = evidence.cause();
         let kinds = evidence.culprits(cause, facts);
         let needed = evidence.threads_needed(cause);

@@ -53,13 +53,13 @@ impl Words<'_> {
                 rate(now.completion_rate),
                 rate(now.arrival_rate)
             ),
-            Cause::Unknown if episode.recent.len() == 0 => "There is no history yet.".into(),
+            Cause::Unknown if episode.recent.len() == 0 => "There are no samples yet.".into(),
             Cause::Unknown if now.gauges.paused => format!("It is paused, with {backlog} waiting."),
             Cause::Unknown if !self.evidence.lacks_threads() => format!(
                 "{backlog} tasks wait although only {} of {threads} are busy, as behind one key.",
                 number(now.mean_busy_threads)
             ),
-            Cause::Unknown => "It is backed up, and there is too little history to say why.".into(),
+            Cause::Unknown => "It is backed up, and there are too few samples to say why.".into(),
         }
     }
 

@@ -45,7 +45,7 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
     limiters.gauge(
         "millpond_limiter_share",
         "Its share of a fleet-wide budget; +Inf if it draws on none.",
-        |l| l.now.quota.unwrap_or(UNBOUNDED),
+        |l| l.now.share.unwrap_or(UNBOUNDED),
     );
     limiters.gauge("millpond_limiter_rate", "The rate setting, in permits a second.", |l| {
         l.settings.rate.unwrap_or(f64::INFINITY)
@@ -65,12 +65,12 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
         |n| n,
     );
     limiters.histogram(
-        "millpond_limiter_wait_seconds",
+        "millpond_limiter_wait_time_seconds",
         "From asking for a permit to getting it.",
         |l| &l.now.wait_time,
     );
     limiters.histogram(
-        "millpond_limiter_hold_seconds",
+        "millpond_limiter_hold_time_seconds",
         "From getting a permit to returning it.",
         |l| &l.now.hold_time,
     );

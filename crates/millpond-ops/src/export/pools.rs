@@ -93,9 +93,8 @@ fn settings(pools: &mut Table<'_, &PoolView>) {
     pools.gauge("millpond_pool_queue_capacity", "The queue_capacity setting.", |p| {
         p.settings.queue_capacity
     });
-    pools.gauge("millpond_pool_queue_capacity_bytes", "The queue_bytes setting.", |p| {
-        p.settings.queue_bytes
-    });
+    pools
+        .gauge("millpond_pool_queue_bytes", "The queue_bytes setting.", |p| p.settings.queue_bytes);
     pools.gauge("millpond_pool_scheduled_capacity", "The scheduled_capacity setting.", |p| {
         p.settings.scheduled_capacity
     });

@@ -121,7 +121,7 @@ impl Seat {
 
     /// What the guard on that revision of `name` says so far.
     pub fn verdict(&self, name: &str, revision: u64) -> (Verdict, Vec<String>) {
-        let records = self.registry().and_then(|registry| registry.revisions(name));
+        let records = self.registry().and_then(|registry| registry.history(name));
         let record = records.into_iter().flatten().find(|record| record.revision == revision);
         let guard = record.and_then(|record| record.guard);
         guard.map_or((Verdict::Superseded, Vec::new()), |guard| (guard.verdict, guard.findings))
@@ -163,7 +163,7 @@ fn plans(
 }
 
 fn report(entry: &Entry) -> PoolReport {
-    let recent = entry.series.lock().history.last(RECENT);
+    let recent = entry.series.lock().window.last(RECENT);
     let values = entry.subject.values();
     let mut origins = entry.book.lock().layers.origins();
     origins.retain(|_, origin| origin.layer == Layer::Override);

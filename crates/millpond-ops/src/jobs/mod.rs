@@ -33,8 +33,8 @@ pub struct JobCounts {
     pub running: u64,
     /// Failed for good, and kept until somebody acts.
     pub dead: u64,
-    /// How long the oldest waiting job has been due, or zero. In JSON, a number of seconds.
-    #[serde(with = "crate::time::seconds")]
+    /// How long the oldest waiting job has been due, or zero.
+    #[serde(rename = "oldest_wait_seconds", with = "crate::time::seconds")]
     pub oldest_wait: Duration,
 }
 

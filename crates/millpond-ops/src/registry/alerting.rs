@@ -12,7 +12,7 @@ use crate::alert::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
 use crate::config::{Policy, Tunings};
 use crate::lock::Lock;
 use crate::window::Tick;
-use crate::{Alert, Config, JobQueueStatus, Record, Rule, Severity};
+use crate::{Alert, Config, JobQueueStatus, Revision, Rule, Severity};
 
 /// The most events between two samples: a reload that changes every pool, with room to spare.
 const MAX_EVENTS: usize = 8192;
@@ -70,7 +70,7 @@ impl Alerting {
     }
 
     /// Keeps a revision, if it is news, for the next second's messages.
-    pub(super) fn note(&self, entry: &Entry, record: &Record) {
+    pub(super) fn note(&self, entry: &Entry, record: &Revision) {
         let Some(mut event) = rules::event(record) else { return };
         let book = entry.book.lock();
         if event.rule == Rule::Revert && book.layers.section.critical {
@@ -160,10 +160,10 @@ impl Entry {
         let pool = self.subject.pool();
         let shut_down = pool.is_some_and(|pool| pool.state() != State::Running);
         let queues_from = pool.map_or(usize::MAX, queues_from);
-        let history = self.series.lock().history.last(rules::RECENT);
-        let Some(last) = history.samples().next_back() else { return };
-        let running = rules::since_pause(&history);
-        let whole = || self.series.lock().history.clone();
+        let window = self.series.lock().window.last(rules::RECENT);
+        let Some(last) = window.samples().next_back() else { return };
+        let running = rules::since_pause(&window);
+        let whole = || self.series.lock().window.clone();
         let whole = LazyCell::new(whole);
         let diagnosis = LazyCell::new(|| self.diagnose());
 
@@ -181,9 +181,9 @@ impl Entry {
                 news.extend(tracker.stand_down(why, tick));
                 continue;
             }
-            let recent = if despite_pause { &history } else { &running };
-            let (history, course) = (&|| &*whole, tracker.course());
-            let case = Case { history, recent, last, queues_from, policy, course };
+            let recent = if despite_pause { &window } else { &running };
+            let (window, course) = (&|| &*whole, tracker.course());
+            let case = Case { window, recent, last, queues_from, policy, course };
             let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
             let name = Some(self.subject.name());
             let subject = Subject { rule, name, critical, policy, account, diagnose };

@@ -57,8 +57,8 @@ impl Registry {
             (Some(pool), Some(false)) => pool.resume(),
             _ => {}
         }
-        let history = entry.series.lock().history.last(plan.guard.unwrap_or_default());
-        entry.book.lock().commit(plan, &history, self.now());
+        let window = entry.series.lock().window.last(plan.guard.unwrap_or_default());
+        entry.book.lock().commit(plan, &window, self.now());
         self.publish(desk, entry);
         Ok(())
     }

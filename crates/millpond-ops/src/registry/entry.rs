@@ -1,4 +1,4 @@
-//! One named pool or limiter, with its book and its history.
+//! One named pool or limiter, with its book and its samples.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -37,12 +37,12 @@ impl Entry {
 #[derive(Debug)]
 pub(crate) struct Series {
     last: Reading,
-    pub(crate) history: Window,
+    pub(crate) window: Window,
 }
 
 impl Series {
     pub(super) fn new(first: Reading) -> Self {
-        Self { last: first, history: Window::default() }
+        Self { last: first, window: Window::default() }
     }
 
     pub(super) fn add(
@@ -53,7 +53,7 @@ impl Series {
     ) -> Arc<Sample> {
         let sample = Arc::new(Sample::between(&self.last, &now, tick, gauges));
         self.last = now;
-        self.history.push(Arc::clone(&sample));
+        self.window.push(Arc::clone(&sample));
         sample
     }
 }

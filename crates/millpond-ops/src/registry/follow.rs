@@ -113,7 +113,7 @@ impl Registry {
         let fixed = [
             ("[admin]", config.admin != follower.first.admin),
             ("[fleet]", config.fleet != follower.first.fleet),
-            ("[changes]", config.history_file != follower.first.history_file),
+            ("[history]", config.history_file != follower.first.history_file),
         ];
         // A hook that customises a new pool is user code.
         let reloaded = catch_unwind(AssertUnwindSafe(|| self.reload(config, &follower.name)));

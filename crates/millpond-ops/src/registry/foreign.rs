@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind};
 /// The most gauges, the most executors and the most job queues in one registry.
 const MAX_EACH: usize = 256;
 
-/// An executor that is not Millpond's, for [`Registry::watch`]. Tokio's runtime handle is one.
+/// An executor that is not Millpond's, for [`Registry::watch_executor`]. Tokio's runtime handle is one.
 pub trait Executor: Send + Sync + 'static {
     /// Its figures now. It is called once a second, and must not block.
     fn read(&self) -> ExecutorReading;
@@ -78,18 +78,18 @@ fn reading(ExecutorReading { threads, queued, busy_time, .. }: ExecutorReading) 
 
 /// A figure of something that tasks depend on, such as the waiters of a connection pool.
 ///
-/// It goes into the pools' history, where a guard can see that a change made it worse.
+/// It goes into the pools' samples, where a guard can see that a change made it worse.
 ///
 /// ```
 /// # let registry = millpond_ops::Registry::builder().build()?;
 /// # let connections_in_use = || 3.0;
-/// use millpond_ops::Gauge;
+/// use millpond_ops::DownstreamGauge;
 ///
-/// registry.add_gauge(Gauge::new("orders-db", connections_in_use).saturated_at(20.0).pool("orders"))?;
+/// registry.add_gauge(DownstreamGauge::new("orders-db", connections_in_use).saturated_at(20.0).pool("orders"))?;
 /// # Ok::<(), millpond_ops::Error>(())
 /// ```
 #[must_use]
-pub struct Gauge {
+pub struct DownstreamGauge {
     name: Arc<str>,
     read: Box<dyn Fn() -> f64 + Send + Sync>,
     saturated_at: f64,
@@ -97,7 +97,7 @@ pub struct Gauge {
     latest: Lock<Option<Downstream>>,
 }
 
-impl Gauge {
+impl DownstreamGauge {
     /// `read` is called once a second, and must not block. A panic or a NaN leaves a gap.
     pub fn new(name: impl Into<String>, read: impl Fn() -> f64 + Send + Sync + 'static) -> Self {
         let (name, read) = (name.into().into(), Box::new(read));
@@ -129,9 +129,9 @@ impl Gauge {
     }
 }
 
-impl fmt::Debug for Gauge {
+impl fmt::Debug for DownstreamGauge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gauge").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("DownstreamGauge").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -159,10 +159,14 @@ impl Registry {
     /// ```
     /// # let registry = millpond_ops::Registry::builder().build()?;
     /// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    /// registry.watch("tokio", runtime.handle().clone())?;
+    /// registry.watch_executor("tokio", runtime.handle().clone())?;
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
-    pub fn watch(&self, name: impl Into<String>, executor: impl Executor) -> Result<(), Error> {
+    pub fn watch_executor(
+        &self,
+        name: impl Into<String>,
+        executor: impl Executor,
+    ) -> Result<(), Error> {
         let (name, first) = (name.into(), executor.read());
         let _turn = self.0.desk.lock();
         let is_pool = self.entry(&name).is_ok();
@@ -175,7 +179,7 @@ impl Registry {
     }
 
     /// Samples a downstream gauge too.
-    pub fn add_gauge(&self, gauge: Gauge) -> Result<(), Error> {
+    pub fn add_gauge(&self, gauge: DownstreamGauge) -> Result<(), Error> {
         if !(gauge.saturated_at.is_finite() && gauge.saturated_at > 0.0) {
             let message = format!("gauge {:?}: `saturated_at` must be above 0", gauge.name);
             return Err(Error::new(ErrorKind::Invalid, message));

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{Entry, Registry, RunningTask, SECOND};
 use crate::config::Key;
 use crate::diagnose::Facts;
-use crate::{Diagnosis, Error, Record, Trigger};
+use crate::{Diagnosis, Error, Revision, Trigger};
 
 impl Entry {
     pub(super) fn diagnose(&self) -> Diagnosis {
@@ -14,8 +14,8 @@ impl Entry {
         let (name, resource) = (self.subject.name(), self.subject.resource());
         let (most_threads, held_by_budget) = (self.most_threads(), self.subject.held_by_budget());
         let facts = Facts { name, resource, running: &running, most_threads, held_by_budget };
-        let history = self.series.lock().history.clone();
-        let mut diagnosis = Diagnosis::with(&history, &facts);
+        let window = self.series.lock().window.clone();
+        let mut diagnosis = Diagnosis::with(&window, &facts);
         diagnosis.findings.extend(diagnosis.since.and_then(|since| self.change_before(since)));
         diagnosis
     }
@@ -26,7 +26,7 @@ impl Entry {
 
         let book = self.book.lock();
         let began = trouble - LEAD..=trouble + SECOND;
-        let is_suspect = |r: &&Record| r.trigger != Trigger::Start && began.contains(&r.time);
+        let is_suspect = |r: &&Revision| r.trigger != Trigger::Start && began.contains(&r.time);
         let record = book.records.iter().rfind(is_suspect)?;
         let changes: Vec<_> = record.differences.iter().map(ToString::to_string).collect();
         (!changes.is_empty())

@@ -33,7 +33,7 @@ pub(crate) use entry::Entry;
 pub(crate) use fleet::Place;
 pub(crate) use follow::Follower;
 use foreign::Watched;
-pub use foreign::{Executor, ExecutorReading, Gauge};
+pub use foreign::{DownstreamGauge, Executor, ExecutorReading};
 use sampler::Sampler;
 pub use status::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
 
@@ -41,9 +41,9 @@ use crate::alert::Notifiers;
 use crate::change::Subject;
 use crate::config::closest;
 use crate::lock::Lock;
-use crate::{Change, Error, ErrorKind, Receipt, Record, Window};
+use crate::{Change, Error, ErrorKind, Receipt, Revision, Window};
 
-/// Named pools and limiters, with their config, history and revisions. Clones share it.
+/// Named pools and limiters, with their config, samples and history. Clones share it.
 ///
 /// It samples every second on a thread of its own. Dropping the last clone stops that and the admin
 /// server, without waiting; a pool goes on for as long as the program has a clone of it.
@@ -56,7 +56,7 @@ pub(crate) struct Inner {
     pub(crate) fleet: Lock<Place>,
     entries: Lock<BTreeMap<String, Arc<Entry>>>,
     executors: Lock<BTreeMap<String, Arc<Watched>>>,
-    gauges: Lock<Vec<Arc<Gauge>>>,
+    gauges: Lock<Vec<Arc<DownstreamGauge>>>,
     queues: jobs::Queues,
     sampler: Lock<Sampler>,
     health: Lock<Health>,
@@ -138,7 +138,7 @@ impl Registry {
     }
 
     /// The last 200 revisions of a pool or limiter, oldest first.
-    pub fn revisions(&self, name: &str) -> Result<Vec<Record>, Error> {
+    pub fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
         Ok(self.entry(name)?.book.lock().records.iter().cloned().collect())
     }
 
@@ -146,8 +146,8 @@ impl Registry {
     pub fn window(&self, name: &str) -> Result<Window, Error> {
         let executor = self.0.executors.lock().get(name).cloned();
         match executor {
-            Some(executor) => Ok(executor.series.lock().history.clone()),
-            None => Ok(self.entry(name)?.series.lock().history.clone()),
+            Some(executor) => Ok(executor.series.lock().window.clone()),
+            None => Ok(self.entry(name)?.series.lock().window.clone()),
         }
     }
 

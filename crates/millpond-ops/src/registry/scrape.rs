@@ -35,7 +35,7 @@ impl Registry {
         let (mut pools, mut limiters) = (Vec::new(), Vec::new());
         for entry in self.entries() {
             let name = entry.subject.name().to_owned();
-            let peaks = Peaks::of(&entry.series.lock().history);
+            let peaks = Peaks::of(&entry.series.lock().window);
             let (revision, reverts, critical) = {
                 let book = entry.book.lock();
                 (book.revision(), book.reverts, book.layers.section.critical)

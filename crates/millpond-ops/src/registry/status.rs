@@ -160,7 +160,7 @@ impl RunningTask {
 impl Entry {
     fn status(&self) -> Status {
         let (now, values) = (self.subject.read(), self.subject.values());
-        let recent = self.series.lock().history.last(RECENT);
+        let recent = self.series.lock().window.last(RECENT);
         let state = match self.subject.pool().map(millpond::Pool::state) {
             _ if now.gauges.paused => "paused",
             None | Some(State::Running) => "running",
@@ -200,7 +200,7 @@ impl Registry {
         let executors = self.executors().into_iter().map(|watched| {
             let super::ExecutorReading { threads, queued, tasks, .. } = *watched.latest.lock();
             let mean_busy_threads =
-                watched.series.lock().history.last(RECENT).summary().mean_busy_threads;
+                watched.series.lock().window.last(RECENT).summary().mean_busy_threads;
             ExecutorStatus { name: watched.name.clone(), threads, queued, tasks, mean_busy_threads }
         });
         let (downstream, process, health) = (self.downstream(), self.process(), self.health());

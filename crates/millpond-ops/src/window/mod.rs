@@ -1,4 +1,4 @@
-//! Recent history as plain data. Everything that judges a pool is a pure function of it.
+//! Recent samples as plain data. Everything that judges a pool is a pure function of it.
 
 mod counts;
 mod reading;
@@ -21,7 +21,7 @@ pub use spread::Percentiles;
 pub(crate) use spread::Spread;
 pub use summary::{KindSummary, Summary};
 
-/// The samples that a history keeps: 16 minutes.
+/// The samples that a window keeps: 16 minutes.
 const MAX_SAMPLES: usize = 960;
 const MAX_BEFORE: usize = 60;
 

@@ -103,7 +103,7 @@ impl Reading {
 
     pub(crate) fn of_limiter(limiter: &Limiter) -> Self {
         let (settings, now) = (limiter.settings(), limiter.snapshot());
-        let permits = limit(settings.concurrency.min(now.quota.unwrap_or(UNBOUNDED)));
+        let permits = limit(settings.concurrency.min(now.share.unwrap_or(UNBOUNDED)));
         Self {
             gauges: Gauges {
                 threads: permits.unwrap_or(0).max(now.in_use),

@@ -60,7 +60,7 @@ pub struct Process {
     pub context_switch_rate: Option<f64>,
 }
 
-/// One reading of a [`Gauge`](crate::Gauge).
+/// One reading of a [`DownstreamGauge`](crate::DownstreamGauge).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Downstream {

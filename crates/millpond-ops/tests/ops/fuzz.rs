@@ -58,7 +58,7 @@ const WORDS: &[&str] = &[
 ];
 
 /// Calls `try_it` with mutations of `seeds`. `MILLPOND_FUZZ_SCALE` multiplies the `cases`.
-fn fuzz(cases: u64, seeds: &[&str], try_it: impl Fn(&str) -> Result<(), String>) {
+pub(crate) fn fuzz(cases: u64, seeds: &[&str], try_it: impl Fn(&str) -> Result<(), String>) {
     let scale = env::var("MILLPOND_FUZZ_SCALE").map_or(1, |scale| scale.parse().unwrap());
     let mut verdicts = [0; 2];
     for case in 0..cases * scale {
@@ -129,8 +129,8 @@ fn live_changes() {
 #[test]
 fn history_files() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("changes.jsonl");
-    fuzz(60, &[include_str!("../fixtures/changes-format-1.jsonl")], |text| {
+    let path = folder.path().join("history.jsonl");
+    fuzz(60, &[include_str!("../fixtures/history-1.jsonl")], |text| {
         fs::write(&path, text).unwrap();
         let registry =
             Registry::builder().history_file(&path).build().map_err(|e| e.to_string())?;

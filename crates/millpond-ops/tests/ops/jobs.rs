@@ -65,10 +65,10 @@ fn the_overview_and_the_metrics_have_each_kind_and_their_sum() {
     let overview = serde_json::to_value(it.registry.overview()).unwrap();
     let expected = json!([{
         "name": "outbox", "error": null,
-        "waiting": 7, "scheduled": 5, "running": 6, "dead": 1, "oldest_wait": 2.0,
+        "waiting": 7, "scheduled": 5, "running": 6, "dead": 1, "oldest_wait_seconds": 2.0,
         "kinds": [
-            { "kind": "mail", "waiting": 3, "scheduled": 0, "running": 0, "dead": 1, "oldest_wait": 2.0 },
-            { "kind": "sms", "waiting": 4, "scheduled": 5, "running": 6, "dead": 0, "oldest_wait": 0.5 },
+            { "kind": "mail", "waiting": 3, "scheduled": 0, "running": 0, "dead": 1, "oldest_wait_seconds": 2.0 },
+            { "kind": "sms", "waiting": 4, "scheduled": 5, "running": 6, "dead": 0, "oldest_wait_seconds": 0.5 },
         ],
     }]);
     assert_eq!(overview["jobs"], expected);

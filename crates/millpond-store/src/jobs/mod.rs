@@ -25,7 +25,7 @@ pub use builder::JobsBuilder;
 pub use job::{Job, NewJob};
 use millpond::Pool;
 pub use permanent::Permanent;
-pub use status::{JobFailure, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
+pub use status::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 pub use worker::{Attempt, Spilled, Worker, WorkerBuilder, WorkerReport};
 
 use self::bells::Bells;

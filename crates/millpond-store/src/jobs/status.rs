@@ -119,7 +119,7 @@ pub struct Progress {
 /// One failed attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct JobFailure {
+pub struct AttemptError {
     /// Its number, from 1.
     pub attempt: u32,
     /// When it was recorded.
@@ -128,7 +128,7 @@ pub struct JobFailure {
     pub message: String,
 }
 
-impl JobFailure {
+impl AttemptError {
     /// Reads `[{"attempt": 1, "time": milliseconds since 1970, "message": "…"}, …]`.
     pub(super) fn decode_all(json: &str) -> serde_json::Result<Vec<Self>> {
         #[derive(Deserialize)]
@@ -179,7 +179,7 @@ pub struct JobStatus {
     /// What its handler returned, as JSON; [`output`](Self::output) decodes it.
     pub result: Option<String>,
     /// Its latest 20 failures, oldest first.
-    pub errors: Vec<JobFailure>,
+    pub errors: Vec<AttemptError>,
     /// Its trace context.
     pub trace: Option<String>,
 }

@@ -117,6 +117,7 @@ impl Limiter {
     /// Puts it under a [`Quota`], which allows nothing until its first grant.
     ///
     /// It is `Invalid` while the limiter has one already.
+    #[doc(hidden)]
     pub fn quota(&self) -> Result<Quota, Error> {
         self.shared.begin_quota().map(|()| Quota(Arc::clone(&self.shared)))
     }

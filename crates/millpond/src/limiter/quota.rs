@@ -11,7 +11,7 @@ use crate::clock::{Nanos, after};
 ///
 /// A permit goes out only within both the quota and the limiter's own settings. The limiter ends a
 /// grant by itself, so the grant ends on time even if the thread that renews it is held up.
-/// `millpond-store` builds fleet-wide budgets on this.
+/// It is there for the fleet-wide budgets of `millpond-store`, and is not public API.
 ///
 /// Dropping it does not lift the limit: callers get `ShutDown` until the limiter has another.
 ///

@@ -10,8 +10,8 @@ use crate::Histogram;
 pub struct LimiterSnapshot {
     /// Permits that are out.
     pub in_use: usize,
-    /// The most that its [`Quota`](crate::Quota) allows now, if it has one.
-    pub quota: Option<usize>,
+    /// Its share of a fleet's budget, if it is under one: the most permits that it may give now.
+    pub share: Option<usize>,
     /// Callers waiting for a permit.
     pub waiters: usize,
     /// How long the first of them has waited.

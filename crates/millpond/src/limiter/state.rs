@@ -332,7 +332,7 @@ impl Shared {
         wait_time.record_zeros(state.at_once);
         LimiterSnapshot {
             in_use: state.in_use,
-            quota: state.quota.as_ref().map(|quota| quota.permits(now)),
+            share: state.quota.as_ref().map(|quota| quota.permits(now)),
             waiters: state.waiters.len(),
             oldest_wait: between(state.waiters.values().next().map_or(now, |w| w.since), now),
             acquired: wait_time.count(),

@@ -111,7 +111,7 @@ impl Crew {
         self.backoff = Some((pause, clock::after(clock::real_now(), pause)));
         // With no worker to join them, threads that dropped their body would pile up.
         #[cfg(not(loom))]
-        self.departed.retain(|thread| !thread.is_finished());
+        self.take_ended();
     }
 
     /// Whether the last start failed.

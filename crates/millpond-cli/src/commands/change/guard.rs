@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use millpond_ops::{Evidence, GuardReport, Receipt, Record, Status, Summary, Verdict};
+use millpond_ops::{Evidence, GuardReport, Receipt, Revision, Status, Summary, Verdict};
 
 use crate::client::{Client, pool_route};
 use crate::failure::{Exit, Failure};
@@ -76,7 +76,7 @@ fn look(client: &Client, Receipt { name, revision, .. }: &Receipt) -> Result<Gua
     if let Some(guard) = status.guard.filter(|_| status.revision == *revision) {
         return Ok(guard);
     }
-    let records: Vec<Record> = client.get(&pool_route(name, "/changes"))?.value;
+    let records: Vec<Revision> = client.get(&pool_route(name, "/history"))?.value;
     let record = records.into_iter().find(|record| record.revision == *revision);
     record.and_then(|record| record.guard).ok_or_else(|| {
         let cause = format!("the service has forgotten revision {revision}; it may have restarted");

@@ -38,7 +38,7 @@ impl Terms {
         let terms = [
             ("author", options.author().into()),
             ("reason", self.reason.clone().into()),
-            ("revision", self.if_revision.into()),
+            ("if_revision", self.if_revision.into()),
             ("dry_run", self.dry_run.into()),
         ];
         let given = fields.into_iter().chain(terms).filter(|(_, value)| !value.is_null());

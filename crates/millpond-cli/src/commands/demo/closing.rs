@@ -27,7 +27,7 @@ impl Scene {
         scenario: Scenario,
         revision: Option<u64>,
     ) -> Result<Self, BoxError> {
-        let mut records = registry.revisions(scenario.pool())?.into_iter();
+        let mut records = registry.history(scenario.pool())?.into_iter();
         Ok(Self {
             scenario: scenario.to_string(),
             diagnosis: registry.diagnose(scenario.pool())?,

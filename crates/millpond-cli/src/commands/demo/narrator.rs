@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use millpond_ops::{Cause, Diagnosis, Record, Registry, Rule, Trigger, Verdict};
+use millpond_ops::{Cause, Diagnosis, Registry, Revision, Rule, Trigger, Verdict};
 
 use crate::report::{to_stderr, to_stdout};
 use crate::show::Page;
@@ -97,7 +97,7 @@ impl Narrator {
     pub(super) fn tell_news(&mut self) {
         let overview = self.registry.overview();
         for status in overview.pools.iter().chain(&overview.limiters) {
-            let records = self.registry.revisions(&status.name);
+            let records = self.registry.history(&status.name);
             records.iter().flatten().for_each(|record| self.tell_change(record));
         }
         for pool in &overview.pools {
@@ -146,8 +146,8 @@ impl Narrator {
         was.difference(&is).for_each(|name| self.note(format!("{name}: no alert is firing.")));
     }
 
-    fn tell_change(&mut self, record: &Record) {
-        let Record { name, revision, trigger, .. } = record;
+    fn tell_change(&mut self, record: &Revision) {
+        let Revision { name, revision, trigger, .. } = record;
         let (mut told, mut judged) = self.revisions.get(name).copied().unwrap_or_default();
         if *revision > told && *trigger != Trigger::Start {
             let changes: Vec<_> = record.differences.iter().map(ToString::to_string).collect();

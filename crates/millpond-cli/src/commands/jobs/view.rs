@@ -32,7 +32,7 @@ pub(super) fn stats(kinds: &[KindStats]) -> Report {
         table.row([kind].into_iter().chain(&counts).chain([&wait]));
         json.push(json!({
             "kind": kind, "scheduled": scheduled, "waiting": waiting, "running": running,
-            "succeeded": succeeded, "dead": dead, "cancelled": cancelled, "oldest_wait": oldest,
+            "succeeded": succeeded, "dead": dead, "cancelled": cancelled, "oldest_wait_seconds": oldest,
         }));
     }
     let mut page = Page::from(table);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use millpond_ops::{
-    Alert, Cause, Diagnosis, Health, JobQueueStatus, Overview, Process, Record, RunningTask,
+    Alert, Cause, Diagnosis, Health, JobQueueStatus, Overview, Process, Revision, RunningTask,
     Severity, Status, Summary,
 };
 
@@ -42,9 +42,9 @@ pub(super) struct Row {
 #[derive(Debug)]
 pub(super) struct Detail {
     pub(super) name: String,
-    pub(super) history: Vec<Summary>,
+    pub(super) periods: Vec<Summary>,
     pub(super) running: Vec<RunningTask>,
-    pub(super) changes: Vec<Record>,
+    pub(super) changes: Vec<Revision>,
 }
 
 /// How much attention a row needs.
@@ -118,17 +118,17 @@ impl Feed {
     }
 
     fn detail(&self, name: &str) -> Result<Detail, Failure> {
-        let history = format!("/history?seconds={CHART_SECONDS}&step=1");
+        let series = format!("/series?seconds={CHART_SECONDS}&step=1");
         Ok(Detail {
             name: name.to_owned(),
-            history: self.client.get(&pool_route(name, &history))?.value,
+            periods: self.client.get(&pool_route(name, &series))?.value,
             running: self.client.get(&pool_route(name, "/running"))?.value,
-            changes: self.client.get(&pool_route(name, "/changes"))?.value,
+            changes: self.client.get(&pool_route(name, "/history"))?.value,
         })
     }
 
     fn add_trends(&mut self, rows: &mut [Row]) {
-        let route = format!("/history?seconds=60&step={}", 60 / TREND_POINTS);
+        let route = format!("/series?seconds=60&step={}", 60 / TREND_POINTS);
         let mut names: Vec<_> = rows.iter().map(|row| &row.status.name).collect();
         names.sort_by_key(|name| self.trends.get(*name).map(|(refresh, _)| *refresh));
         for name in names.into_iter().take(TRENDS_AT_ONCE) {

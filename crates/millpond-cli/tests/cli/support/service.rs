@@ -33,8 +33,8 @@ const ADMIN: &str = r#"
 listen = "127.0.0.1:0"
 token_env = "ORDERS_ADMIN_TOKEN"
 
-[changes]
-file = "changes.jsonl"
+[history]
+file = "history.jsonl"
 "#;
 
 fn config_file(text: &str) -> (TempDir, PathBuf) {

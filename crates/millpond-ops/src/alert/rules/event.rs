@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Alert, AlertState, Record, Rule, Severity, Trigger, Verdict};
+use crate::{Alert, AlertState, Revision, Rule, Severity, Trigger, Verdict};
 
 /// `None` for a first revision, and for an old one whose guard has just ended.
-pub(crate) fn event(record: &Record) -> Option<Alert> {
+pub(crate) fn event(record: &Revision) -> Option<Alert> {
     let (rule, severity) = match record.trigger {
         _ if record.guard.as_ref().is_some_and(|g| g.verdict != Verdict::Watching) => return None,
         Trigger::Start => return None,

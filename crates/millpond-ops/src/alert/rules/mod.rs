@@ -50,8 +50,8 @@ pub(crate) type Account = (String, Vec<(&'static str, f64)>);
 /// One rule's view of one pool.
 pub(crate) struct Case<'a> {
     /// All of it, which is dear to fetch.
-    pub(crate) history: &'a dyn Fn() -> &'a Window,
-    /// The end of the history, with nothing from a pause.
+    pub(crate) window: &'a dyn Fn() -> &'a Window,
+    /// The end of the window, with nothing from a pause.
     pub(crate) recent: &'a Window,
     pub(crate) last: &'a Sample,
     /// With this many threads busy, the next task gets no new one.
@@ -121,9 +121,9 @@ impl Case<'_> {
     }
 }
 
-/// The last [`RECENT`] of `history`, since it was last paused.
-pub(crate) fn since_pause(history: &Window) -> Window {
-    let recent = history.last(RECENT);
+/// The last [`RECENT`] of `window`, since it was last paused.
+pub(crate) fn since_pause(window: &Window) -> Window {
+    let recent = window.last(RECENT);
     let since = recent.samples().rev().position(|sample| sample.gauges.paused);
     match since {
         Some(running) => recent.slice(recent.len() - running, recent.len()),

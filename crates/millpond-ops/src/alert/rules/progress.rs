@@ -10,7 +10,7 @@ const BUSY: f64 = 0.95;
 const SPARE: f64 = 0.9;
 /// A stall lasts this many times as long as the pool's slow tasks do.
 const STALL_RUNS: f64 = 3.0;
-/// Traffic is judged at the latest after this many quiet seconds, while the history still has it.
+/// Traffic is judged at the latest after this many quiet seconds, while the window still has it.
 const JUDGE_TRAFFIC: f64 = 300.0;
 
 fn work_waits(sample: &Sample) -> bool {
@@ -25,9 +25,9 @@ fn is_full(case: &Case<'_>) -> bool {
         && (work_waits(case.last) || gauges.threads >= case.queues_from.max(2))
 }
 
-/// The seconds at the end of the history in which `holds`.
+/// The seconds at the end of the window in which `holds`.
 fn lasted(case: &Case<'_>, holds: impl Fn(&Sample) -> bool) -> f64 {
-    let run = (case.history)().samples().rev().take_while(|sample| holds(sample));
+    let run = (case.window)().samples().rev().take_while(|sample| holds(sample));
     run.fold(0.0, |seconds, sample| seconds + sample.seconds)
 }
 
@@ -87,7 +87,7 @@ impl Condition for Stall {
         if case.course.firing || !case.course.reaches(case.policy.hold.as_secs_f64(), case.last) {
             return Level::Over;
         }
-        let over = match Spread::merge((case.history)().samples().map(|sample| &sample.run_time)) {
+        let over = match Spread::merge((case.window)().samples().map(|sample| &sample.run_time)) {
             Some(usual) => lasted(case, is_still) >= STALL_RUNS * usual.p99,
             None => waits,
         };
@@ -118,7 +118,7 @@ fn is_quiet(sample: &Sample) -> bool {
 /// Whether the traffic before a `gap` went on for twice as long, with no break a quarter as long.
 fn was_steady(case: &Case<'_>, gap: f64) -> bool {
     let (mut steady, mut pause) = (0.0, 0.0);
-    for sample in (case.history)().samples().rev().skip_while(|sample| is_quiet(sample)) {
+    for sample in (case.window)().samples().rev().skip_while(|sample| is_quiet(sample)) {
         if is_quiet(sample) {
             pause += sample.seconds;
         } else if pause > gap / 4.0 {
@@ -153,9 +153,9 @@ impl Condition for Quiet {
         }
         let mut summary = format!("No task has arrived for {}", seconds(quiet));
         let mut figures = vec![("quiet_seconds", quiet)];
-        let before = (case.history)().seconds() - quiet;
+        let before = (case.window)().seconds() - quiet;
         if before >= 1.0 {
-            let usual = (case.history)().counts().submitted as f64 / before;
+            let usual = (case.window)().counts().submitted as f64 / before;
             summary += &format!(", after {}", rate(usual));
             figures.push(("usual_arrival_rate", usual));
         }
@@ -185,7 +185,7 @@ mod tests {
             let mut window = Window::default();
             window.push(Arc::clone(&last));
             let case = Case {
-                history: &|| &window,
+                window: &|| &window,
                 recent: &window,
                 last: &last,
                 queues_from: 4,

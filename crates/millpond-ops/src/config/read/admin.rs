@@ -1,4 +1,4 @@
-//! `[admin]` and `[changes]`.
+//! `[admin]` and `[history]`.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -33,7 +33,7 @@ pub(super) fn admin(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
     config.admin = Some(admin);
 }
 
-pub(super) fn changes(reader: &mut Reader, table: &Field<'_>, config: &mut Config) {
+pub(super) fn history(reader: &mut Reader, table: &Field<'_>, config: &mut Config) {
     for field in reader.table(table) {
         match field.key {
             "file" => config.history_file = reader.optional(&field, path),

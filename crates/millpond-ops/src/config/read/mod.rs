@@ -27,7 +27,7 @@ const SECTIONS: &[(&str, Read)] = &[
     ("limiters", section::limiters),
     ("jobs", jobs::jobs),
     ("admin", admin::admin),
-    ("changes", admin::changes),
+    ("history", admin::history),
     ("fleet", fleet::fleet),
     ("notify", notify::notify),
 ];

@@ -3,16 +3,12 @@ use serde_json::json;
 
 use super::{Client, TOKEN, any_port, serve};
 
-const READS: [&str; 7] = [
-    "/metrics",
-    "/api/access",
-    "/api/overview",
-    "/api/pools/orders",
-    "/api/pools/orders/history",
-    "/api/pools/orders/running",
-    "/api/pools/orders/changes",
-];
-const VERBS: [&str; 4] = ["changes", "rollback", "pause", "resume"];
+/// The manual's routes of one method, but for `/healthz`, on the pool `orders`.
+fn routes(method: &str) -> Vec<String> {
+    let manual = include_str!("../../../../../docs/admin-api.md");
+    let paths = manual.split('`').filter_map(|code| code.strip_prefix(method)?.strip_prefix(' '));
+    paths.filter(|path| *path != "/healthz").map(|path| path.replace("{name}", "orders")).collect()
+}
 
 #[test]
 fn all_data_needs_the_token() {
@@ -26,9 +22,9 @@ fn all_data_needs_the_token() {
         nobody,
     ];
     for client in strangers {
-        let reads = READS.map(|path| client.get(path));
-        let writes = VERBS.map(|verb| client.post(&format!("/api/pools/orders/{verb}"), ""));
-        for reply in reads.iter().chain(&writes) {
+        let reads = routes("GET").into_iter().map(|path| client.get(&path));
+        let writes = routes("POST").into_iter().map(|path| client.post(&path, ""));
+        for reply in reads.chain(writes) {
             reply.is_refusal(401, "unauthorized", "token");
             assert!(reply.head.contains("www-authenticate: Bearer"));
             assert!(!reply.body.contains(TOKEN));
@@ -45,9 +41,15 @@ fn with_no_token_it_reads_and_rehearses_but_changes_nothing() {
     let served = serve();
     let client = Client::new(Admin::new(&served.registry).listen(any_port()).unwrap());
     assert_eq!(client.get("/api/access").ok(), json!({"writable": false}));
-    assert_eq!(READS.map(|path| client.get(path).status), [200; READS.len()]);
-    for verb in VERBS {
-        let reply = client.token("any").post(&format!("/api/pools/orders/{verb}"), "");
+    for path in routes("GET") {
+        assert_eq!(
+            client.get(&path).status,
+            if path == "/api/fleet" { 404 } else { 200 },
+            "{path}"
+        );
+    }
+    for path in routes("POST") {
+        let reply = client.token("any").post(&path, "");
         reply.is_refusal(403, "read-only", "token_env");
     }
     let body = r#"{"set": {"max_threads": 4}, "dry_run": true}"#;

@@ -1,10 +1,12 @@
+use std::process::Command;
 use std::sync::{Mutex, mpsc};
 
 use millpond::Pool;
+use millpond_ops::Admin;
 use serde_json::json;
 
 use super::client::{PATIENCE, Reply};
-use super::serve;
+use super::{Folder, TOKEN, any_port, serve};
 
 const CHANGES: &str = "/api/pools/orders/changes";
 
@@ -14,14 +16,14 @@ fn a_change_is_applied_recorded_and_rolled_back() {
     let (client, pool) = (&served.client, served.registry.pool("orders").unwrap());
     let body = json!({
         "set": {"max_threads": 6, "queue_timeout": "800ms", "core_timeout": true},
-        "author": "on-call", "reason": "sale", "revision": 1, "guard": "30s", "expires_after": "1h",
+        "author": "on-call", "reason": "sale", "if_revision": 1, "guard": "30s", "expires_after": "1h",
     });
     let receipt = client.post(CHANGES, &body.to_string()).ok();
     assert_eq!((&receipt["applied"], &receipt["revision"]), (&json!(true), &json!(2)));
     assert!(receipt["guard"].is_object() && receipt["expires"].is_string(), "{receipt}");
     assert_eq!(pool.settings().max_threads, 6);
 
-    let record = &client.get(CHANGES).ok()[1];
+    let record = &client.get("/api/pools/orders/history").ok()[1];
     assert_eq!((&record["author"], &record["reason"]), (&json!("on-call"), &json!("sale")));
 
     client.post(CHANGES, r#"{"unset": ["max_threads"]}"#).ok();
@@ -73,7 +75,7 @@ fn a_refusal_says_why_and_changes_nothing() {
         post(body).is_refusal(400, "invalid", says);
     }
     post(r#"{"set": {"max_threads": 9}}"#).is_refusal(422, "out-of-bounds", "8");
-    post(r#"{"set": {"max_threads": 4}, "revision": 7}"#).is_refusal(409, "conflict", "7");
+    post(r#"{"set": {"max_threads": 4}, "if_revision": 7}"#).is_refusal(409, "conflict", "7");
     let pause = served.client.post("/api/pools/orders/pause", r#"{"set": {"max_threads": 4}}"#);
     pause.is_refusal(400, "invalid", "no settings");
     assert_eq!(served.registry.status("orders").unwrap().revision, 1);
@@ -100,7 +102,7 @@ fn a_blocked_change_holds_up_no_read_and_keeps_its_connection() {
     let blocked = served.client.start_post("/api/pools/slow/changes", r#"{"set": {"threads": 2}}"#);
     has_entered.recv_timeout(PATIENCE).unwrap();
     let _crowd: Vec<_> = (0..140).map(|_| served.client.send("")).collect();
-    for path in ["/metrics", "/api/overview", "/api/pools/slow", "/api/pools/slow/changes"] {
+    for path in ["/metrics", "/api/overview", "/api/pools/slow", "/api/pools/slow/history"] {
         assert_eq!(served.client.get(path).status, 200);
     }
     let second = served.client.post(CHANGES, r#"{"set": {"max_threads": 4}}"#);
@@ -109,4 +111,31 @@ fn a_blocked_change_holds_up_no_read_and_keeps_its_connection() {
     drop(release);
     assert_eq!(Reply::read(blocked).ok()["applied"], true);
     assert_eq!(served.client.post(CHANGES, r#"{"set": {"max_threads": 5}}"#).ok()["revision"], 2);
+}
+
+#[test]
+fn a_mangled_body_is_read_or_refused() {
+    let served = serve();
+    let body =
+        r#"{"set": {"max_threads": 4}, "unset": ["keep_alive"], "guard": "30s", "dry_run": true}"#;
+    crate::fuzz::fuzz(300, &[body], |body| match served.client.post(CHANGES, body) {
+        reply if reply.status == 200 => Ok(()),
+        reply if (400..500).contains(&reply.status) => Err(reply.body),
+        reply => panic!("{reply:?}"),
+    });
+}
+
+#[test]
+#[ignore = "needs bash and curl"]
+fn the_examples_of_the_manual_run() {
+    let folder = Folder::with("[pools.orders]\nthreads = 2");
+    let registry = folder.build().unwrap();
+    let address = Admin::new(&registry).token(TOKEN).listen(any_port()).unwrap();
+    let manual = include_str!("../../../../../docs/admin-api.md");
+    let script = manual.split_once("```sh").unwrap().1.split_once("```").unwrap().0;
+    let script = script.replace("127.0.0.1:7878", &address.to_string());
+    let script = script.replace("curl ", "curl --fail --noproxy '*' ");
+    let ran = Command::new("bash").args(["-ec", &script]).env("MILLPOND_TOKEN", TOKEN).output();
+    assert!(ran.as_ref().unwrap().status.success(), "{ran:?}");
+    assert_eq!(registry.status("orders").unwrap().revision, 3);
 }

@@ -8,7 +8,7 @@ use millpond_ops::{Admin, ErrorKind};
 use super::{Client, Folder, POOLS, TOKEN, any_port};
 
 fn with_admin(lines: &str) -> Folder {
-    Folder::with(&format!("{POOLS}\n[changes]\nfile = 'changes.jsonl'\n[admin]\n{lines}"))
+    Folder::with(&format!("{POOLS}\n[history]\nfile = 'history.jsonl'\n[admin]\n{lines}"))
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_server_that_cannot_start_fails_the_build_before_history_is_written() {
         let error = folder.build().unwrap_err();
         assert_eq!(error.kind(), kind);
         assert!(error.to_string().contains(&says), "{error}");
-        assert!(!folder.0.path().join("changes.jsonl").exists());
+        assert!(!folder.0.path().join("history.jsonl").exists());
     }
 }
 

@@ -41,10 +41,10 @@ fn a_name_is_percent_decoded() {
 }
 
 #[test]
-fn history_has_the_length_and_step_asked_for() {
+fn a_series_has_the_length_and_step_asked_for() {
     let served = serve();
     (0..10).for_each(|_| served.registry.tick());
-    let ask = |query| served.client.get(&format!("/api/pools/orders/history{query}"));
+    let ask = |query| served.client.get(&format!("/api/pools/orders/series{query}"));
     for (query, points) in
         [("", 10), ("?seconds=4", 4), ("?seconds=6&step=3", 2), ("?seconds=4294967295", 10)]
     {

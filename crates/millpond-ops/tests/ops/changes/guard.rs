@@ -1,6 +1,6 @@
 use std::fs;
 
-use millpond_ops::{Change, ErrorKind, Gauge, GuardReport, Trigger, Verdict};
+use millpond_ops::{Change, DownstreamGauge, ErrorKind, GuardReport, Trigger, Verdict};
 
 use super::set;
 use crate::support::{DEADLINE, Load, Service, assert_refused, assert_says, secs};
@@ -8,7 +8,7 @@ use crate::support::{DEADLINE, Load, Service, assert_refused, assert_says, secs}
 const WINDOW: usize = 30;
 
 fn with(settings: &str) -> Service {
-    let rest = "[limiters.db]\nconcurrency = 5\n[changes]\nfile = 'changes.jsonl'";
+    let rest = "[limiters.db]\nconcurrency = 5\n[history]\nfile = 'history.jsonl'";
     Service::new(&format!("[pools.orders]\n{settings}\n{rest}"))
 }
 
@@ -20,7 +20,7 @@ fn trial(service: &Service, mut load: Load, change: Change, arrivals: [usize; 2]
     let guard = service.status("orders").unwrap().guard.unwrap();
     assert_eq!((guard.verdict, guard.watched_seconds), (Verdict::Watching, 29.0));
     load.run(1, arrivals[1]);
-    service.revisions("orders").unwrap()[1].guard.clone().unwrap()
+    service.history("orders").unwrap()[1].guard.clone().unwrap()
 }
 
 fn steady(service: &Service, change: Change, arrivals: usize) -> GuardReport {
@@ -31,7 +31,7 @@ fn steady(service: &Service, change: Change, arrivals: usize) -> GuardReport {
 fn assert_reverted(service: &Service, guard: &GuardReport, words: &str) {
     assert_eq!(guard.verdict, Verdict::Reverted, "{:?}", guard.findings);
     assert_says(guard.findings.concat(), words);
-    let records = service.revisions("orders").unwrap();
+    let records = service.history("orders").unwrap();
     assert_eq!((records.len(), records[2].trigger), (3, Trigger::Guard));
     assert_says(records[2].reason.as_ref().unwrap(), words);
     assert_eq!(service.status("orders").unwrap().settings, records[0].settings);
@@ -76,7 +76,8 @@ fn a_longer_wait_on_a_limiter_reverts() {
 fn a_downstream_gauge_that_saturates_reverts() {
     let service = with("threads = 5");
     let orders = service.pool("orders").unwrap();
-    let connections = Gauge::new("connections", move || orders.settings().max_threads as f64);
+    let connections =
+        DownstreamGauge::new("connections", move || orders.settings().max_threads as f64);
     service.add_gauge(connections.saturated_at(10.0)).unwrap();
     assert_reverted(&service, &steady(&service, set("threads", 10), 5), "\"connections\" rose");
 }
@@ -98,7 +99,7 @@ fn more_cpu_for_the_same_completions_reverts() {
     let enough = 3.0 * cpu() + 0.3;
     orders.submit(move || while cpu() < enough {}).unwrap().join().unwrap();
     second();
-    let guard = service.revisions("orders").unwrap()[1].guard.clone().unwrap();
+    let guard = service.history("orders").unwrap()[1].guard.clone().unwrap();
     assert_reverted(&service, &guard, "CPU rose");
 }
 
@@ -136,7 +137,7 @@ fn a_later_change_supersedes_a_guard() {
     service.apply(set("threads", 1).guard(secs(5))).unwrap();
     service.apply(set("max_waiters", 3)).unwrap();
     load.run(6, 10);
-    let records = service.revisions("orders").unwrap();
+    let records = service.history("orders").unwrap();
     assert_eq!(records[1].guard.as_ref().unwrap().verdict, Verdict::Superseded);
     assert_eq!(service.setting("orders", "max_threads").0, 1);
 }
@@ -149,9 +150,9 @@ fn neither_a_late_rollback_nor_a_crash_brings_a_reverted_change_back() {
     assert_refused(late, ErrorKind::Conflict, "already reverted revision 2");
 
     service.stop();
-    let text = fs::read_to_string(service.path("changes.jsonl")).unwrap();
+    let text = fs::read_to_string(service.path("history.jsonl")).unwrap();
     let revert = text.rfind("\"trigger\":\"guard\"").unwrap();
-    fs::write(service.path("changes.jsonl"), &text[..revert]).unwrap();
+    fs::write(service.path("history.jsonl"), &text[..revert]).unwrap();
     service.restart().unwrap();
     assert_eq!(service.setting("orders", "max_threads").0, 10);
 }

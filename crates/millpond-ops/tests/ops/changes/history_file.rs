@@ -7,11 +7,11 @@ use serde_json::json;
 use super::{CONFIG, set};
 use crate::support::{Service, assert_refused, assert_says, secs};
 
-const FILE: &str = "changes.jsonl";
-const FORMAT_1: &str = include_str!("../../fixtures/changes-format-1.jsonl");
+const FILE: &str = "history.jsonl";
+const FORMAT_1: &str = include_str!("../../fixtures/history-1.jsonl");
 
 fn keeping(config: &str) -> String {
-    format!("{config}[changes]\nfile = '{FILE}'\n")
+    format!("{config}[history]\nfile = '{FILE}'\n")
 }
 
 fn with_file(bytes: impl AsRef<[u8]>) -> Service {
@@ -25,7 +25,7 @@ fn revisions_and_overrides_survive_a_restart() {
     let mut service = Service::new(&keeping(CONFIG));
     service.apply(set("max_threads", 8).reason("two\nlines")).unwrap();
     service.apply(set("queue_timeout", "1s").expires_after(secs(3600))).unwrap();
-    let records = |s: &Service| serde_json::to_value(s.revisions("orders").unwrap()).unwrap();
+    let records = |s: &Service| serde_json::to_value(s.history("orders").unwrap()).unwrap();
     let before = records(&service);
     service.restart().unwrap();
     assert_eq!(records(&service), before);
@@ -68,7 +68,7 @@ fn a_restart_reverts_a_change_that_is_still_on_trial() {
     service.apply(set("max_threads", 8).guard(secs(30))).unwrap();
     service.restart().unwrap();
     assert_eq!(service.setting("orders", "max_threads").0, 4);
-    let guard = service.revisions("orders").unwrap()[1].guard.clone().unwrap();
+    let guard = service.history("orders").unwrap()[1].guard.clone().unwrap();
     assert_eq!(guard.verdict, Verdict::Reverted);
     assert_says(&guard.findings[0], "restarted");
 }
@@ -77,7 +77,7 @@ fn a_restart_reverts_a_change_that_is_still_on_trial() {
 fn a_file_of_format_1_opens() {
     let mut service = with_file(FORMAT_1);
     service.restart().unwrap();
-    let records = service.revisions("orders").unwrap();
+    let records = service.history("orders").unwrap();
     let triggers: Vec<_> = records.iter().map(|record| record.trigger).collect();
     assert_eq!(triggers, [Trigger::Start, Trigger::Set, Trigger::Set, Trigger::Start]);
     let guard = records[1].guard.as_ref().unwrap();
@@ -97,7 +97,7 @@ fn a_torn_last_line_loses_only_itself() {
         service.restart().unwrap();
         service.apply(set("core_threads", 3)).unwrap();
         service.restart().unwrap();
-        assert_eq!(service.revisions("orders").unwrap().len(), 5);
+        assert_eq!(service.history("orders").unwrap().len(), 5);
     }
 }
 

@@ -14,7 +14,7 @@ fn a_change_is_applied_and_recorded() {
     let receipt = service.apply(set("max_threads", 16).author("on call").reason("sale")).unwrap();
     assert_eq!((receipt.applied, receipt.revision), (true, 2));
     assert_eq!(service.pool("orders").unwrap().settings().max_threads, 16);
-    let [start, record] = &service.revisions("orders").unwrap()[..] else { panic!("not two") };
+    let [start, record] = &service.history("orders").unwrap()[..] else { panic!("not two") };
     assert_eq!(
         (record.author.as_deref(), record.reason.as_deref()),
         (Some("on call"), Some("sale"))
@@ -93,7 +93,7 @@ fn a_rollback_is_a_new_revision() {
     service.apply(set("queue_timeout", "1s")).unwrap();
     assert_eq!(service.apply(Change::rollback("orders", None)).unwrap().revision, 4);
     service.apply(Change::rollback("orders", Some(1))).unwrap();
-    let records = service.revisions("orders").unwrap();
+    let records = service.history("orders").unwrap();
     assert_eq!(records[3].settings, records[1].settings);
     assert_eq!(
         (&records[4].settings, records[4].trigger),
@@ -141,6 +141,6 @@ fn a_limiter_takes_the_same_path() {
 fn only_the_last_revisions_are_kept_in_memory() {
     let service = Service::new(CONFIG);
     (100..349).for_each(|n| drop(service.apply(set("queue_capacity", n)).unwrap()));
-    let records = service.revisions("orders").unwrap();
+    let records = service.history("orders").unwrap();
     assert_eq!((records.len(), records[0].revision), (200, 51));
 }

@@ -1,6 +1,7 @@
 //! The schema and the manual say what the reader does.
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use millpond_ops::{Config, Format};
 use serde_json::{Value, json};
@@ -17,7 +18,7 @@ fn the_schema_the_manual_and_the_reader_agree_on_every_key() {
         ("/properties/defaults", "[defaults]"),
         ("/properties/admin", "[admin]"),
         ("/properties/fleet", "[fleet]"),
-        ("/properties/changes", "[changes]"),
+        ("/properties/history", "[history]"),
         ("/$defs/pool", "[pools.a]"),
         ("/$defs/job_queue", "[jobs.a]"),
         ("/$defs/limiter", "[limiters.a]"),
@@ -41,10 +42,17 @@ fn the_schema_the_manual_and_the_reader_agree_on_every_key() {
 
 #[test]
 fn the_snippets_of_the_manual_are_valid() {
-    for (fence, format) in [("```toml", Format::Toml), ("```yaml", Format::Yaml)] {
-        assert!(MANUAL.contains(fence));
-        for rest in MANUAL.split(fence).skip(1) {
-            assert!(parse(rest.split_once("```").unwrap().0, format).warnings().is_empty());
+    let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap();
+    let pages = pages.map(|page| page.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
+    let manual: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
+    for (fence, format) in [("```toml\n", Format::Toml), ("```yaml\n", Format::Yaml)] {
+        assert!(manual.contains(fence));
+        for rest in manual.split(fence).skip(1) {
+            // Those are Cargo's and Prometheus's.
+            if !rest.starts_with("[dependencies]") && !rest.starts_with("scrape_configs") {
+                assert!(parse(rest.split_once("```").unwrap().0, format).warnings().is_empty());
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use millpond::{Handle, Limiter, ManualClock, Pool};
-use millpond_ops::{Executor, ExecutorReading, Gauge, Registry};
+use millpond_ops::{DownstreamGauge, Executor, ExecutorReading, Registry};
 use tempfile::TempDir;
 
 use crate::support::Jobs;
@@ -89,9 +89,9 @@ fn populate(registry: &Registry) {
     let (pool, limiter) = (pool.build().unwrap(), Limiter::new(format!("{AWKWARD}l"), 1));
     registry.register(&pool).unwrap();
     registry.register_limiter(&limiter).unwrap();
-    registry.watch(format!("{AWKWARD}e"), Steady).unwrap();
+    registry.watch_executor(format!("{AWKWARD}e"), Steady).unwrap();
     registry.watch_jobs(AWKWARD, Jobs::with("two\nlines", |jobs| jobs.waiting = 1)).unwrap();
-    registry.add_gauge(Gauge::new(AWKWARD, || 4.5).saturated_at(20.0)).unwrap();
+    registry.add_gauge(DownstreamGauge::new(AWKWARD, || 4.5).saturated_at(20.0)).unwrap();
 
     let (permit, waiting) = (limiter.try_acquire().unwrap(), limiter.clone());
     let task: Handle<()> =

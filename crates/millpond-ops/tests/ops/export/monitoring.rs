@@ -50,12 +50,23 @@ fn dashboard() -> Json {
     serde_json::from_str(DASHBOARD).unwrap()
 }
 
+/// The one block of that language in the manual's page on metrics.
+fn snippet(language: &str) -> &'static str {
+    let manual = include_str!("../../../../../docs/metrics.md");
+    manual.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
+}
+
+fn examples() -> Json {
+    let lines = snippet("promql").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.map(|expr| json!({ "expr": expr })).collect()
+}
+
 #[test]
 #[cfg_attr(any(not(target_os = "linux"), millpond_portable), ignore = "needs Linux's CPU figures")]
 fn every_metric_label_and_outcome_that_they_name_is_exported() {
     let page = Page::parse(&everything().prometheus());
     let rules: Json = serde_saphyr::from_str(&std::fs::read_to_string(RULES).unwrap()).unwrap();
-    let documents = [rules, dashboard()].map(|document| queries(&document));
+    let documents = [rules, dashboard(), examples()].map(|document| queries(&document));
     assert!(documents.iter().all(|queries| !queries.is_empty()));
 
     for Query { expr, labels } in documents.iter().flatten() {
@@ -94,7 +105,7 @@ fn the_dashboard_defines_each_variable_that_it_uses() {
 }
 
 #[track_caller]
-fn promtool(args: [&str; 3]) {
+fn promtool<const N: usize>(args: [&str; N]) {
     let output = Command::new("promtool").args(args).output().unwrap();
     let said = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
@@ -109,12 +120,20 @@ fn the_rules_fire_when_they_should_and_only_then() {
 
 #[test]
 #[ignore = "needs promtool"]
-fn the_dashboards_queries_are_valid_promql() {
-    let rules = queries(&dashboard()).into_iter().enumerate().map(|(n, query)| {
+fn the_other_queries_are_valid_promql() {
+    let rules = queries(&json!([dashboard(), examples()])).into_iter().enumerate().map(|(n, query)| {
         json!({ "record": format!("r{n}"), "expr": query.expr.replace("$__rate_interval", "1m") })
     });
     let mut file = tempfile::NamedTempFile::new().unwrap();
     let groups = json!({ "groups": [{ "name": "g", "rules": rules.collect::<Vec<_>>() }] });
     write!(file, "{groups}").unwrap();
     promtool(["check", "rules", file.path().to_str().unwrap()]);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_scrape_config_is_valid() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    write!(file, "{}", snippet("yaml")).unwrap();
+    promtool(["check", "config", "--syntax-only", file.path().to_str().unwrap()]);
 }

@@ -86,7 +86,7 @@ fn histogram_buckets_are_exact_on_both_sides_of_every_bound() {
     let bounds = |page: &super::Page, name: &str| -> Vec<String> {
         page.named(name).map(|(labels, _)| labels["le"].clone()).collect()
     };
-    let empty = bounds(&service.scrape(), "millpond_limiter_hold_seconds_bucket");
+    let empty = bounds(&service.scrape(), "millpond_limiter_hold_time_seconds_bucket");
     let edges = (10..42).flat_map(|power| [(1 << power) - 1, 1 << power]);
     let times: Vec<u64> = edges.chain([0]).collect();
     times.iter().for_each(|nanos| service.run("edge", Duration::from_nanos(*nanos)));
@@ -115,8 +115,8 @@ fn a_limiter_shows_its_waits_and_holds() {
     let page = service.scrape();
     let of = |name: &str| page.of(&format!(r#"limiter_{name}{{limiter="db"}}"#));
     assert_eq!(["permits_in_use", "waiters", "peak_waiters"].map(of), [1.0, 0.0, 1.0]);
-    assert_eq!(["wait_seconds_count", "wait_seconds_sum"].map(of), [2.0, 1.0]);
-    assert_eq!(["hold_seconds_count", "hold_seconds_sum"].map(of), [1.0, 1.0]);
+    assert_eq!(["wait_time_seconds_count", "wait_time_seconds_sum"].map(of), [2.0, 1.0]);
+    assert_eq!(["hold_time_seconds_count", "hold_time_seconds_sum"].map(of), [1.0, 1.0]);
     assert_eq!(["concurrency", "rate"].map(of), [1.0, f64::INFINITY]);
     assert_eq!(page.of(r#"limiter_outcomes_total{limiter="db",outcome="rejected"}"#), 1.0);
 }

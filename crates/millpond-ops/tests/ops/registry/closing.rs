@@ -60,7 +60,7 @@ fn an_unknown_name_closes_nothing() {
 #[tokio::test]
 async fn it_can_be_dropped_in_async_code() {
     let (registry, _folder) = on_the_real_clock();
-    registry.watch("tokio", tokio::runtime::Handle::current()).unwrap();
+    registry.watch_executor("tokio", tokio::runtime::Handle::current()).unwrap();
     let front = registry.pool("front").unwrap();
     drop(registry);
     assert_eq!(front.run(|| 7).await.unwrap(), 7);

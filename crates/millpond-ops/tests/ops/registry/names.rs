@@ -60,7 +60,7 @@ fn the_pool_that_a_registered_one_replaces_leaves_no_revision() {
     let service = Service::new(CONFIG);
     service.tick();
     service.register(&coded("orders")).unwrap();
-    assert_eq!(service.revisions("orders").unwrap().len(), 1);
+    assert_eq!(service.history("orders").unwrap().len(), 1);
     assert_refused(service.apply(Change::rollback("orders", None)), ErrorKind::NotFound, "never");
 }
 

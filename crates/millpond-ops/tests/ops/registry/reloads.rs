@@ -85,6 +85,6 @@ fn a_hook_that_panics_refuses_the_reload() {
 #[test]
 fn what_needs_a_restart_is_a_warning() {
     let service = Service::new(CONFIG);
-    service.save(&format!("{CONFIG}[changes]\nfile = 'changes.jsonl'"));
-    assert_eq!(service.health().warnings, ["[changes] only changes with a restart"]);
+    service.save(&format!("{CONFIG}[history]\nfile = 'history.jsonl'"));
+    assert_eq!(service.health().warnings, ["[history] only changes with a restart"]);
 }

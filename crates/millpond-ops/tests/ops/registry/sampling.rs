@@ -1,6 +1,6 @@
 use std::sync::Mutex;
 
-use millpond_ops::{ErrorKind, Executor, ExecutorReading, Gauge, Window};
+use millpond_ops::{DownstreamGauge, ErrorKind, Executor, ExecutorReading, Window};
 
 use crate::support::{Load, Service, assert_refused, secs};
 
@@ -38,7 +38,7 @@ fn a_gauge_reaches_the_pools_that_depend_on_it_and_its_faults_leave_gaps() {
     let service = Service::new(CONFIG);
     let values = Mutex::new(vec![4.0, f64::NAN, 2.0]);
     let read = move || values.lock().unwrap().pop().expect("the gauge has run dry");
-    service.add_gauge(Gauge::new("db", read).pool("orders")).unwrap();
+    service.add_gauge(DownstreamGauge::new("db", read).pool("orders")).unwrap();
     service.pass(3);
     assert_eq!(service.status("orders").unwrap().recent.downstream[0].value, 3.0);
     assert!(service.status("mail").unwrap().recent.downstream.is_empty());
@@ -47,8 +47,12 @@ fn a_gauge_reaches_the_pools_that_depend_on_it_and_its_faults_leave_gaps() {
     assert!(service.overview().downstream.is_empty());
     assert_eq!(service.window("orders").unwrap().summary().seconds, 4.0);
 
-    assert_refused(service.add_gauge(Gauge::new("db", || 0.0)), ErrorKind::Conflict, "taken");
-    let never = Gauge::new("cache", || 0.0).saturated_at(0.0);
+    assert_refused(
+        service.add_gauge(DownstreamGauge::new("db", || 0.0)),
+        ErrorKind::Conflict,
+        "taken",
+    );
+    let never = DownstreamGauge::new("cache", || 0.0).saturated_at(0.0);
     assert_refused(service.add_gauge(never), ErrorKind::Invalid, "saturated_at");
 }
 
@@ -66,11 +70,15 @@ fn a_foreign_executor_has_a_history_and_a_name_of_its_own() {
     }
 
     let service = Service::new(CONFIG);
-    service.watch("legacy", TwoBusy::default()).unwrap();
+    service.watch_executor("legacy", TwoBusy::default()).unwrap();
     service.pass(3);
     assert_eq!(service.window("legacy").unwrap().summary().mean_busy_threads, 2.0);
     for name in ["legacy", "mail"] {
-        assert_refused(service.watch(name, TwoBusy::default()), ErrorKind::Conflict, "taken");
+        assert_refused(
+            service.watch_executor(name, TwoBusy::default()),
+            ErrorKind::Conflict,
+            "taken",
+        );
     }
 }
 
@@ -78,7 +86,7 @@ fn a_foreign_executor_has_a_history_and_a_name_of_its_own() {
 fn a_tokio_runtime_is_watched() {
     let service = Service::new(CONFIG);
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    service.watch("tokio", runtime.handle().clone()).unwrap();
+    service.watch_executor("tokio", runtime.handle().clone()).unwrap();
     let _waiting = [runtime.spawn(async {}), runtime.spawn(async {})];
     service.tick();
     let seen = &service.overview().executors[0];

@@ -68,7 +68,7 @@ impl Load {
     fn settle(&self) {
         let busy = self.outstanding.min(self.pool.settings().max_threads);
         let permits =
-            |it: &Limiter| it.settings().concurrency.min(it.snapshot().quota.unwrap_or(busy));
+            |it: &Limiter| it.settings().concurrency.min(it.snapshot().share.unwrap_or(busy));
         let working = self.limiter.iter().map(permits).fold(busy, usize::min);
         eventually(|| {
             self.shared.0.lock().unwrap().working == working

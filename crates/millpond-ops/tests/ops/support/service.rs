@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use millpond::ManualClock;
-use millpond_ops::{Error, Layer, Record, Registry, RegistryBuilder};
+use millpond_ops::{Error, Layer, Registry, RegistryBuilder, Revision};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
@@ -76,8 +76,8 @@ impl Service {
     }
 
     #[track_caller]
-    pub(crate) fn last(&self, name: &str) -> Record {
-        self.revisions(name).unwrap().pop().unwrap()
+    pub(crate) fn last(&self, name: &str) -> Revision {
+        self.history(name).unwrap().pop().unwrap()
     }
 
     /// Why the config is not being followed.

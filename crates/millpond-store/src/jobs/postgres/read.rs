@@ -4,7 +4,7 @@ use tokio_postgres::Row;
 
 use super::duration;
 use crate::jobs::store::Counting;
-use crate::jobs::{JobFailure, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
+use crate::jobs::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 use crate::postgres::{Connection, Result};
 use crate::{Error, ErrorKind};
 
@@ -84,7 +84,7 @@ fn decode(row: &Row) -> Result<JobStatus> {
         progress: progress.map(|(done, total)| Progress { done: done as u64, total: total as u64 }),
         payload: row.try_get(12)?,
         result: row.try_get(13)?,
-        errors: JobFailure::decode_all(row.try_get(14)?).map_err(unreadable)?,
+        errors: AttemptError::decode_all(row.try_get(14)?).map_err(unreadable)?,
         trace: row.try_get(15)?,
     })
 }

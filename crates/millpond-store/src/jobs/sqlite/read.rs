@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use super::between;
 use crate::jobs::status::moment;
 use crate::jobs::store::Counting;
-use crate::jobs::{JobFailure, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
+use crate::jobs::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 
 /// The state as users see it at the time `?1`.
 const STATE: &str = "iif(state = 'scheduled' AND due_at <= ?1, 'waiting', state)";
@@ -92,7 +92,8 @@ fn decode(row: &Row<'_>) -> Result<JobStatus> {
         progress: progress.map(|(done, total)| Progress { done: done as u64, total: total as u64 }),
         payload: text(12)?.unwrap_or_default(),
         result: row.get(13)?,
-        errors: JobFailure::decode_all(row.get_ref(14)?.as_str()?).map_err(FromSqlError::other)?,
+        errors: AttemptError::decode_all(row.get_ref(14)?.as_str()?)
+            .map_err(FromSqlError::other)?,
         trace: text(15)?,
     })
 }

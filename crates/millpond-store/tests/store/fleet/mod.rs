@@ -96,7 +96,7 @@ impl Node {
     }
 
     fn share(&self) -> usize {
-        self.db().snapshot().quota.unwrap()
+        self.db().snapshot().share.unwrap()
     }
 
     fn warnings(&self) -> String {

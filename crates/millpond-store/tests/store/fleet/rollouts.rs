@@ -39,7 +39,7 @@ fn end(node: &Node) -> FleetRevision {
 }
 
 fn never_changed(node: &Node) -> bool {
-    node.registry.revisions("orders").unwrap().iter().all(|record| record.trigger != Trigger::Fleet)
+    node.registry.history("orders").unwrap().iter().all(|record| record.trigger != Trigger::Fleet)
 }
 
 fn a_harmful_canary_is_rolled_back_and_the_rest_never_see_it(url: &str) {

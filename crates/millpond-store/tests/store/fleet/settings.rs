@@ -25,7 +25,7 @@ fn a_change_reaches_all_and_is_recorded(url: &str) {
     a.sees(|status| status.instances.iter().all(|instance| instance.revision == 1));
     assert_eq!([a.capacity(), b.capacity(), Node::join(url, "late", "").capacity()], [300; 3]);
 
-    let mut records = b.registry.revisions("orders").unwrap().into_iter();
+    let mut records = b.registry.history("orders").unwrap().into_iter();
     let record = records.find(|record| record.trigger == Trigger::Fleet).unwrap();
     assert_eq!(record.author.as_deref(), Some("oncall"));
     assert_eq!(record.reason.as_deref(), Some("fleet revision 1: '; 促销 --"));

@@ -6,7 +6,7 @@ use std::thread;
 use millpond_store::{ErrorKind, JobFilter, JobId, JobState, Jobs, NewJob};
 
 use crate::support::site::{Site, on_every_store};
-use crate::support::{HOUR, Other, work};
+use crate::support::{HOUR, Other, sql_of, work};
 
 on_every_store! {
     a_job_is_stored_as_it_was_given,
@@ -18,6 +18,7 @@ on_every_store! {
     async_code_can_enqueue_and_may_block,
     many_open_a_new_store_at_once,
     must_exist_makes_nothing,
+    the_sql_of_the_manual_enqueues,
 }
 
 fn a_job_is_stored_as_it_was_given(site: &Site) {
@@ -155,4 +156,12 @@ fn must_exist_makes_nothing(site: &Site) {
     }
     site.open();
     existing().unwrap();
+}
+
+fn the_sql_of_the_manual_enqueues(site: &Site) {
+    let jobs = site.open();
+    let verb = if matches!(site, Site::File(_)) { "INSERT" } else { "SELECT" };
+    let mut lines = sql_of(include_str!("../../../../../docs/jobs.md")).lines();
+    site.sql(lines.find(|line| line.starts_with(verb)).unwrap());
+    assert_eq!(jobs.stats().unwrap()[0].scheduled, 1);
 }

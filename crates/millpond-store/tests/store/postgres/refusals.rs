@@ -4,6 +4,7 @@ use millpond_store::{Error, ErrorKind, Jobs};
 
 use crate::support::postgres::{Postgres, sql};
 use crate::support::site::Site;
+use crate::support::sql_of;
 use crate::support::work;
 
 #[track_caller]
@@ -68,10 +69,7 @@ fn a_user_needs_only_the_documented_grants() {
     sql(&url, &format!("CREATE ROLE {role} LOGIN PASSWORD 'secret'"));
     let limited = format!("postgres://{role}:secret@{}", url.split_once('@').unwrap().1);
     assert_refused(Jobs::open(&limited), ErrorKind::Denied, "privilege");
-    site.sql(&format!(
-        "GRANT USAGE ON SCHEMA millpond TO {role};
-         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA millpond TO {role};
-         GRANT USAGE ON ALL SEQUENCES IN SCHEMA millpond TO {role}"
-    ));
+    let grants = sql_of(include_str!("../../../../../docs/postgres.md"));
+    site.sql(&grants.replace("TO app", &format!("TO {role}")));
     Jobs::open(&limited).unwrap().enqueue(&work("allowed")).unwrap();
 }

@@ -84,3 +84,8 @@ pub(crate) fn until(mut holds: impl FnMut() -> bool) {
 pub(crate) fn reaches(jobs: &Jobs, id: JobId, state: JobState) -> JobStatus {
     eventually(|| jobs.status(id).ok().filter(|status| status.state == state))
 }
+
+/// The SQL snippet in a page of the manual.
+pub(crate) fn sql_of(page: &str) -> &str {
+    page.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0
+}

@@ -17,13 +17,13 @@ fn drain(limiter: &Limiter) -> Vec<Permit> {
 #[test]
 fn a_permit_needs_room_in_both_the_quota_and_the_settings() {
     let limiter = Limiter::new("db", 3);
-    assert_eq!(limiter.snapshot().quota, None);
+    assert_eq!(limiter.snapshot().share, None);
     let quota = limiter.quota().unwrap();
     assert_mentions(limiter.try_acquire().unwrap_err(), &["db", "a share of 0"]);
     quota.grant([(2, hours(1))]);
     assert_eq!(drain(&limiter).len(), 2);
     quota.grant([(9, hours(1))]);
-    assert_eq!((drain(&limiter).len(), limiter.snapshot().quota), (3, Some(9)));
+    assert_eq!((drain(&limiter).len(), limiter.snapshot().share), (3, Some(9)));
     assert_eq!(limiter.settings().concurrency, 3);
 }
 
@@ -36,7 +36,7 @@ fn grants_end_by_themselves_for_newcomers_and_for_waiters() {
     let mut permits = drain(&limiter);
     let waiter = limiter.acquire();
     clock.advance(HOUR * 2);
-    assert_eq!((permits.len(), limiter.snapshot().quota), (4, Some(1)));
+    assert_eq!((permits.len(), limiter.snapshot().share), (4, Some(1)));
     permits.truncate(1);
     assert!(!waiter.is_finished());
     permits.clear();

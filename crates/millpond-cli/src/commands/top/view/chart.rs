@@ -85,27 +85,27 @@ fn per_second(count: u64, period: &Summary) -> Option<f64> {
     (period.seconds > 0.0).then(|| count as f64 / period.seconds)
 }
 
-pub(super) fn draw_all(status: &Status, history: &[Summary], sheet: &mut Sheet) {
-    if history.is_empty() {
+pub(super) fn draw_all(status: &Status, periods: &[Summary], sheet: &mut Sheet) {
+    if periods.is_empty() {
         return sheet.write([line("There is nothing to chart until the first sample.", PLAIN)]);
     }
     let across = usize::from(sheet.width() / LEAST_WIDTH).clamp(1, 3);
     for plots in plots(status.resource).chunks(across) {
         let (area, out) = sheet.extend(HEIGHT);
         let areas = Layout::horizontal(vec![Constraint::Fill(1); across]).spacing(2).split(area);
-        plots.iter().zip(&*areas).for_each(|(plot, area)| plot.draw(history, *area, out));
+        plots.iter().zip(&*areas).for_each(|(plot, area)| plot.draw(periods, *area, out));
     }
 }
 
 impl Plot {
-    fn draw(&self, history: &[Summary], area: Rect, out: &mut Buffer) {
-        let strokes = self.series.map(|(_, figure)| strokes(history, figure));
+    fn draw(&self, periods: &[Summary], area: Rect, out: &mut Buffer) {
+        let strokes = self.series.map(|(_, figure)| strokes(periods, figure));
         let highest = strokes.iter().flatten().flatten().map(|(_, value)| *value);
         let top = round_up(highest.fold(self.least_top, f64::max));
 
         let (mut legend, mut datasets) = (Line::from(Span::styled(self.title, BOLD)), Vec::new());
         for (((label, figure), strokes), pen) in self.series.iter().zip(&strokes).zip(PENS) {
-            let ((marker, mark, style), now) = (pen, history.last().and_then(figure));
+            let ((marker, mark, style), now) = (pen, periods.last().and_then(figure));
             if !strokes.is_empty() {
                 let entry = format!("  {mark} {label} {}", optional(now, self.show));
                 legend.push_span(Span::styled(entry, style));
@@ -130,9 +130,9 @@ impl Plot {
 }
 
 /// Points by their age. A second with no figure breaks the line, since it is not a zero.
-fn strokes(history: &[Summary], figure: Figure) -> Vec<Vec<(f64, f64)>> {
+fn strokes(periods: &[Summary], figure: Figure) -> Vec<Vec<(f64, f64)>> {
     let mut age = 0.0;
-    let points = history.iter().rev().map(|period| {
+    let points = periods.iter().rev().map(|period| {
         let point = figure(period).map(|value| (-age, value));
         age += period.seconds;
         point

@@ -1,6 +1,6 @@
 //! One pool or limiter: why it is as it is, its last minutes, its tasks and its changes.
 
-use millpond_ops::{Record, Status};
+use millpond_ops::{Revision, Status};
 use ratatui::text::Line;
 
 use super::{BOLD, PLAIN, Sheet, WARNING, alert, chart, line, style_of, what_to_do};
@@ -25,7 +25,7 @@ pub(super) fn describe(snapshot: &Snapshot, name: &str, width: u16) -> Sheet {
         sheet.write([line("Its charts, tasks and changes have not arrived yet.", PLAIN)]);
         return sheet;
     };
-    chart::draw_all(&row.status, &detail.history, &mut sheet);
+    chart::draw_all(&row.status, &detail.periods, &mut sheet);
     let sections = [
         titled(tasks::kinds(&row.status.recent, usize::MAX)),
         titled(tasks::oldest(&detail.running, MAX_TASKS)),
@@ -53,10 +53,10 @@ fn notes(status: &Status) -> impl Iterator<Item = Line<'static>> {
     guard.chain(words::warnings(status)).map(|note| line(note, WARNING))
 }
 
-fn changes(records: &[Record]) -> Vec<Line<'static>> {
+fn changes(records: &[Revision]) -> Vec<Line<'static>> {
     let mut lines = vec![line("LAST CHANGES, newest first", BOLD)];
     for record in records.iter().rev().take(MAX_CHANGES) {
-        let Record { revision, trigger, time, .. } = record;
+        let Revision { revision, trigger, time, .. } = record;
         let by = record.author.as_ref().map(|author| format!(" by {author}")).unwrap_or_default();
         lines.push(line(format!("Revision {revision}: {trigger}{by}, {}", moment(*time)), PLAIN));
         lines.extend(words::revision(record).iter().map(|fact| line(format!("  {fact}"), PLAIN)));

@@ -13,7 +13,7 @@ use crate::config::Values;
 /// One revision of a pool or limiter: who, when, why, old and new.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Record {
+pub struct Revision {
     /// The pool or limiter.
     pub name: String,
     /// Each name counts its own, from 1.
