@@ -73,6 +73,7 @@ impl Pool {
     }
 
     /// A submitter whose tasks carry this label in metrics and logs.
+    #[inline]
     pub fn task(&self, kind: &'static str) -> Submitter {
         Submitter::new(&self.shared, kind)
     }
@@ -233,6 +234,8 @@ impl Pool {
 
     /// Also signals running tasks and returns the others, in order of arrival and then of due time.
     /// Scoped ones are dropped in place. It does not wait.
+    ///
+    /// A running task that joins a returned one waits until that is run, adopted or dropped.
     #[doc(alias = "shutdownNow")]
     pub fn shutdown_now(&self) -> Vec<Unstarted> {
         self.shared.shutdown_now()

@@ -83,3 +83,23 @@ fn each_of_several_closes_gets_a_report_and_a_task_is_in_only_one() {
     assert!(value(patient).unstarted.is_empty());
     assert!(value(pool.close(HOUR, HOUR)).unstarted.is_empty());
 }
+
+#[test]
+fn a_parent_whose_child_is_in_the_report_waits_until_that_is_dropped() {
+    let (pool, gate) = (sized(1, 1, 1).build().unwrap(), Gate::default());
+    let (children, its_gate) = (pool.task("child"), gate.clone());
+    let parent = pool.task("parent").run(move || {
+        let child = children.run(|| ());
+        its_gate.pass();
+        child.join().unwrap_err().kind()
+    });
+    gate.await_arrivals(1);
+    let report = pool.close(Duration::ZERO, Duration::ZERO).join().unwrap();
+    gate.open();
+    assert_eq!(report.unstarted[0].info().kind(), "child");
+    assert_eq!(report.still_running[0].kind(), "parent");
+    assert!(!parent.is_finished());
+
+    drop(report);
+    assert_eq!(parent.join().unwrap(), ErrorKind::Abandoned);
+}

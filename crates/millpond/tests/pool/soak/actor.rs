@@ -9,7 +9,7 @@ use fastrand::Rng;
 use millpond::{BoxError, Growth, Limiter, Pool, Repeat, Submitter, Unstarted, WhenFull, current};
 
 use super::tickets::{Stub, Tickets};
-use crate::support::{Bomb, DEADLINE, assert_ledger, boom};
+use crate::support::{Bomb, assert_ledger, boom};
 
 pub(super) const PERMITS: usize = 2;
 const STEPS: usize = 250;
@@ -191,7 +191,7 @@ impl<'a> Actor<'a> {
         match self.random.u8(..3) {
             0 => pool.shutdown(),
             1 => self.unstarted.extend(pool.shutdown_now()),
-            _ => self.unstarted.extend(pool.close(grace, DEADLINE).join().unwrap().unstarted),
+            _ => self.unstarted.extend(pool.close(grace, grace).join().unwrap().unstarted),
         }
         // Another actor may be waiting for one of these, so only those that none awaits are kept.
         let (kept, rest): (Vec<_>, Vec<_>) =
