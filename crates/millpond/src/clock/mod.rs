@@ -28,11 +28,13 @@ const STAMP_SLACK: Nanos = 100_000;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
+#[inline]
 pub(crate) fn nanos(time: Duration) -> Nanos {
     Nanos::try_from(time.as_nanos()).unwrap_or(NEVER)
 }
 
 /// The moment `time` after `start`.
+#[inline]
 pub(crate) fn after(start: Nanos, time: Duration) -> Nanos {
     start.saturating_add(nanos(time))
 }
@@ -47,6 +49,7 @@ pub(crate) fn total(nanos: u128) -> Duration {
     Duration::from_nanos_u128(nanos.min(Duration::MAX.as_nanos()))
 }
 
+#[inline]
 pub(crate) fn real_now() -> Nanos {
     if cfg!(loom) { 0 } else { nanos(EPOCH.elapsed()) }
 }
@@ -64,6 +67,7 @@ pub(crate) enum Clock {
 }
 
 impl Clock {
+    #[inline]
     pub(crate) fn now(&self) -> Nanos {
         match self {
             Self::Real => real_now(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Span, dispatcher};
 
@@ -43,16 +44,21 @@ impl Carried {
     /// Whether [`capture`](Self::capture) would find anything.
     #[inline]
     pub(crate) fn is_needed(propagators: &[Propagator]) -> bool {
-        !propagators.is_empty() || !Locals::current().is_empty() || in_span()
+        !propagators.is_empty() || Locals::any() || in_span()
     }
 
     /// The calling thread's context, or `None` if it has none.
+    #[inline]
     pub(crate) fn capture(propagators: &[Propagator]) -> Option<Self> {
-        Self::is_needed(propagators).then(|| Self {
+        Self::is_needed(propagators).then(|| Self::current(propagators))
+    }
+
+    fn current(propagators: &[Propagator]) -> Self {
+        Self {
             span: Span::current(),
             locals: Locals::current(),
             wraps: propagators.iter().rev().map(|propagator| (propagator.0)()).collect(),
-        })
+        }
     }
 
     /// The span and locals again. Foreign context is used up by a run, so it is left out.
@@ -84,7 +90,9 @@ impl Carried {
 
 #[inline]
 fn in_span() -> bool {
-    dispatcher::get_default(|dispatch| dispatch.current_span().id().is_some())
+    // One load rules it out where no subscriber wants any span.
+    LevelFilter::current() != LevelFilter::OFF
+        && dispatcher::get_default(|dispatch| dispatch.current_span().id().is_some())
 }
 
 fn wrapped(wraps: &mut Vec<Wrap>, task: &mut dyn FnMut()) {

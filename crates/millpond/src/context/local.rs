@@ -28,8 +28,8 @@ impl Locals {
     }
 
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_none()
+    pub(super) fn any() -> bool {
+        CURRENT.try_with(|current| current.borrow().0.is_some()).unwrap_or(false)
     }
 
     fn entries(&self) -> &[(usize, Value)] {

@@ -1,5 +1,6 @@
 //! The bounded set of task labels that a pool keeps figures for.
 
+use std::ptr;
 use std::sync::OnceLock;
 
 /// Rows in a pool's ledger: 63 labels, the default among them, and `other`.
@@ -32,7 +33,17 @@ impl Kinds {
         kinds
     }
 
+    /// A label nearly always comes from the same literal, so its address is tried first.
+    #[inline]
     pub(crate) fn row(&self, label: &'static str) -> Kind {
+        let mut known = self.0.iter().map_while(OnceLock::get);
+        match known.position(|known| ptr::eq(*known, label)) {
+            Some(row) => Kind(row as u8),
+            None => self.row_by_text(label),
+        }
+    }
+
+    fn row_by_text(&self, label: &'static str) -> Kind {
         let mut rows = (0..).zip(&self.0);
         rows.find(|(_, row)| *row.get_or_init(|| label) == label)
             .map_or(Kind::OTHER, |(i, _)| Kind(i))

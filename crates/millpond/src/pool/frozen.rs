@@ -65,6 +65,7 @@ impl Head {
     }
 
     /// Counts the outcome of a task that will never run.
+    #[inline]
     pub(super) fn end(&mut self, entry: Entry, why: ErrorKind) -> Ending {
         self.ledger.of(entry.tag.kind()).count(Some(why));
         Ending::unstarted(entry, why)

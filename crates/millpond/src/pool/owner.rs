@@ -9,7 +9,7 @@ use crate::clock::{Clock, NEVER};
 use crate::metrics::State;
 use crate::queue::Standing;
 use crate::sync::thread::ThreadId;
-use crate::task::{Blockers, Cancel, Ending, Header, Owner};
+use crate::task::{Blockers, Cancel, Header, Owner};
 
 /// The most tasks that run inside one another's joins, and the stack that each is allowed.
 const MAX_DEPTH: usize = 128;
@@ -22,11 +22,6 @@ impl Owner for Shared {
 
     fn cancel(&self, task: &Header) -> Cancel {
         let (mut head, why) = (self.head.lock(), ErrorKind::Cancelled);
-        let done = |ending: Ending| {
-            ending.announce(&self.reporter);
-            ending.finish();
-            Cancel::Done
-        };
         if let Some(entry) = head.timetable.delays.remove(task) {
             // A shutdown may be waiting for this timer, whose outcome must come before the end.
             if head.state != State::Running {
@@ -35,7 +30,8 @@ impl Owner for Shared {
             }
             let ending = head.end(entry, why);
             drop(head);
-            return done(ending);
+            ending.carry_out(&self.reporter);
+            return Cancel::Done;
         }
         let (mut pool, seq) = (self.freeze_from(head), task.seq());
         if !task.is_owned_by(self) {
@@ -44,7 +40,8 @@ impl Owner for Shared {
         if let Some((entry, _)) = pool.head.withdraw(seq) {
             let ending = pool.head.end(entry, why);
             drop(pool);
-            return done(ending);
+            ending.carry_out(&self.reporter);
+            return Cancel::Done;
         }
         let ended = match pool.head.runs.station_of(seq) {
             Some(station) => pool.end_running(station, why),

@@ -10,7 +10,7 @@ use super::timeouts::Booking;
 use crate::clock::{self, Clock, Nanos};
 use crate::context::Carried;
 use crate::metrics::Kind;
-use crate::task::{Entry, Header, Inline, Job, OnDrop, Options, Record, Tag};
+use crate::task::{Entry, Header, Inline, Job, OnDrop, Options, Record, Seq, Tag, Task};
 use crate::{BoxError, Error, Handle};
 
 type Site = &'static Location<'static>;
@@ -33,10 +33,10 @@ impl<'a> Route<'a> {
         if self.delay.is_some() || !self.is_bare() {
             self.send(self.job_of(Inline::new(f)), location, Caller::Blocking)
         } else if Inline::fits::<F>() {
-            self.push(|| Job::Inline(Inline::new(f)), location, Caller::Blocking)
+            self.push(|_| Job::Inline(Inline::new(f)), location, Caller::Blocking)
         } else {
             let boxed = Box::new(f);
-            self.push(|| Job::Inline(Inline::new(boxed)), location, Caller::Blocking)
+            self.push(|_| Job::Inline(Inline::new(boxed)), location, Caller::Blocking)
         }
     }
 
@@ -95,7 +95,7 @@ impl<'a> Route<'a> {
         context: Option<Carried>,
         f: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
     ) -> (Job, Handle<T>) {
-        let header = Header::new(Arc::<Shared>::clone(self.shared), self.options.cloned(), context);
+        let header = Header::new(Arc::<Shared>::clone(self.shared), self.options, context);
         let record = Record::new(header, f);
         (Job::Record(Arc::<Record<_, T>>::clone(&record)), Handle::pending(record, OnDrop::Detach))
     }
@@ -118,25 +118,45 @@ impl<'a> Route<'a> {
         Entry { job, tag: Tag::new(self.kind, location, self.shared.stamp()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(self, job: Job, location: Site, caller: Caller) -> Result<(), Error> {
-        if let Some(delay) = self.delay {
-            let now = self.clock().now();
-            return self.schedule(job, location, (now, clock::after(now, delay)), Booking::New);
+        let is_plain = self.delay.is_none() && self.options.is_none_or(Options::suit_the_lane);
+        match job {
+            Job::Record(task) if is_plain => self.push_record(task, location, caller),
+            job => self.send_aside(job, location, caller),
         }
-        if self.options.is_none_or(Options::suit_the_lane) {
-            return self.push(|| job, location, caller);
-        }
-        self.shared.admit(self.entry(job, location), caller)
     }
 
-    /// `job` only moves what it has. It is called late, so that the entry is built in its place in
-    /// the queue: copying one that was just written stalls the processor.
+    /// It takes the record in registers, and is compiled once for all closures.
+    fn push_record(self, task: Arc<dyn Task>, location: Site, caller: Caller) -> Result<(), Error> {
+        let job = |seq| {
+            task.header().set_seq(seq);
+            Job::Record(task)
+        };
+        self.push(job, location, caller)
+    }
+
+    #[inline]
+    fn send_aside(self, job: Job, location: Site, caller: Caller) -> Result<(), Error> {
+        let Some(delay) = self.delay else {
+            return self.shared.admit(self.entry(job, location), caller);
+        };
+        let now = self.clock().now();
+        self.schedule(job, location, (now, clock::after(now, delay)), Booking::New)
+    }
+
+    /// `job` is told the task's number, or 0 if it has none yet. It is called late, so that the entry
+    /// is built in its place in the queue: copying one that was just written stalls the processor.
     #[inline(always)]
-    fn push(self, job: impl FnOnce() -> Job, location: Site, caller: Caller) -> Result<(), Error> {
+    fn push(
+        self,
+        job: impl FnOnce(Seq) -> Job,
+        location: Site,
+        caller: Caller,
+    ) -> Result<(), Error> {
         let tag = Tag::new(self.kind, location, self.shared.stamp());
         let Some(tail) = self.shared.tail_with_credit() else {
-            return self.shared.admit(Entry { job: job(), tag }, caller);
+            return self.shared.admit(Entry { job: job(0), tag }, caller);
         };
         self.shared.push_plain(tail, tag, job);
         Ok(())

@@ -10,7 +10,9 @@ use crate::clock::Nanos;
 use crate::queue::Terms;
 use crate::sync::thread::{self, ThreadId};
 use crate::task::frame::Frame;
-use crate::task::{Ending, Entry, Key, Notice, Seq, Signal, Tag, Task, conclude, perform};
+use crate::task::{
+    Ending, Entry, Inline, Job, Key, Notice, Seq, Signal, Tag, Task, conclude, perform,
+};
 use crate::{Error, ErrorKind, context};
 
 pub(super) type StationId = usize;
@@ -67,6 +69,12 @@ impl Runs {
         self.stations.iter().filter_map(|(id, station)| Some((id, station, station.run.as_ref()?)))
     }
 
+    /// What a station is running, and since when.
+    pub(super) fn at(&self, station: StationId) -> (Tag, Nanos) {
+        let run = self.stations[station].run.as_ref().expect("its own thread is in the run");
+        (run.tag, run.started)
+    }
+
     pub(super) fn station_of(&self, seq: Seq) -> Option<StationId> {
         self.iter().find(|(.., run)| run.tag.seq() == seq).map(|(station, ..)| station)
     }
@@ -113,7 +121,7 @@ impl Head {
     /// The hottest path: a bare closure has succeeded, and the next task is one too. This is
     /// `finish` and `start` in one, with the run updated where it lies. `None` changes nothing.
     #[inline(always)]
-    pub(super) fn turn_over(&mut self, at: StationId, now: Nanos) -> Option<(Entry, Nanos)> {
+    pub(super) fn turn_over(&mut self, at: StationId, now: Nanos) -> Option<Inline> {
         let run = self.runs.stations[at].run.as_mut()?;
         let next = self.queue.peek_plain()?;
         if now >= self.fast_until || run.lingering || run.task.is_some() || !next.job.is_bare() {
@@ -126,7 +134,10 @@ impl Head {
         stats.succeeded += 1;
         let started = self.ledger.note_start(next.tag.kind(), next.tag.since, now);
         (run.tag, run.started) = (next.tag, started);
-        Some((self.queue.lane.pop()?, started))
+        match self.queue.lane.pop()?.job {
+            Job::Inline(closure) => Some(closure),
+            Job::Record(_) => unreachable!("it was bare a moment ago, under the same lock"),
+        }
     }
 
     /// Records that a closure returned. From here on its thread is room and its key is free.

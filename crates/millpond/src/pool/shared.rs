@@ -178,16 +178,12 @@ impl Shared {
         &self,
         mut tail: Guard<'_, Tail>,
         tag: Tag,
-        job: impl FnOnce() -> Job,
+        job: impl FnOnce(Seq) -> Job,
     ) {
         tail.credit -= 1;
         tail.count_submission(tag.kind());
         let seq = tail.next_seq();
-        tail.inbox.push(|| {
-            let mut entry = Entry { job: job(), tag };
-            entry.set_seq(seq);
-            entry
-        });
+        tail.inbox.push(|| Entry { job: job(seq), tag: tag.numbered(seq) });
         let wakeup = tail.sleepers.ensure_searcher();
         drop(tail);
         if let Some(wakeup) = wakeup {

@@ -39,6 +39,7 @@ pub struct Submitter {
 }
 
 impl Submitter {
+    #[inline]
     pub(super) fn new(shared: &Arc<Shared>, label: &'static str) -> Self {
         let kind = shared.reporter.kinds.row(label);
         let options =
@@ -77,6 +78,7 @@ impl Submitter {
     ///
     /// A delayed task counts against `scheduled_capacity`, and is never refused once due.
     #[doc(alias = "schedule")]
+    #[inline]
     pub fn after(mut self, delay: Duration) -> Self {
         self.delay = Some(delay);
         self
@@ -98,6 +100,7 @@ impl Submitter {
     }
 
     /// Like [`execute`](Self::execute), with a handle that detaches when dropped.
+    #[inline]
     #[track_caller]
     pub fn submit<T: Send + 'static>(
         &self,

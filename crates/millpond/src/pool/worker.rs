@@ -17,7 +17,7 @@ use crate::sync::spin::{self, Spinner};
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Guard, dispose};
 use crate::task::frame::Frame;
-use crate::task::{Entry, Signal, perform};
+use crate::task::{Entry, Signal, perform, perform_bare};
 
 /// How long a worker that is outrunning a stream of submissions lets the next batch gather.
 const GATHER: Duration = Duration::from_micros(2);
@@ -132,20 +132,21 @@ impl<'a> Worker<'a> {
         let (observed, is_thread) = (shared.reporter.is_observed(), self.bell.is_some());
         self.idle_since = None;
         loop {
-            let outcome = perform(entry, started, &shared.reporter);
-            // One task's end is the next one's start.
-            let mut now = shared.stamp();
-            self.streak += 1;
-
-            let mut head = shared.head.lock();
-            if outcome.is_ok()
-                && is_thread
-                && !observed
-                && let Some(next) = head.turn_over(station, now)
-            {
-                (entry, started) = next;
-                continue;
-            }
+            let mut outcome = perform(entry, started, &shared.reporter);
+            let (mut head, mut now) = loop {
+                // One task's end is the next one's start.
+                let now = shared.stamp();
+                self.streak += 1;
+                let mut head = shared.head.lock();
+                let may_turn_over = outcome.is_ok() && is_thread && !observed;
+                let Some(next) = may_turn_over.then(|| head.turn_over(station, now)).flatten()
+                else {
+                    break (head, now);
+                };
+                drop(head);
+                outcome =
+                    perform_bare(next, || shared.head.lock().runs.at(station), &shared.reporter);
+            };
             let run = head.finish(station, outcome.as_ref().err().map(Error::kind), now);
             let delivery = if outcome.is_err() || run.lingering || observed {
                 Some(Delivery::Outcome(outcome))

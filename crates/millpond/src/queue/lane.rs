@@ -34,8 +34,13 @@ pub(crate) struct Lane {
     spares: Vec<Chunk>,
 }
 
+/// A worker's core still holds the lines of a spare. Writing them all at once fetches them side by
+/// side, where otherwise each submission would wait for its own when it next takes the lock.
 fn new_chunk(spares: &mut Vec<Chunk>) -> Chunk {
-    spares.pop().unwrap_or_else(|| Chunk::with_capacity(CHUNK))
+    let Some(spare) = spares.pop() else { return Chunk::with_capacity(CHUNK) };
+    let mut spare = Vec::from(spare);
+    spare.spare_capacity_mut().fill_with(mem::MaybeUninit::zeroed);
+    spare.into()
 }
 
 impl Inbox {

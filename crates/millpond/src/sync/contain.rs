@@ -1,5 +1,6 @@
 //! Keeps a panic in user code from unwinding into the pool.
 
+use std::any::Any;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -7,19 +8,22 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 const NESTED_PAYLOADS: usize = 8;
 
 /// Runs `f`, giving `None` if it panics. The panic hook has already reported the message.
+#[inline]
 pub(crate) fn contain<R>(f: impl FnOnce() -> R) -> Option<R> {
-    let mut payload = match catch_unwind(AssertUnwindSafe(f)) {
-        Ok(value) => return Some(value),
-        Err(payload) => payload,
-    };
+    catch_unwind(AssertUnwindSafe(f)).map_err(drop_payload).ok()
+}
+
+#[cold]
+fn drop_payload(mut payload: Box<dyn Any + Send>) {
     for _ in 0..NESTED_PAYLOADS {
-        payload = catch_unwind(AssertUnwindSafe(move || drop(payload))).err()?;
+        let Err(next) = catch_unwind(AssertUnwindSafe(move || drop(payload))) else { return };
+        payload = next;
     }
     mem::forget(payload);
-    None
 }
 
 /// Drops a value whose destructor may panic.
+#[inline]
 pub(crate) fn dispose<T>(value: T) {
     contain(move || drop(value));
 }

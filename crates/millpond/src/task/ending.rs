@@ -20,6 +20,7 @@ enum State {
 }
 
 impl Ending {
+    #[inline]
     pub(crate) fn unstarted(entry: Entry, kind: ErrorKind) -> Self {
         Self { kind, tag: entry.tag, state: State::Unstarted(entry.job) }
     }
@@ -33,8 +34,25 @@ impl Ending {
         Self { kind, tag, state: State::Running { task, started } }
     }
 
+    #[inline(always)]
+    pub(crate) fn carry_out(self, reporter: &Arc<Reporter>) {
+        self.announce(reporter);
+        self.finish();
+    }
+
     /// Tells the observers, then the handle.
+    #[inline]
     pub(crate) fn announce(&self, reporter: &Arc<Reporter>) {
+        if self.kind != ErrorKind::Cancelled || reporter.is_observed() {
+            self.announce_in_words(reporter);
+        } else if let Some(task) = self.task()
+            && let Some(notice) = task.latch().cancel()
+        {
+            notice.deliver(&**task);
+        }
+    }
+
+    fn announce_in_words(&self, reporter: &Arc<Reporter>) {
         let what = match self.kind {
             ErrorKind::Cancelled => return self.announce_as(self.kind.into(), reporter),
             ErrorKind::Discarded => "was discarded, because the pool was full",
@@ -68,6 +86,7 @@ impl Ending {
     }
 
     /// Drops a closure that never ran. It comes last, because a destructor may block.
+    #[inline(always)]
     pub(crate) fn finish(self) {
         if let State::Unstarted(job) = self.state {
             job.discard();
@@ -88,6 +107,7 @@ impl Ending {
         }
     }
 
+    #[inline]
     fn task(&self) -> Option<&Arc<dyn Task>> {
         match &self.state {
             State::Unstarted(job) => job.task(),

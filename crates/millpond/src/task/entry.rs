@@ -50,12 +50,17 @@ impl Tag {
     pub(crate) fn kind(&self) -> Kind {
         Kind(self.ticket as u8)
     }
+
+    #[inline]
+    pub(crate) fn numbered(self, seq: Seq) -> Self {
+        Self { ticket: (seq << u8::BITS) | u64::from(self.kind().0), ..self }
+    }
 }
 
 impl Entry {
     #[inline]
     pub(crate) fn set_seq(&mut self, seq: Seq) {
-        self.tag.ticket = (seq << u8::BITS) | u64::from(self.tag.kind().0);
+        self.tag = self.tag.numbered(seq);
         if let Job::Record(task) = &self.job {
             task.header().set_seq(seq);
         }
@@ -76,11 +81,13 @@ impl Job {
         matches!(self, Self::Inline(_))
     }
 
+    #[inline]
     pub(crate) fn options(&self) -> &Options {
         self.task().map_or(Options::NONE, |task| task.header().options())
     }
 
     /// Drops the closure without running it. No lock may be held.
+    #[inline(always)]
     pub(crate) fn discard(self) {
         match self {
             Self::Inline(closure) => dispose(closure),

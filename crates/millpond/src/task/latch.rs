@@ -5,6 +5,7 @@
 //! | `SETTLED` | the producer, once | The outcome is stored and may be taken. |
 //! | `WATCHED` | a waiter, after storing its waker | The producer must look at the wakers. |
 //! | `DETACHED` | the handle's destructor | Nobody will take the outcome. |
+//! | `CANCELLED` | the producer, with `SETTLED` | The outcome is a plain cancel, which is stored nowhere else. |
 //!
 //! Each side sets its bit and reads the others in one operation, so of a producer and a waiter
 //! that race, exactly one sees the other. An outcome that is not being waited for takes no lock.
@@ -19,6 +20,7 @@ use crate::sync::{Lock, contain, dispose};
 const SETTLED: u8 = 1;
 const WATCHED: u8 = 2;
 const DETACHED: u8 = 4;
+const CANCELLED: u8 = 8;
 
 #[derive(Debug)]
 pub(crate) struct Latch {
@@ -62,7 +64,20 @@ impl Latch {
         (before != 0).then_some(Notice(before))
     }
 
+    /// As [`settle`](Self::settle), with the commonest failure, which then needs no allocation.
+    #[inline]
+    pub(crate) fn cancel(&self) -> Option<Notice> {
+        let before = self.state.fetch_or(SETTLED | CANCELLED, Ordering::AcqRel);
+        (before != 0).then_some(Notice(before))
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.state.load(Ordering::Acquire) & CANCELLED != 0
+    }
+
     /// Gives up the outcome. True if it is already there, for the caller to drop.
+    #[inline]
     pub(crate) fn detach(&self) -> bool {
         self.is_settled() || self.state.fetch_or(DETACHED, Ordering::AcqRel) & SETTLED != 0
     }

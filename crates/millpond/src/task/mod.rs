@@ -36,7 +36,7 @@ pub(crate) use key::Key;
 pub(crate) use latch::{Latch, Notice};
 pub(crate) use node::{Needs, Node, Source, Stop};
 pub(crate) use owner::{Blockers, Cancel, Owner, OwnerId};
-pub(crate) use perform::{conclude, perform};
+pub(crate) use perform::{conclude, perform, perform_bare};
 pub(crate) use promise::{Driver, Promise};
 pub(crate) use record::{Header, Options, Record, Role, Task};
 pub use reporter::Observer;

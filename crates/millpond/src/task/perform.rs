@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::{Entry, Job, Reporter, Tag, Task, TaskInfo};
+use super::{Entry, Inline, Job, Reporter, Tag, Task, TaskInfo};
 use crate::clock::Nanos;
 use crate::context::Carried;
 use crate::sync::dispose;
@@ -41,6 +41,20 @@ pub(crate) fn perform(entry: Entry, started: Nanos, reporter: &Arc<Reporter>) ->
         }
         Job::Record(task) => Attempt { reporter, tag, task: Some(&task), started }.run(&*task),
     }
+}
+
+/// As [`perform`], where nobody observes. Only a panic asks `which` task it is and when it started,
+/// so that nothing but the closure is copied.
+#[inline(always)]
+pub(crate) fn perform_bare(
+    closure: Inline,
+    which: impl FnOnce() -> (Tag, Nanos),
+    reporter: &Arc<Reporter>,
+) -> Result<(), Error> {
+    catch_unwind(AssertUnwindSafe(|| closure.call())).map_err(|payload| {
+        let (tag, started) = which();
+        Attempt { reporter, tag: &tag, task: None, started }.error(Fault::Panicked(payload))
+    })
 }
 
 /// Tells the observers, then the handle, how a task that ran to its end went.

@@ -19,7 +19,7 @@ use super::{Cancel, Key, Latch, Needs, Node, Owner, OwnerId, Seq, Source, Stop};
 use crate::clock::Clock;
 use crate::context::Carried;
 use crate::sync::{Lock, dispose};
-use crate::{BoxError, Error};
+use crate::{BoxError, Error, ErrorKind};
 
 /// What a `Submitter` adds to a task.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,6 +70,12 @@ struct Extras {
     context: Option<Box<Lock<Option<Carried>>>>,
 }
 
+impl Extras {
+    fn new(options: Option<&Options>, context: Option<Box<Lock<Option<Carried>>>>) -> Box<Self> {
+        Box::new(Self { options: options.cloned().unwrap_or_default(), context })
+    }
+}
+
 /// The part of a record that is the same for every closure.
 pub(crate) struct Header {
     latch: Latch,
@@ -82,16 +88,15 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
         owner: Arc<dyn Owner>,
-        options: Option<Options>,
+        options: Option<&Options>,
         context: Option<Carried>,
     ) -> Self {
-        let extras = (options.is_some() || context.is_some()).then(|| {
-            let context = context.map(|context| Box::new(Lock::new(Some(context))));
-            Box::new(Extras { options: options.unwrap_or_default(), context })
-        });
+        let context = context.map(|context| Box::new(Lock::new(Some(context))));
+        let extras =
+            (options.is_some() || context.is_some()).then(|| Extras::new(options, context));
         let (seq, place) = (AtomicU64::new(0), AtomicUsize::new(0));
         Self { latch: Latch::new(), owner: Lock::new(owner), seq, place, extras }
     }
@@ -106,6 +111,7 @@ impl Header {
         self.extras.as_ref()?.context.as_ref()?.lock().take()
     }
 
+    #[inline]
     pub(crate) fn owner(&self) -> Arc<dyn Owner> {
         Arc::clone(&self.owner.lock())
     }
@@ -171,7 +177,7 @@ enum Stage<F, T> {
 }
 
 impl<F, T> Record<F, T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(header: Header, closure: F) -> Arc<Self> {
         let body = Lock::new(Body { stage: Stage::Closure(closure), error: None });
         Arc::new(Self { header, body })
@@ -202,7 +208,9 @@ impl<F: FnOnce() -> Result<T, BoxError> + Send, T: Send> Task for Record<F, T> {
 
     fn discard(&self) {
         dispose(self.take_stage());
-        dispose(self.header.take_context());
+        if self.header.extras.is_some() {
+            dispose(self.header.take_context());
+        }
     }
 }
 
@@ -223,11 +231,13 @@ impl<F: Send, T: Send> Node for Record<F, T> {
     }
 
     fn has_failed(&self) -> bool {
-        self.body.lock().error.is_some()
+        self.latch().is_cancelled() || self.body.lock().error.is_some()
     }
 
     fn drop_outcome(&self) {
-        dispose(self.take());
+        if !self.latch().is_cancelled() {
+            dispose(self.take());
+        }
     }
 
     fn needs(&self) -> Needs<'_> {
@@ -241,6 +251,9 @@ impl<F: Send, T: Send> Node for Record<F, T> {
 
 impl<F: Send, T: Send> Source<T> for Record<F, T> {
     fn take(&self) -> Option<Result<T, Error>> {
+        if self.latch().is_cancelled() {
+            return Some(Err(ErrorKind::Cancelled.into()));
+        }
         let mut body = self.body.lock();
         if let Some(error) = body.error.take() {
             return Some(Err(error));

@@ -103,13 +103,6 @@ impl Stage {
     }
 }
 
-impl Loose {
-    fn end(&self, ending: Ending) {
-        ending.announce(&self.reporter);
-        ending.finish();
-    }
-}
-
 impl Owner for Loose {
     fn clock(&self) -> &Clock {
         &self.reporter.clock
@@ -129,7 +122,7 @@ impl Owner for Loose {
         };
         drop(stage);
         listeners.into_iter().for_each(|listener| listener());
-        self.end(ending);
+        ending.carry_out(&self.reporter);
         Cancel::Done
     }
 }
@@ -138,7 +131,7 @@ impl Drop for Unstarted {
     fn drop(&mut self) {
         let entry = self.loose.stage.lock().take_waiting();
         if let Some(entry) = entry {
-            self.loose.end(Ending::unstarted(entry, ErrorKind::Abandoned));
+            Ending::unstarted(entry, ErrorKind::Abandoned).carry_out(&self.loose.reporter);
         }
     }
 }

@@ -43,11 +43,11 @@ impl Delays {
     }
 
     /// `None` if the task is not here, wherever else it may be.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, task: &Header) -> Option<Entry> {
         let index = task.place();
         let found = self.entries.get(index)?.job.task()?;
-        ptr::eq(found.header(), task).then(|| self.take(index).1)
+        if ptr::eq(found.header(), task) { Some(self.take(index)) } else { None }
     }
 
     /// Takes out the tasks that `which` picks, in the order that they would be due.
@@ -64,18 +64,26 @@ impl Delays {
         picked
     }
 
-    #[inline]
-    pub(super) fn take(&mut self, index: usize) -> (Nanos, Entry) {
-        let taken = (self.keys.swap_remove(index).0, self.entries.swap_remove(index));
-        if index < self.len() {
+    /// The entry is read last and straight from its place, since each copy of it is a stall.
+    #[inline(always)]
+    pub(super) fn take(&mut self, index: usize) -> Entry {
+        self.move_to_end(index);
+        self.entries.pop().expect("there is an entry for each key")
+    }
+
+    /// Removes a key, and leaves its entry behind all the others.
+    fn move_to_end(&mut self, index: usize) {
+        self.keys.swap_remove(index);
+        let last = self.len();
+        if index < last {
+            self.entries.swap(index, last);
             self.settle(index);
         }
-        if self.keys.capacity() > SMALL.max(4 * self.len()) {
-            let room = SMALL.max(2 * self.len());
+        if self.keys.capacity() > SMALL.max(4 * last) {
+            let room = SMALL.max(2 * last);
             self.keys.shrink_to(room);
             self.entries.shrink_to(room);
         }
-        taken
     }
 
     /// Moves one node up or down to where it belongs.

@@ -54,8 +54,7 @@ impl Timetable {
         } else if self.next_deadline() <= self.delays.next() {
             self.deadlines.pop_first().map(|(_, seq)| Event::Deadline(seq))
         } else {
-            let (due, entry) = self.delays.take(0);
-            Some(Event::Due(due, entry))
+            Some(Event::Due(self.delays.next(), self.delays.take(0)))
         }
     }
 }
