@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use qubit_executor::service::ExecutorService;
 
-use super::{CAPACITY, Call, Execute, Submit};
+use super::{CAPACITY, Call, Execute, Submit, watch};
 
 /// Longer than any round.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -29,7 +29,7 @@ pub fn bounded() -> millpond::Builder {
 
 impl Execute for Millpond {
     fn new(workers: usize) -> Self {
-        bounded().threads(workers).build().unwrap()
+        watch::pool(bounded().threads(workers).build().unwrap())
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {

@@ -3,6 +3,7 @@
 mod adapters;
 mod reply;
 mod timers;
+pub mod watch;
 
 use std::sync::{Arc, Barrier};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
 
-use super::{Millpond, WORKERS, bounded};
+use super::{Millpond, WORKERS, bounded, watch};
 use crate::probes::{tally, timing};
 
 /// Timers that wait in the background of every timer workload.
@@ -39,7 +39,7 @@ impl Scheduler for Millpond {
         let capacity = 2 * PENDING as usize;
         let pool = bounded().threads(WORKERS).scheduled_capacity(capacity).build().unwrap();
         pool.prestart().unwrap();
-        pool
+        watch::pool(pool)
     }
 
     fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle {

@@ -1,7 +1,7 @@
 //! Calls to the allocator for each task, on all threads.
 
 use super::batch::{BATCH, fan_out};
-use crate::pools::{Execute, Submit, WORKERS, executors, submitters};
+use crate::pools::{Execute, Submit, WORKERS, executors, submitters, watch};
 use crate::probes::{heap, tally};
 use crate::workload::{Measure, Scale, Workload};
 
@@ -30,6 +30,7 @@ pub fn of_submit() -> Workload {
 }
 
 fn execute<P: Execute, const WORDS: usize>() -> f64 {
+    watch::disable();
     let pool = P::started(WORKERS);
     allocations_each(|tasks| {
         tally::complete(tasks, || {
@@ -41,6 +42,7 @@ fn execute<P: Execute, const WORDS: usize>() -> f64 {
 }
 
 fn submit<P: Submit>() -> f64 {
+    watch::disable();
     let pool = P::started(WORKERS);
     allocations_each(|tasks| fan_out(&pool, tasks / BATCH))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::pools::{Call, Execute, Rayon, WORKERS, bounded};
+use crate::pools::{Call, Execute, Rayon, WORKERS, bounded, watch};
 use crate::probes::timing;
 use crate::workload::{Contender, Measure, Rivals, Scale, Workload};
 
@@ -20,7 +20,7 @@ pub fn workload() -> Workload {
         title: "Fork/join",
         contenders: vec![
             Contender::rust("millpond", || {
-                round(&bounded().work_stealing(WORKERS).build().unwrap())
+                round(&watch::pool(bounded().work_stealing(WORKERS).build().unwrap()))
             }),
             Contender::rust("rayon", || round(&Rayon::started(WORKERS))),
         ],

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::pools::{CAPACITY, Execute, WORKERS, executors};
+use crate::pools::{CAPACITY, Execute, WORKERS, executors, watch};
 use crate::probes::{heap, tally};
 use crate::workload::{Measure, Scale, Workload};
 
@@ -28,6 +28,7 @@ pub fn settled_kib() -> f64 {
 }
 
 fn round<P: Execute>() -> Vec<f64> {
+    watch::disable();
     heap::start_counting();
     let pool = P::started(WORKERS);
     let fresh = settled_kib();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{fs, process, thread};
 
-use crate::pools::{Execute, WORKERS, executors};
+use crate::pools::{Execute, WORKERS, executors, watch};
 use crate::probes::tally;
 use crate::workload::{Measure, Scale, Workload};
 
@@ -20,6 +20,7 @@ pub fn workload() -> Workload {
 }
 
 fn round<P: Execute>() -> Vec<f64> {
+    watch::disable();
     let pool = P::started(WORKERS);
     tally::complete(TASKS, || (0..TASKS).for_each(|n| pool.execute(tally::task(n))));
     thread::sleep(SETTLE);

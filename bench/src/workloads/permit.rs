@@ -6,6 +6,7 @@ use std::sync::Arc;
 use millpond::Limiter;
 use tokio::sync::Semaphore;
 
+use crate::pools::watch;
 use crate::probes::timing;
 use crate::workload::{Contender, Measure, Rivals, Scale, Workload};
 
@@ -21,6 +22,7 @@ pub fn workload() -> Workload {
         contenders: vec![
             Contender::rust("millpond", || {
                 let limiter = Limiter::new("bench", CONCURRENCY);
+                watch::start(|registry| registry.register_limiter(&limiter));
                 round(|| limiter.try_acquire(), || limiter.acquire())
             }),
             Contender::rust("tokio/borrowed", || {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use millpond::{ManualClock, Pool, Submitter};
 
-use crate::pools::{WORKERS, bounded};
+use crate::pools::{WORKERS, bounded, watch};
 use crate::probes::{tally, timing};
 use crate::workload::{Contender, Measure, Rivals, Scale, Workload};
 
@@ -60,13 +60,13 @@ fn ranked(priorities: u64) -> Vec<f64> {
 }
 
 fn queued(tasks: u64, option: impl Fn(Submitter, u64) -> Submitter) -> Vec<f64> {
-    let pool = roomy().build().unwrap();
+    let pool = watch::pool(roomy().build().unwrap());
     round(&pool, tasks, || pool.pause(), option, || pool.resume())
 }
 
 fn timed(timers: u64) -> Vec<f64> {
     let clock = ManualClock::default();
-    let pool = roomy().clock(&clock).build().unwrap();
+    let pool = watch::pool(roomy().clock(&clock).build().unwrap());
     let delay = |n| Duration::from_millis(1 + timing::scatter(n, timers));
     let fire = || clock.advance(Duration::from_millis(timers));
     round(&pool, timers, || (), |task, n| task.after(delay(n)), fire)

@@ -1,7 +1,7 @@
 //! Heap that timers hold while pending, and once cancelled.
 
 use super::idle_heap::{LIMIT_KIB, settled_kib};
-use crate::pools::{Scheduler, fill, schedulers};
+use crate::pools::{Scheduler, fill, schedulers, watch};
 use crate::probes::heap;
 use crate::workload::{Measure, Scale, Workload};
 
@@ -18,6 +18,7 @@ pub fn workload() -> Workload {
 }
 
 fn round<S: Scheduler>() -> Vec<f64> {
+    watch::disable();
     heap::start_counting();
     let pool = S::new();
     let handles = fill(&pool);
