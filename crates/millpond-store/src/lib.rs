@@ -45,7 +45,8 @@
 //! | `ops` | `registry.watch_jobs(name, jobs)`: the backlog in metrics, alerts and the console |
 //! | `fleet` | `Fleet`: settings with canaries, and concurrency budgets, across instances |
 
-#![cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(dead_code))]
+// Each backend leaves unused a little of what they share.
+#![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
 
 mod error;
 #[cfg(feature = "fleet")]

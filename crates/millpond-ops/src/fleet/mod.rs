@@ -4,6 +4,8 @@
 //! The fleet's settings are a [`Layer`](crate::Layer) between the config and live overrides. This
 //! side knows settings, bounds, records and guards, and nothing of the database.
 
+#![allow(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "it is no public API")]
+
 mod digest;
 mod member;
 mod seat;

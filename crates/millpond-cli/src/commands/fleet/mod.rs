@@ -43,7 +43,7 @@ enum Action {
     History {
         /// How many revisions, up to 1000
         #[arg(long, value_name = "N", default_value_t = 20)]
-        limit: usize,
+        last: usize,
     },
     /// Show the budgets and their shares, or change one
     Budget(Budget),
@@ -75,7 +75,7 @@ impl Command {
             Action::Set(set) => set.run(&fleet, options),
             Action::Promote(terms) => apply(FleetChange::promote(), &terms),
             Action::Rollback { to, terms } => apply(FleetChange::rollback(to), &terms),
-            Action::History { limit } => Ok(view::history(&fleet.history(limit)?)),
+            Action::History { last } => Ok(view::history(&fleet.history(last)?)),
             Action::Budget(Budget { limiter: None, .. }) => {
                 Ok(view::budgets(&fleet.status()?.budgets))
             }
