@@ -23,8 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn is_promise(item: &str) -> bool {
     let unusable =
         ["marker::Freeze for", "marker::UnsafeUnpin for", "Drop for", "::drop(&mut self)"];
-    !(item.starts_with("impl") && item.contains(" !"))
-        && !unusable.iter().any(|name| item.contains(name))
+    let is_lack = item.starts_with("impl") && item.contains(" !");
+    !is_lack && !unusable.iter().any(|name| item.contains(name))
 }
 
 /// Rustdoc names another crate's type by where it is defined, which that crate is free to change.

@@ -83,6 +83,13 @@ pub struct Diagnosis {
     pub baseline: Option<Summary>,
 }
 
+/// The summary, and then the advice.
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.summary, self.advice)
+    }
+}
+
 /// What a window does not say.
 #[derive(Debug, Default)]
 pub(crate) struct Facts<'a> {

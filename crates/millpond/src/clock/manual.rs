@@ -36,6 +36,11 @@ struct Inner {
 }
 
 impl ManualClock {
+    /// A clock that stands still until it is advanced.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Moves time, and queues or expires whatever fell due before it returns.
     pub fn advance(&self, d: Duration) {
         let later = |now| after(now, d).min(NEVER - 2);

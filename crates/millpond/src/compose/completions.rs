@@ -69,6 +69,11 @@ impl Wake for Arrival {
 }
 
 impl<T> Completions<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Adds a handle.
     pub fn push(&mut self, handle: Handle<T>) {
         self.pushed += 1;

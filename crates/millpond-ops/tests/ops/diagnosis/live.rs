@@ -47,6 +47,7 @@ fn the_suggested_threads_stay_within_the_bounds() {
     Load::on(&service, "orders").run(20, 12);
     let diagnosis = service.diagnose("orders").unwrap();
     assert_eq!((diagnosis.cause, diagnosis.suggested_threads), (Cause::Undersized, Some(10)));
+    assert_eq!(diagnosis.to_string(), format!("{} {}", diagnosis.summary, diagnosis.advice));
     assert_says(diagnosis.advice, "above its bounds");
 }
 

@@ -69,7 +69,7 @@ async fn many_callers_share_a_small_pool_and_a_limiter_and_lose_no_wake_up() {
 
 #[tokio::test]
 async fn combinators_completions_and_close_can_be_awaited() {
-    let (pool, mut set) = (sized(2, 2, 16).build().unwrap(), Completions::default());
+    let (pool, mut set) = (sized(2, 2, 16).build().unwrap(), Completions::new());
     for n in 1..=3 {
         let pair = all([pool.run(move || n), pool.run(move || n * 10)]);
         set.push(pair.then(&pool.task("sum"), |pair| Ok(pair[0] + pair[1])));
