@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Span, dispatcher};
 
@@ -90,9 +89,7 @@ impl Carried {
 
 #[inline]
 fn in_span() -> bool {
-    // One load rules it out where no subscriber wants any span.
-    LevelFilter::current() != LevelFilter::OFF
-        && dispatcher::get_default(|dispatch| dispatch.current_span().id().is_some())
+    dispatcher::get_default(|dispatch| dispatch.current_span().id().is_some())
 }
 
 fn wrapped(wraps: &mut Vec<Wrap>, task: &mut dyn FnMut()) {

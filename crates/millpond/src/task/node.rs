@@ -44,7 +44,7 @@ pub(crate) trait Node: Send + Sync {
 }
 
 pub(crate) trait Source<T>: Node {
-    /// The outcome of a settled node, the first time that it is asked for.
+    /// The outcome of a settled node. It is asked for once.
     fn take(&self) -> Option<Result<T, Error>>;
 }
 
