@@ -55,7 +55,13 @@ impl Reader {
             Node::Null => return Vec::new(),
             Node::Scalar(text) if text.is_empty() => return Vec::new(),
             other => {
-                let found = if matches!(other, Node::List(_)) { "a list" } else { "one value" };
+                let found = match other {
+                    Node::Scalar(text) if text.contains(":\u{a0}") => {
+                        "text, because a no-break space follows a colon; retype it"
+                    }
+                    Node::Scalar(_) => "one value",
+                    _ => "a list",
+                };
                 self.refuse(table, format!("expected a table of keys, but this is {found}"));
                 return Vec::new();
             }

@@ -54,6 +54,7 @@ fn a_wrong_or_oversized_document_is_refused_with_its_cause() {
         ("# nothing", Yaml, "empty"),
         ("{}", Json, "empty"),
         ("[pools.a]\nthreads =\u{a0}1", Toml, "no-break space"),
+        ("defaults:\n  threads:\u{a0}1", Yaml, "no-break space"),
         ("[pool.a]", Toml, "[pools.NAME]"),
         ("[pools.a]\n[pools.a]", Toml, "c:2: pools.a: not valid TOML: duplicate"),
         ("pools:\n a:\n a:", Yaml, "c:3: pools.a: duplicate"),
