@@ -38,6 +38,8 @@ pub struct PoolReport {
 pub enum Trial {
     /// A guard watches this revision of the pool's own.
     Guarded(u64),
+    /// As `Guarded`, with why it can show harm but not the lack of it.
+    Partial(u64, String),
     /// Why this instance can tell nothing about it.
     Void(String),
 }
@@ -108,8 +110,10 @@ impl Seat {
             if entry.subject.name() == name {
                 let book = entry.book.lock();
                 plan.guard = Some(watch).filter(|_| !plan.differences.is_empty());
-                trial = match (book.masked(&plan), plan.guard) {
-                    (Some(key), _) => Trial::Void(format!("a local override hides {key}")),
+                let hidden = book.masked(&plan).map(|key| format!("a local override hides {key}"));
+                trial = match (hidden, plan.guard) {
+                    (Some(why), None) => Trial::Void(why),
+                    (Some(why), Some(_)) => Trial::Partial(book.revision() + 1, why),
                     (None, None) => Trial::Void("it had these values already".into()),
                     (None, Some(_)) => Trial::Guarded(book.revision() + 1),
                 };

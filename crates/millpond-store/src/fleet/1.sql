@@ -66,6 +66,10 @@ DECLARE
     _taken bigint;
     _floors bigint;
 BEGIN
+    -- A grant that a crash forgot would be made twice.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = local;
+    END IF;
     -- An update, so that a stricter isolation level fails here and does not sum an old snapshot.
     INSERT INTO millpond.fleet_budgets VALUES (_fleet, _name)
         ON CONFLICT (fleet, name) DO UPDATE SET name = excluded.name;

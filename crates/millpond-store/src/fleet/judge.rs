@@ -34,13 +34,13 @@ pub(super) fn judge(rollout: &Rollout, age: f64, roster: &[Entry]) -> (Verdict, 
             }
         }
     }
+    // The change may be what made it exit.
+    let gone = rollout.canaries.iter().filter(|(id, _)| roster.iter().all(|one| one.id != **id));
+    harm.extend(gone.map(|(_, name)| format!("{name}: it has left the fleet")));
     let is_kept = tried.iter().any(|outcome| outcome.verdict == Verdict::Kept);
     tried.retain(|outcome| outcome.verdict != Verdict::Superseded);
     if harm.is_empty() && !is_early {
         harm = worse_than_the_rest(&tried, &rest);
-    }
-    if tried.is_empty() && notes.is_empty() {
-        notes.push("every canary has left the fleet".to_owned());
     }
     let (verdict, mut findings) = match () {
         () if !harm.is_empty() => (Verdict::Reverted, harm),
@@ -73,7 +73,7 @@ fn worse_than_the_rest(canaries: &[&Outcome], rest: &[&Outcome]) -> Vec<String> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
+    use serde_json::{Value, from_value, json};
 
     use super::*;
     use crate::fleet::roster::Report;
@@ -97,9 +97,13 @@ mod tests {
     }
 
     fn verdict(age: f64, roster: &[Entry]) -> (Verdict, String) {
+        verdict_of(json!({ "a": "a", "b": "b" }), age, roster)
+    }
+
+    fn verdict_of(canaries: Value, age: f64, roster: &[Entry]) -> (Verdict, String) {
         let rollout = json!({
             "revision": 1, "name": "orders", "changes": [], "settings": {},
-            "canaries": { "a": "a", "b": "b" }, "guard_seconds": 10.0, "hold": false,
+            "canaries": canaries, "guard_seconds": 10.0, "hold": false,
         });
         let (verdict, findings) = judge(&from_value(rollout).unwrap(), age, roster);
         (verdict, findings.join("; "))
@@ -128,6 +132,7 @@ mod tests {
 
     #[test]
     fn a_canary_that_does_not_recover_with_the_rest_is_harmed() {
+        let verdict = |age, roster: &[Entry]| verdict_of(json!({ "a": "a" }), age, roster);
         let canary = || entry("a", Some((Verdict::Kept, 100, 100)));
         let (said, why) = verdict(11.0, &[canary(), entry("c", Some((Verdict::Kept, 100, 0)))]);
         assert_eq!(said, Verdict::Reverted);
@@ -138,8 +143,13 @@ mod tests {
     #[test]
     fn no_evidence_promotes_nothing() {
         let idle = entry("a", Some((Verdict::Inconclusive, 0, 0)));
-        assert_eq!(verdict(11.0, &[idle, entry("c", FINE)]).0, Verdict::Inconclusive);
-        let left = verdict(11.0, &[entry("c", FINE)]);
-        assert_eq!(left, (Verdict::Inconclusive, "every canary has left the fleet".into()));
+        let said = verdict_of(json!({ "a": "a" }), 11.0, &[idle, entry("c", FINE)]).0;
+        assert_eq!(said, Verdict::Inconclusive);
+    }
+
+    #[test]
+    fn a_canary_that_exits_counts_against_the_change() {
+        let left = verdict(11.0, &[entry("b", FINE), entry("c", FINE)]);
+        assert_eq!(left, (Verdict::Reverted, "a: it has left the fleet".into()));
     }
 }

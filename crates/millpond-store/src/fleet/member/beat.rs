@@ -30,6 +30,8 @@ pub(super) struct Beat {
     reported: Option<Instant>,
     /// It is the one that ends rollouts. Two that think so do no harm, as only one revision wins.
     is_first: bool,
+    /// When it last could not read the fleet's state.
+    cut_off: Option<Instant>,
 }
 
 /// An instance's way to the database.
@@ -58,8 +60,8 @@ impl Beat {
         let me = Arc::new(me);
         let follower = Follower::new(seat, Arc::clone(&me));
         let line = Line { database, me };
-        let (followed, reported) = (None, None);
-        Self { line, follower, tenants, is_migrated: false, followed, reported, is_first: false }
+        let (followed, reported, cut_off, is_migrated, is_first) = (None, None, None, false, false);
+        Self { line, follower, tenants, is_migrated, followed, reported, is_first, cut_off }
     }
 
     pub(super) fn run(mut self, stop: &Receiver<()>, news: &Sender<Result<(), Error>>) {
@@ -109,7 +111,8 @@ impl Beat {
     }
 
     fn follow(&mut self) -> Result<(), Error> {
-        let last = self.line.call(async |db, me| revision::last(db, &me.member.fleet).await)?;
+        let last = self.line.call(async |db, me| revision::last(db, &me.member.fleet).await);
+        let last = last.inspect_err(|_| self.cut_off = Some(Instant::now()))?;
         self.followed = Some(Instant::now());
         if self.follower.follow(last) {
             self.reported = None;
@@ -130,6 +133,10 @@ impl Beat {
     }
 
     fn decide(&mut self) -> Result<(), Error> {
+        // If the database was down, the canaries are silent through no fault of theirs.
+        if self.cut_off.is_some_and(|at| at.elapsed() < self.line.me.member.lease) {
+            return Ok(());
+        }
         let Some(last) = self.follower.rolling_out().filter(|_| self.is_first).cloned() else {
             return Ok(());
         };

@@ -157,6 +157,12 @@ impl Follower {
             None if watch.began.elapsed() < length => (Verdict::Watching, Vec::new()),
             None => (Verdict::Inconclusive, Vec::new()),
             Some(Ok(Trial::Guarded(revision))) => self.seat.verdict(&rollout.name, *revision),
+            Some(Ok(Trial::Partial(revision, why))) => {
+                match self.seat.verdict(&rollout.name, *revision) {
+                    said @ (Verdict::Watching | Verdict::Reverted, _) => said,
+                    _ => (Verdict::Superseded, vec![why.clone()]),
+                }
+            }
             Some(Ok(Trial::Void(why))) => (Verdict::Superseded, vec![why.clone()]),
             Some(Err(why)) => (Verdict::Reverted, vec![format!("it refused: {why}")]),
         };

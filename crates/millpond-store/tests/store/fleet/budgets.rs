@@ -8,7 +8,7 @@ use millpond_store::FleetChange;
 use tempfile::TempDir;
 
 use super::{Node, database, on_both};
-use crate::support::postgres::{Postgres, sql};
+use crate::support::postgres::{Postgres, sql, try_sql};
 use crate::support::proxy::Proxy;
 use crate::support::until;
 
@@ -125,4 +125,15 @@ fn an_instance_that_has_never_reached_the_database_has_no_share() {
     assert_eq!((a.share(), out(&a)), (0, 0));
     proxy.restore();
     assert!(waiter.join().is_ok());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_grant_is_synced_even_where_commits_are_not() {
+    let url = database();
+    let _node = Node::join(&url, "a", "");
+    let grant = "SET synchronous_commit = off;
+        SELECT share || ' ' || current_setting('synchronous_commit')
+        FROM millpond._fleet_lease('shop', 'db', 'id', 'b', 1, 8, 4, 0, 0, 4, 0, 15, 60)";
+    until(|| try_sql(&url, grant).is_ok_and(|said| said.contains("4 local")));
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use millpond_ops::{Admin, Trigger, Verdict};
+use millpond_ops::{Admin, Change, Trigger, Verdict};
 use millpond_store::{Canaries, ErrorKind, Fleet, FleetAction, FleetChange, FleetRevision};
 use serde_json::Value as Json;
 
@@ -117,6 +117,43 @@ fn a_canary_that_refuses_or_falls_silent_ends_the_rollout() {
     proxy.restore();
     until(|| a.capacity() == 100);
     assert!(never_changed(&b));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn harm_counts_on_a_canary_whose_override_hides_part_of_the_change() {
+    let [a, b, _c] = three(&database());
+    a.registry.apply(Change::to("orders").set("max_waiters", 7)).unwrap();
+    b.fleet.apply(on_a(1).set("max_waiters", 8)).unwrap();
+    guards_begin(&a);
+    a.work(3);
+    assert_eq!(end(&b).action, FleetAction::Rollback);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_first_instance_back_from_an_outage_does_not_blame_the_canaries() {
+    let (url, [to_a, to_b]) =
+        (database(), [(); 2].map(|()| Proxy::start(Postgres::shared().port())));
+    let a = Node::join(&to_a.url(&url), "a", "lease = '6s'");
+    let b = Node::join(&to_b.url(&url), "b", "lease = '5m'\nbudgets.db = 8");
+    let fleet = Fleet::open(&url, "shop").unwrap();
+    let instance = |name| fleet.status().unwrap().instances.into_iter().find(|i| i.name == name);
+    until(|| instance("b").is_some());
+    to_b.cut();
+    until(|| !b.registry.health().warnings.is_empty());
+    fleet.apply(on_a(200)).unwrap();
+    until(|| a.capacity() == 200);
+    to_a.cut();
+    until(|| instance("a").is_none_or(|a| !a.live));
+
+    to_b.restore();
+    // By its second report, it has had a turn to decide.
+    for permits in [4, 5] {
+        let revision = fleet.apply(FleetChange::budget("db", Some(permits))).unwrap().revision;
+        until(|| instance("b").is_some_and(|b| b.revision >= revision));
+    }
+    assert!(fleet.status().unwrap().last.rollout.is_some());
 }
 
 /// The keys of each object, with those of the first item of each list.
