@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::combine::{Rule, combine};
 use crate::clock::NEVER;
 use crate::pool::Booking;
-use crate::task::{Node, OnDrop};
-use crate::{BoxError, Handle, Submitter};
+use crate::sync::Lock;
+use crate::task::{Node, OnDrop, Source, join};
+use crate::{BoxError, Error, Handle, Submitter};
 
 impl<T: Send + 'static> Handle<T> {
     /// Runs `f` with the value, as a task of `on`. A failure skips `f` and is passed on as it is.
@@ -30,9 +31,14 @@ impl<T: Send + 'static> Handle<T> {
         on: &Submitter,
         f: impl FnOnce(T) -> Result<U, BoxError> + Send + 'static,
     ) -> Handle<U> {
-        let (input, on_drop, route) = (self.share(), self.on_drop().outlasting(), on.route());
-        // The join only ever blocks in a step that `shutdown_now` handed out before its time.
-        let (job, mut step) = route.record(move || f(self.join()?));
+        let (on_drop, route) = (self.on_drop().outlasting(), on.route());
+        let input = Arc::new(Input { source: self.share(), failure: Lock::new(None) });
+        let its_input = Arc::clone(&input);
+        let (job, mut step) = route.record(move || {
+            // This only ever blocks in a step that `shutdown_now` handed out before its time.
+            self.node().as_ref().map_or(Ok(()), join::until_settled)?;
+            f(its_input.take().ok_or("the step's input failed")?)
+        });
         let (task, on) = (job.task().cloned(), on.clone());
         let times = (route.clock().now(), NEVER);
         if let Err(refusal) = route.schedule(job, Location::caller(), times, Booking::New) {
@@ -40,12 +46,29 @@ impl<T: Send + 'static> Handle<T> {
         }
         step.set_on_drop(OnDrop::Cancel);
         let release = move || task.iter().for_each(|task| on.route().release(task.header()));
-        let inputs = vec![Arc::clone(&input) as Arc<dyn Node>, step.share()];
+        let inputs = vec![Arc::clone(&input.source) as Arc<dyn Node>, step.share()];
         combine(inputs, Rule::InTurn(Box::new(release)), on_drop, move |last| {
-            match (last == 0).then(|| input.take()) {
-                Some(Some(Err(failure))) => Err(failure),
-                _ => step.take(),
+            if last == 0 {
+                input.take();
             }
+            let Some(failure) = input.failure.lock().take() else { return step.take() };
+            if step.is_finished() {
+                drop(step.read());
+            }
+            Err(failure)
         })
+    }
+}
+
+/// A step that runs early races the combination for its input. Whoever meets a failure leaves it here.
+struct Input<T> {
+    source: Arc<dyn Source<T>>,
+    failure: Lock<Option<Error>>,
+}
+
+impl<T> Input<T> {
+    fn take(&self) -> Option<T> {
+        let mut failure = self.failure.lock();
+        self.source.take()?.map_err(|error| failure.get_or_insert(error)).ok()
     }
 }

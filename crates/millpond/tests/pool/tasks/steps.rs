@@ -97,6 +97,18 @@ fn shutdown_finishes_the_steps_already_made_and_refuses_new_ones() {
     assert_eq!((value(chain), drain(&cpu).succeeded), (3, 2));
 }
 
+#[test]
+fn a_step_that_runs_before_its_time_still_passes_a_failure_on() {
+    for _ in 0..200 {
+        let [io, cpu, heir] = [(); 3].map(|()| sized(1, 1, 4).build().unwrap());
+        let step = io.task("t").after(HOUR).run(|| ()).then(&cpu.task("t"), Ok);
+        heir.adopt(cpu.shutdown_now().remove(0)).unwrap();
+        eventually(|| (heir.snapshot().running == 1).then_some(()).ok_or("it has not started"));
+        drop(io.shutdown_now());
+        assert_eq!(failure(step), ErrorKind::Abandoned);
+    }
+}
+
 // Contract 61
 #[test]
 fn shutdown_now_returns_waiting_steps_which_settle_when_dropped_run_or_adopted() {
