@@ -19,6 +19,7 @@ pub(super) struct Actor<'a> {
     pools: &'a [Pool; 2],
     limiter: &'a Limiter,
     tickets: &'a Tickets,
+    may_nest: bool,
     unstarted: Vec<Unstarted>,
 }
 
@@ -28,8 +29,9 @@ impl<'a> Actor<'a> {
         pools: &'a [Pool; 2],
         limiter: &'a Limiter,
         tickets: &'a Tickets,
+        may_nest: bool,
     ) -> Self {
-        Self { random, pools, limiter, tickets, unstarted: Vec::new() }
+        Self { random, pools, limiter, tickets, may_nest, unstarted: Vec::new() }
     }
 
     /// Gives the tasks that a shutdown has handed back.
@@ -111,7 +113,7 @@ impl<'a> Actor<'a> {
                     .key("one")
                     .submit_fallible(move || (room.visit(1), work()).1)
             }
-            15 => {
+            15 if self.may_nest => {
                 // A child in its parent's pool, which the join may run in place.
                 let pool = self.pool();
                 let child = pool.task("child");

@@ -47,37 +47,44 @@ fn nothing_hangs_is_lost_runs_twice_or_leaks() {
     log.inspect(|log| eprint!("{log}"));
 }
 
-fn shape(name: &str, random: &mut Rng) -> Builder {
+/// Also says whether it is a work-stealing pool.
+fn shape(name: &str, random: &mut Rng) -> (Builder, bool) {
     let (builder, threads) = (Pool::builder(name), random.usize(1..5));
     let builder = match random.u8(..8) {
         0 => builder.serial(),
         1 => builder.cached(threads),
         #[cfg(feature = "rayon")]
-        2 => return builder.work_stealing(threads),
+        2 => return (builder.work_stealing(threads), true),
         _ => builder.core_threads(random.usize(..=threads)).max_threads(threads),
     };
     let (luck, failures) =
         (std::sync::Mutex::new(random.fork()), if random.u8(..5) == 0 { 30 } else { 0 });
-    builder.keep_alive(Duration::from_micros(random.u64(1..2000))).thread_spawner(
+    let builder = builder.keep_alive(Duration::from_micros(random.u64(1..2000))).thread_spawner(
         move |thread, body| {
             let fails = luck.lock().unwrap().u8(..100) < failures;
             if fails { Err(io::ErrorKind::WouldBlock.into()) } else { thread.spawn(body) }
         },
-    )
+    );
+    (builder, false)
 }
 
 /// Gives the number of tasks that were submitted.
 fn round(seed: u64) -> u64 {
     let mut random = Rng::with_seed(seed);
-    let spare = shape("spare", &mut random).queue_capacity(4).build().unwrap();
-    let (main, adopter) = (shape("main", &mut random), spare.clone());
-    let main = if random.bool() { main.overflow(move |task| adopter.adopt(task)) } else { main };
+    let (spare, spare_steals) = shape("spare", &mut random);
+    let spare = spare.queue_capacity(4).build().unwrap();
+    let ((main, main_steals), adopter) = (shape("main", &mut random), spare.clone());
+    let overflows = random.bool();
+    let main = if overflows { main.overflow(move |task| adopter.adopt(task)) } else { main };
+    // Overflow can put parents and their children in each other's pools. That deadlocks, and only
+    // pools with threads of their own turn it into an error.
+    let may_nest = !(overflows && (main_steals || spare_steals));
     let pools = [main.build().unwrap(), spare];
     let (tickets, limiter) = (Tickets::default(), Limiter::new("db", PERMITS));
 
     let unstarted = thread::scope(|scope| {
         let actors = Vec::from_iter((0..ACTORS).map(|_| {
-            let actor = Actor::new(random.fork(), &pools, &limiter, &tickets);
+            let actor = Actor::new(random.fork(), &pools, &limiter, &tickets, may_nest);
             scope.spawn(|| actor.act())
         }));
         Vec::from_iter(actors.into_iter().flat_map(|actor| actor.join().unwrap()))
