@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::refusal::Refusal;
+use crate::config::printable;
 use crate::{Change, parse_duration};
 
 const MAX_BODY: usize = 64 * 1024;
@@ -91,7 +92,7 @@ fn parse(body: &[u8]) -> Result<Fields, Refusal> {
     match body.trim_ascii_start().first() {
         None => Ok(Fields::default()),
         Some(b'{') => serde_json::from_slice(body)
-            .map_err(|error| Refusal::invalid(format!("the body is wrong: {error}"))),
+            .map_err(|error| Refusal::invalid(printable(&format!("the body is wrong: {error}")))),
         // Serde would take an array as the fields in order.
         Some(_) => Err(Refusal::invalid("the body must be a JSON object, in UTF-8")),
     }

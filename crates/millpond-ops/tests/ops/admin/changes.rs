@@ -118,10 +118,12 @@ fn a_mangled_body_is_read_or_refused() {
     let served = serve();
     let body =
         r#"{"set": {"max_threads": 4}, "unset": ["keep_alive"], "guard": "30s", "dry_run": true}"#;
-    crate::fuzz::fuzz(300, &[body], |body| match served.client.post(CHANGES, body) {
-        reply if reply.status == 200 => Ok(()),
-        reply if (400..500).contains(&reply.status) => Err(reply.body),
-        reply => panic!("{reply:?}"),
+    crate::fuzz::fuzz(300, &[body, "{\"s\u{202e}et\": {}}"], |body| {
+        match served.client.post(CHANGES, body) {
+            reply if reply.status == 200 => Ok(()),
+            reply if (400..500).contains(&reply.status) => Err(reply.body),
+            reply => panic!("{reply:?}"),
+        }
     });
 }
 
