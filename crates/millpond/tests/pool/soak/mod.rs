@@ -5,7 +5,7 @@ mod tickets;
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, fs, io, thread};
 
 use fastrand::Rng;
 use millpond::{Builder, Limiter, Pool};
@@ -42,9 +42,17 @@ fn nothing_hangs_is_lost_runs_twice_or_leaks() {
         eventually(|| {
             Some(live_bytes()).filter(|&heap| heap >= settled + SLACK).map_or(Ok(()), Err)
         });
+        eventually(|| helper_threads().next().map_or(Ok(()), Err));
         eprintln!("{rounds} rounds, {tasks} tasks, heap {settled} then {} bytes", live_bytes());
     });
     log.inspect(|log| eprint!("{log}"));
+}
+
+/// The names of the timer's and the chores' threads, where the system lists them.
+fn helper_threads() -> impl Iterator<Item = String> {
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    names.filter(|name| name.starts_with("millpond-"))
 }
 
 /// Also says whether it is a work-stealing pool.
