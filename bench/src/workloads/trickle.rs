@@ -7,7 +7,8 @@ use crate::pools::{Execute, WORKERS, executors, jdk};
 use crate::probes::{os, tally, timing};
 use crate::workload::{Measure, Rivals, Scale, Workload};
 
-const TASKS: u64 = 150;
+/// A whole second, which holds one sample and one scrape of a watched pool.
+const TASKS: u64 = 1_000;
 const PERIOD_US: u64 = 1_000;
 
 pub fn workload() -> Workload {
@@ -25,7 +26,7 @@ pub fn workload() -> Workload {
 
 fn round<P: Execute>() -> Vec<f64> {
     let pool = P::started(WORKERS);
-    trickle(&pool, TASKS / 10);
+    trickle(&pool, TASKS / 50);
     let before = os::cpu_time();
     let wall = timing::nanos(|| trickle(&pool, TASKS));
     vec![(os::cpu_time() - before).as_nanos() as f64 / wall * 1e3]
