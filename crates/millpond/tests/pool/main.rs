@@ -16,6 +16,7 @@ mod extremes;
 mod footprint;
 mod handles;
 mod histogram;
+mod java_sample;
 mod logging;
 mod model;
 mod observers;
