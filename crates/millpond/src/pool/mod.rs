@@ -9,6 +9,7 @@ mod frozen;
 mod inspect;
 mod launch;
 mod lifecycle;
+mod minders;
 mod owner;
 mod route;
 mod runs;

@@ -14,12 +14,13 @@ use crossbeam_utils::CachePadded;
 use super::Settings;
 use super::crew::{Crew, Sleepers};
 use super::lifecycle::Watchers;
+use super::minders::Minders;
 use super::runs::Runs;
 use super::settings::Shape;
 use super::timeouts::Limits;
 use super::waiters::Waiter;
 use crate::Unstarted;
-use crate::clock::{NEVER, Nanos};
+use crate::clock::Nanos;
 use crate::context::Propagator;
 use crate::metrics::{CpuMeter, Kind, Ledger, MAX_KINDS, Stalls, State};
 use crate::queue::{Inbox, Queue};
@@ -77,8 +78,7 @@ pub(super) struct Head {
     pub(super) waiters: BTreeMap<Seq, Waiter>,
     pub(super) timetable: Timetable,
     pub(super) limits: Limits,
-    /// The timer that a sleeping worker will wake for. Only punctuality depends on it.
-    pub(super) minded: Nanos,
+    pub(super) minders: Minders,
     pub(super) watchers: Watchers,
     pub(super) stalls: Stalls,
 }
@@ -125,7 +125,7 @@ impl Shared {
             waiters: BTreeMap::new(),
             timetable: Timetable::default(),
             limits: Limits::NONE,
-            minded: NEVER,
+            minders: Minders::NONE,
             watchers: Watchers::default(),
             stalls: Stalls::default(),
         };

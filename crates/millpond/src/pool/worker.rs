@@ -40,8 +40,7 @@ struct Worker<'a> {
     idle_since: Option<Nanos>,
     /// Tasks run since it last slept.
     streak: usize,
-    /// It sleeps until the pool's next timer, which it can start one wake-up sooner than the timer
-    /// thread could have it started.
+    /// It is one of the pool's `Minders`.
     minds_timer: bool,
 }
 
@@ -221,14 +220,32 @@ impl<'a> Worker<'a> {
             until = NEVER;
         }
         let due = pool.head.timetable.delays.next();
-        if due < until.min(pool.head.minded)
-            && self.bell.is_some()
-            && matches!(self.shared.reporter.clock, Clock::Real)
-        {
-            (self.minds_timer, pool.head.minded, until) = (true, due, due);
+        if due < until && self.mind(&mut pool, due, until == NEVER) {
+            (self.minds_timer, until) = (true, due);
         }
         pool.tail.sleepers.push(self.sleeper());
         Next::Sleep { until, trim: pool.head.queue.lane.is_bloated(&pool.tail.inbox) }
+    }
+
+    /// Joins the minders of `due` if they need one more. A worker that may time out is never the
+    /// second, since the two would share the tasks and keep each other alive.
+    fn mind(&self, pool: &mut Frozen<'_>, due: Nanos, stays: bool) -> bool {
+        let (covering, wanted) = (pool.head.minders.covering(due), if stays { 2 } else { 1 });
+        if covering >= wanted
+            || self.bell.is_none()
+            || !matches!(self.shared.reporter.clock, Clock::Real)
+        {
+            return false;
+        }
+        pool.head.minders.add(due);
+        // A busy worker comes by of itself; a sleeping one has to be asked.
+        if covering + 1 < wanted
+            && pool.head.runs.busy_workers() == 0
+            && let Some(wakeup) = pool.tail.sleepers.ensure_searcher()
+        {
+            pool.effects.wake(wakeup);
+        }
+        true
     }
 
     fn start(&self, mut pool: Frozen<'_>, entry: Entry, terms: Terms, now: Nanos) -> Next {
@@ -286,7 +303,7 @@ impl<'a> Worker<'a> {
         }
         let mut pool = shared.freeze();
         if minds_timer {
-            pool.head.minded = NEVER;
+            pool.head.minders.remove(until);
         }
         if bell.is_rung() {
             pool.tail.sleepers.searcher_arrived();

@@ -83,35 +83,54 @@ fn threads_that_come_and_go_leave_nothing_behind() {
     });
 }
 
-// Field report: rayon 642
+/// Waits for a spell in which the scheduler runs no thread but the caller.
 #[cfg(target_os = "linux")]
-#[test]
-fn an_idle_pool_wakes_no_thread() {
-    use std::{fs, thread};
+fn await_silence() {
+    use std::fs;
 
-    /// The scheduler's state and switch counts for every thread but the caller.
-    fn activity() -> Vec<String> {
+    let activity = || -> Vec<String> {
         let caller = fs::canonicalize("/proc/thread-self").unwrap();
         let threads = fs::read_dir(caller.parent().unwrap()).unwrap().map(|t| t.unwrap().path());
         let others = threads.filter(|thread| *thread != caller);
         let status: String = others.flat_map(|t| fs::read_to_string(t.join("status"))).collect();
         let telling = |line: &&str| line.starts_with("State:") || line.contains("ctxt_switches");
         status.lines().filter(telling).map(str::to_owned).collect()
-    }
+    };
+    eventually(|| {
+        let before = activity();
+        std::thread::sleep(GLANCE * 25);
+        let asleep = !before.iter().any(|line| line.contains("running"));
+        (asleep && before == activity()).then_some(()).ok_or(before)
+    });
+}
 
+// Field report: rayon 642
+#[cfg(target_os = "linux")]
+#[test]
+fn an_idle_pool_wakes_no_thread() {
     isolated(|| {
         let pool = sized(2, 4, 0).build().unwrap();
         occupy(&pool, 4).open();
         assert!(pool.wait_idle(DEADLINE));
         for _ in 0..10 {
             value(pool.submit(|| ()).unwrap());
-            thread::sleep(GLANCE / 2);
+            std::thread::sleep(GLANCE / 2);
         }
-        eventually(|| {
-            let before = activity();
-            thread::sleep(GLANCE * 25);
-            let asleep = !before.iter().any(|line| line.contains("running"));
-            (asleep && before == activity()).then_some(()).ok_or(before)
-        });
+        await_silence();
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_distant_timer_wakes_no_thread() {
+    isolated(|| {
+        let pool = sized(4, 4, 4).build().unwrap();
+        occupy(&pool, 4).open();
+        let hour = std::time::Duration::from_secs(3600);
+        let distant = pool.task("distant").after(hour).submit(|| ()).unwrap();
+        // The workers come upon the timer when they next look for work.
+        value(pool.submit(|| ()).unwrap());
+        await_silence();
+        assert!(distant.cancel());
     });
 }

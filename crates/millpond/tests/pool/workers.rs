@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::hint::black_box;
+use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use std::{io, thread};
 
-use millpond::{ErrorKind, Pool};
+use millpond::{ErrorKind, Pool, Repeat};
 
 use crate::support::*;
 
@@ -87,6 +88,16 @@ fn spare_threads_time_out_under_a_trickle_of_work() {
         let threads = pool.snapshot().threads;
         (threads == 1).then_some(()).ok_or(threads)
     });
+}
+
+#[test]
+fn spare_threads_time_out_under_a_frequent_repeat() {
+    let pool = sized(1, 4, 0).keep_alive(Duration::from_millis(100)).build().unwrap();
+    occupy(&pool, 4).open();
+    assert!(pool.wait_idle(DEADLINE));
+    let tick = || Ok(ControlFlow::Continue(()));
+    let _repeat = pool.task("tick").repeat(Repeat::fixed_delay(BRIEF), tick).unwrap();
+    reaches(&pool, |s| s.threads == 1 && s.tasks.succeeded > 4);
 }
 
 // Contract 28
