@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::combine::{Rule, combine};
-use crate::task::{Node, OnDrop};
+use crate::handle::OnDrop;
+use crate::task::Node;
 use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
 
 /// Every value in input order, or the first failure, which cancels the rest.

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use crate::clock::Clock;
+use crate::handle::OnDrop;
 use crate::sync::{Lock, dispose};
-use crate::task::{Driver, Needs, Node, OnDrop, Promise, Stop, cascade};
+use crate::task::{Driver, Needs, Node, Promise, Stop, cascade};
+use crate::time::Clock;
 use crate::{Error, Handle};
 
 /// What decides the outcome before the last input has settled, and cancels the others.

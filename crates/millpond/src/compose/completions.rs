@@ -8,8 +8,10 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
+use crate::join;
+use crate::join::wait;
 use crate::sync::Lock;
-use crate::task::{Driver, Needs, Node, Promise, join, wait};
+use crate::task::{Driver, Needs, Node, Promise};
 use crate::{Error, Handle};
 
 /// Outcomes in the order that they settle. Iterating blocks, and ends when the set is empty.

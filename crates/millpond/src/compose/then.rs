@@ -4,10 +4,12 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::combine::{Rule, combine};
-use crate::clock::NEVER;
+use crate::handle::OnDrop;
+use crate::join;
 use crate::pool::Booking;
 use crate::sync::Lock;
-use crate::task::{Node, OnDrop, Source, join};
+use crate::task::{Node, Source};
+use crate::time::NEVER;
 use crate::{BoxError, Error, Handle, Submitter};
 
 impl<T: Send + 'static> Handle<T> {

@@ -5,9 +5,10 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use super::combine::{Rule, combine};
-use crate::clock::{self, Alarm};
+use crate::handle::OnDrop;
 use crate::sync::{Lock, chores};
-use crate::task::{Driver, OnDrop, Promise, Stop};
+use crate::task::{Driver, Promise, Stop};
+use crate::time::{self, Alarm};
 use crate::{Error, ErrorKind, Handle};
 
 struct Countdown(Lock<Option<Alarm>>);
@@ -39,7 +40,7 @@ impl<T: Send + 'static> Handle<T> {
         let clock = input.clock().unwrap_or_default();
         let countdown = Promise::new(Countdown(Lock::new(None)));
         let waker = Waker::from(Arc::clone(&countdown));
-        *countdown.driver.0.lock() = Some(clock.set_alarm(clock::after(clock.now(), d), waker));
+        *countdown.driver.0.lock() = Some(clock.set_alarm(time::after(clock.now(), d), waker));
         let timer = countdown.handle(OnDrop::Cancel);
         let limited = combine(vec![input, countdown], Rule::First, on_drop, move |first| {
             let _dropped_with_the_input = &timer;

@@ -2,8 +2,8 @@
 
 use super::state::Shared;
 use super::{Limiter, LimiterSettings};
-use crate::clock::Clock;
 use crate::pool::check_name;
+use crate::time::Clock;
 use crate::{Error, ManualClock};
 
 /// Describes a [`Limiter`]. Nothing is checked until [`build`](Self::build).

@@ -20,7 +20,7 @@ pub use settings::LimiterSettings;
 pub use snapshot::LimiterSnapshot;
 use state::Shared;
 
-use crate::clock::{Clock, Nanos};
+use crate::time::{Clock, Nanos};
 use crate::{Error, Handle};
 
 /// A named limit on one resource, such as a database. Clones share it.

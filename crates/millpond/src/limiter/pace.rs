@@ -1,7 +1,7 @@
 //! A token bucket whose tokens are nanoseconds, so that nothing is lost to rounding.
 
 use super::LimiterSettings;
-use crate::clock::{NEVER, Nanos};
+use crate::time::{NEVER, Nanos};
 
 #[derive(Debug)]
 pub(super) struct Pace {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::state::Shared;
-use crate::clock::{Nanos, after};
+use crate::time::{Nanos, after};
 
 /// The right to say how much of a larger resource one [`Limiter`](super::Limiter) may use.
 ///

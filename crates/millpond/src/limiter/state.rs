@@ -9,9 +9,10 @@ use std::task::{Wake, Waker};
 use super::pace::Pace;
 use super::quota::Allowance;
 use super::{LimiterSettings, LimiterSnapshot, Permit};
-use crate::clock::{Alarm, Clock, Nanos, between};
+use crate::handle::OnDrop;
 use crate::sync::{Guard, Lock, chores};
-use crate::task::{Driver, OnDrop, Promise, Stop, cascade, frame};
+use crate::task::{Driver, Promise, Stop, cascade, frame};
+use crate::time::{Alarm, Clock, Nanos, between};
 use crate::{Error, ErrorKind, Handle, Histogram};
 
 pub(super) struct Shared {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use crate::clock::os::CpuClock;
 use crate::sync::Lock;
+use crate::time::os::CpuClock;
 
 /// It has a lock of its own because each thread costs a system call to read.
 #[derive(Debug, Default)]

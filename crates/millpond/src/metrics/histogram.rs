@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::clock::{Nanos, total};
+use crate::time::{Nanos, total};
 
 /// A bucket is at most an eighth as wide as its values, so its middle is within 6.25% of them.
 const STEP_BITS: u32 = 3;

@@ -2,7 +2,7 @@
 
 use super::{Histogram, Kind};
 use crate::ErrorKind;
-use crate::clock::Nanos;
+use crate::time::Nanos;
 
 /// The ledger: `submitted` = the ten outcomes + `running` + `queued` + `scheduled`.
 ///

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::MAX_KINDS;
-use crate::clock::{Nanos, total};
+use crate::time::{Nanos, total};
 
 #[derive(Debug, Default)]
 pub(crate) struct Stalls(Vec<Row>);

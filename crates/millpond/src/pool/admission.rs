@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::WhenFull;
-use super::frozen::Frozen;
 use super::launch::Failure;
-use super::shared::{Head, Shared};
-use crate::clock::{self, NEVER, Nanos};
+use super::reconcile::PoolGuard;
+use super::state::{Head, Shared};
 use crate::metrics::{Kind, State};
 use crate::queue::{Origin, Standing, Terms};
 use crate::sync::contain;
 use crate::task::{Ending, Entry, Options, Role, Seq, Tag, frame};
+use crate::time::{self, NEVER, Nanos};
 use crate::{Error, ErrorKind, Unstarted};
 
 /// Whether the submitting thread may be held up.
@@ -56,7 +56,7 @@ pub(super) enum Grow {
 
 /// The terms of a task that is due at `due`.
 pub(super) fn terms_of(options: &Options, origin: Origin, due: impl FnOnce() -> Nanos) -> Terms {
-    let deadline = options.timeout.map_or(NEVER, |timeout| clock::after(due(), timeout));
+    let deadline = options.timeout.map_or(NEVER, |timeout| time::after(due(), timeout));
     let (priority, key, bytes) = (options.priority, options.key, options.bytes);
     Terms { priority, key, bytes, deadline, origin }
 }
@@ -74,7 +74,7 @@ impl Shared {
         let mut offer = self.offer_of(entry, origin);
         let mut overflow = self.config.overflow.as_deref();
         loop {
-            let Err((pool, refused, refusal)) = self.freeze().try_admit(offer) else {
+            let Err((pool, refused, refusal)) = self.lock_all().try_admit(offer) else {
                 return Ok(());
             };
             if !matches!(refusal, Refusal::NoRoom) {
@@ -104,7 +104,7 @@ impl Shared {
         {
             return Some(Offer { counted, ..offer });
         }
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         pool.count_as(kind, counted);
         let stats = pool.head.ledger.of(kind);
         *(if answer.is_some() { &mut stats.forwarded } else { &mut stats.abandoned }) += 1;
@@ -121,7 +121,7 @@ impl Shared {
     }
 
     pub(super) fn adopt(&self, task: Unstarted) -> Result<(), Unstarted> {
-        let pool = self.freeze();
+        let pool = self.lock_all();
         let Some((offer, tag)) = self.take_over(&task) else {
             drop(pool);
             return Ok(());
@@ -154,7 +154,7 @@ impl Head {
     }
 }
 
-impl<'a> Frozen<'a> {
+impl<'a> PoolGuard<'a> {
     /// The design's order of admission, for a task that nobody is ahead of.
     pub(super) fn room(&self, terms: &Terms, grow: Grow) -> Option<Room> {
         let (head, settings) = (&*self.head, &self.head.settings);

@@ -5,14 +5,14 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::settings::Shape;
-use super::shared::{Config, Shared};
+use super::state::{Config, Shared};
 use super::{Growth, Pool, Settings, WhenFull};
-use crate::clock::Clock;
 use crate::context::Propagator;
 use crate::metrics::Kinds;
 use crate::sync::spin::cpus;
 use crate::sync::thread::{self, JoinHandle};
 use crate::task::Reporter;
+use crate::time::Clock;
 use crate::{Error, ErrorKind, ManualClock, Observer, Unstarted};
 
 /// Describes a pool. Nothing is checked until [`build`](Self::build).

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::lifecycle::End;
-use super::shared::Shared;
-use crate::clock::{self, Alarm, Clock, Nanos};
+use super::shutdown::End;
+use super::state::Shared;
+use crate::handle::OnDrop;
 use crate::sync::{Lock, chores};
-use crate::task::{Driver, Needs, OnDrop, Promise, Stop};
+use crate::task::{Driver, Needs, Promise, Stop};
+use crate::time::{self, Alarm, Clock, Nanos};
 use crate::{Handle, TaskInfo, Unstarted};
 
 /// What [`Pool::close`](crate::Pool::close) left behind. Both lists are empty after a clean end.
@@ -44,7 +45,7 @@ struct Wait {
 
 impl Wait {
     fn is_over(&self) -> bool {
-        self.terminated.is_finished() || clock::real_now() >= self.alarm.at()
+        self.terminated.is_finished() || time::real_now() >= self.alarm.at()
     }
 }
 
@@ -77,7 +78,7 @@ impl Close {
         drop(phase);
         let pool = &self.driver.end.0;
         if wait.unstarted.is_none() && !wait.terminated.is_finished() {
-            let until = clock::after(wait.alarm.at(), self.driver.force);
+            let until = time::after(wait.alarm.at(), self.driver.force);
             return self.wait(wait.terminated, until, Some(pool.shutdown_now()));
         }
         let unstarted = wait.unstarted.unwrap_or_default();
@@ -100,7 +101,7 @@ impl Close {
 
 impl Shared {
     pub(super) fn close(&self, grace: Duration, force: Duration) -> Handle<ShutdownReport> {
-        let until = clock::after(clock::real_now(), grace);
+        let until = time::after(time::real_now(), grace);
         self.shutdown();
         let close =
             Close::new(Closing { end: End(self.arc()), force, phase: Lock::new(Phase::Busy) });

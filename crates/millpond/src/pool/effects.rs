@@ -1,10 +1,10 @@
 //! What was decided under a pool's locks, and is done once they are released.
 
-use super::crew::{SeatId, Wakeup};
-use super::shared::Shared;
-use crate::clock::Clock;
+use super::state::Shared;
+use super::threads::{Wakeup, WorkerId};
 use crate::sync::{chores, contain};
 use crate::task::{Ending, Listener};
+use crate::time::Clock;
 
 /// Runs when dropped.
 pub(super) struct Effects<'a> {
@@ -24,7 +24,7 @@ struct Rest {
 #[derive(Default)]
 struct UserCode {
     listeners: Vec<Listener>,
-    launches: Vec<SeatId>,
+    launches: Vec<WorkerId>,
     endings: Vec<Ending>,
     calls: Vec<Box<dyn FnOnce() + Send>>,
 }
@@ -51,7 +51,7 @@ impl<'a> Effects<'a> {
         }
     }
 
-    pub(super) fn launch(&mut self, seat: SeatId) {
+    pub(super) fn launch(&mut self, seat: WorkerId) {
         self.user_code().launches.push(seat);
     }
 

@@ -4,21 +4,21 @@ use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::crew::{SeatId, Wakeup};
-use super::frozen::Frozen;
-use super::shared::{Body, Shared};
+use super::reconcile::PoolGuard;
+use super::state::{Body, Shared};
+use super::threads::{Wakeup, WorkerId};
 use super::worker;
-use crate::clock::Clock;
 use crate::metrics::State;
 use crate::queue::Terms;
 use crate::sync::contain;
 use crate::sync::thread::{self, JoinHandle};
 use crate::task::{Entry, Seq, frame};
+use crate::time::Clock;
 use crate::{Error, ErrorKind};
 
 /// A start that failed, with the pool still frozen.
 pub(super) struct Failure<'a> {
-    pub(super) pool: Frozen<'a>,
+    pub(super) pool: PoolGuard<'a>,
     pub(super) cause: io::Error,
     /// The task that the thread was started for, if it was asked for back.
     pub(super) task: Option<(Entry, Terms)>,
@@ -27,7 +27,7 @@ pub(super) struct Failure<'a> {
 /// Travels in a thread's body, and notices if that is dropped unrun.
 struct Ticket {
     shared: Arc<Shared>,
-    seat: Option<SeatId>,
+    seat: Option<WorkerId>,
 }
 
 impl Ticket {
@@ -41,7 +41,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let Some(id) = self.seat else { return };
-        let mut pool = self.shared.freeze();
+        let mut pool = self.shared.lock_all();
         match pool.head.crew.seat(id) {
             Some(seat) if seat.launching => seat.dropped = true,
             Some(_) => drop(pool.fail_start(id, &body_dropped(), None)),
@@ -68,16 +68,16 @@ impl Shared {
         }
     }
 
-    pub(super) fn launch(&self, seat: SeatId) -> Result<(), Failure<'_>> {
+    pub(super) fn launch(&self, seat: WorkerId) -> Result<(), Failure<'_>> {
         self.launch_for(seat, None)
     }
 
     /// Starts the thread of a new seat. On failure, `task` comes back out of the queue.
-    pub(super) fn launch_for(&self, id: SeatId, task: Option<Seq>) -> Result<(), Failure<'_>> {
+    pub(super) fn launch_for(&self, id: WorkerId, task: Option<Seq>) -> Result<(), Failure<'_>> {
         let ticket = Ticket { shared: self.arc(), seat: Some(id) };
         let spawned = self.start(id, Box::new(move || ticket.redeem()));
 
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         let crew = &mut pool.head.crew;
         crew.launches -= 1;
         let (handle, error) = match spawned {
@@ -103,7 +103,7 @@ impl Shared {
         }
     }
 
-    fn start(&self, id: SeatId, body: Body) -> io::Result<Option<JoinHandle<()>>> {
+    fn start(&self, id: WorkerId, body: Body) -> io::Result<Option<JoinHandle<()>>> {
         #[cfg(feature = "rayon")]
         if let Some(threads) = self.config.shape.stealing {
             return self.scheduler.start(self, threads, body).map(|()| None);
@@ -129,7 +129,7 @@ impl Shared {
         let missing = self
             .inspect(|head, _| head.settings.core_threads.saturating_sub(self.threads_alive(head)));
         for started in 0.. {
-            let mut pool = self.freeze();
+            let mut pool = self.lock_all();
             if pool.head.state != State::Running {
                 return Err(self.shut_down());
             }
@@ -153,11 +153,11 @@ impl Shared {
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     /// Gives up a seat. With no thread left, nothing may stay in the queue.
     fn fail_start(
         &mut self,
-        seat: SeatId,
+        seat: WorkerId,
         cause: &io::Error,
         wanted_back: Option<Seq>,
     ) -> Option<(Entry, Terms)> {

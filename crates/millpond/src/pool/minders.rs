@@ -4,12 +4,12 @@
 //! second covers for a first whose core is slow to wake, as a virtual machine's often is. Only
 //! punctuality depends on either: the pool's alarm rings all the same.
 
-use crate::clock::{NEVER, Nanos};
+use crate::time::{NEVER, Nanos};
 
 /// When each will wake, the earlier first.
-pub(super) struct Minders([Nanos; 2]);
+pub(super) struct TimedSleepers([Nanos; 2]);
 
-impl Minders {
+impl TimedSleepers {
     pub(super) const NONE: Self = Self([NEVER; 2]);
 
     /// How many will be awake by `due`.
@@ -37,7 +37,7 @@ mod tests {
 
     #[test]
     fn two_for_one_timer_leave_one_at_a_time() {
-        let mut minders = Minders::NONE;
+        let mut minders = TimedSleepers::NONE;
         minders.add(5);
         minders.add(5);
         assert_eq!((minders.covering(4), minders.covering(5)), (0, 2));
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn one_that_lost_its_place_takes_no_other_with_it() {
-        let mut minders = Minders::NONE;
+        let mut minders = TimedSleepers::NONE;
         [9, 7, 5].into_iter().for_each(|due| minders.add(due));
         minders.remove(9);
         assert_eq!(minders.0, [5, 7]);
@@ -59,6 +59,6 @@ mod tests {
 
     #[test]
     fn no_timer_needs_nobody() {
-        assert_eq!(Minders::NONE.covering(NEVER), 2);
+        assert_eq!(TimedSleepers::NONE.covering(NEVER), 2);
     }
 }

@@ -1,25 +1,25 @@
 //! The pool: settings, admission, workers and shutdown.
 
 mod admission;
+#[cfg(feature = "rayon")]
+mod backend;
 mod builder;
 mod close;
-mod crew;
+mod deadlines;
 mod effects;
-mod frozen;
-mod inspect;
 mod launch;
-mod lifecycle;
 mod minders;
 mod owner;
+mod reconcile;
 mod route;
 mod runs;
 mod settings;
-mod shared;
+mod shutdown;
 mod slot;
-#[cfg(feature = "rayon")]
-mod stealing;
+mod snapshot;
+mod state;
 mod submitter;
-mod timeouts;
+mod threads;
 mod waiters;
 mod worker;
 
@@ -32,12 +32,12 @@ pub(crate) use admission::Caller;
 pub use builder::Builder;
 pub(crate) use builder::check_name;
 pub use close::ShutdownReport;
+pub(crate) use deadlines::Booking;
 use route::Route;
 pub use settings::{Growth, Settings, UNBOUNDED, WhenFull};
-use shared::Shared;
 pub use slot::Slot;
+use state::Shared;
 pub use submitter::Submitter;
-pub(crate) use timeouts::Booking;
 
 use crate::metrics::{Kind, Snapshot, State};
 use crate::{BoxError, Error, Handle, TaskInfo, Unstarted};
@@ -162,7 +162,7 @@ impl Pool {
             let mut new = old.clone();
             edit(&mut new);
             let verdict = new.check(self.name(), self.shared.config.shape);
-            let mut pool = self.shared.freeze();
+            let mut pool = self.shared.lock_all();
             if pool.head.settings != old {
                 continue;
             }
@@ -170,7 +170,7 @@ impl Pool {
             let lifetimes =
                 |s: &Settings| (s.core_threads, s.max_threads, s.keep_alive, s.core_timeout);
             if lifetimes(&new) != lifetimes(&old) {
-                pool.rouse_all();
+                pool.notify_all();
             }
             pool.head.settings = new;
             pool.fire();
@@ -203,16 +203,16 @@ impl Pool {
     ///
     /// While it is paused, only the queue is room: an idle thread is not.
     pub fn pause(&self) {
-        let mut pool = self.shared.freeze();
+        let mut pool = self.shared.lock_all();
         pool.head.paused = pool.head.state == State::Running;
     }
 
     /// Undoes [`pause`](Self::pause).
     pub fn resume(&self) {
-        let mut pool = self.shared.freeze();
+        let mut pool = self.shared.lock_all();
         if std::mem::take(&mut pool.head.paused) && pool.head.crew.len() == 1 {
             // The last worker may have outstayed its keep-alive.
-            pool.rouse_all();
+            pool.notify_all();
         }
     }
 

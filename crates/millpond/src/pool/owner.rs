@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::runs::Run;
-use super::shared::{Head, Shared};
+use super::state::{Head, Shared};
 use crate::ErrorKind;
-use crate::clock::{Clock, NEVER};
 use crate::metrics::State;
 use crate::queue::Standing;
 use crate::sync::thread::ThreadId;
 use crate::task::{Blockers, Cancel, Header, Owner};
+use crate::time::{Clock, NEVER};
 
 /// The most tasks that run inside one another's joins, and the stack that each is allowed.
 const MAX_DEPTH: usize = 128;
@@ -25,7 +25,7 @@ impl Owner for Shared {
         if let Some(entry) = head.timetable.delays.remove(task) {
             // A shutdown may be waiting for this timer, whose outcome must come before the end.
             if head.state != State::Running {
-                self.freeze_from(head).end(entry, why);
+                self.lock_tail(head).end(entry, why);
                 return Cancel::Done;
             }
             let ending = head.end(entry, why);
@@ -33,7 +33,7 @@ impl Owner for Shared {
             ending.carry_out(&self.reporter);
             return Cancel::Done;
         }
-        let (mut pool, seq) = (self.freeze_from(head), task.seq());
+        let (mut pool, seq) = (self.lock_tail(head), task.seq());
         if !task.is_owned_by(self) {
             return Cancel::Moved;
         }
@@ -57,7 +57,7 @@ impl Owner for Shared {
     }
 
     fn run_in_place(&self, task: &Header) -> bool {
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         pool.fire_if_due(self.stamp());
         let queued = pool.head.queue.get(task.seq()).filter(|_| task.is_owned_by(self));
         let free = queued.is_some_and(|(.., standing)| standing != Standing::Blocked);
@@ -86,7 +86,7 @@ impl Owner for Shared {
     }
 
     fn grow(&self) {
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         let head = &pool.head;
         if head.crew.len() < head.settings.max_threads
             // A worker that joins from a destructor or an observer counts as idle, and is not.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admission::Caller;
-use super::shared::Shared;
-use super::timeouts::Booking;
-use crate::clock::{self, Clock, Nanos};
+use super::deadlines::Booking;
+use super::state::Shared;
 use crate::context::Carried;
+use crate::handle::OnDrop;
 use crate::metrics::Kind;
-use crate::task::{Entry, Header, Inline, Job, OnDrop, Options, Record, Seq, Tag, Task};
+use crate::task::{Entry, Header, Inline, Job, Options, Record, Seq, Tag, Task};
+use crate::time::{self, Clock, Nanos};
 use crate::{BoxError, Error, Handle};
 
 type Site = &'static Location<'static>;
@@ -142,7 +143,7 @@ impl<'a> Route<'a> {
             return self.shared.admit(self.entry(job, location), caller);
         };
         let now = self.clock().now();
-        self.schedule(job, location, (now, clock::after(now, delay)), Booking::New)
+        self.schedule(job, location, (now, time::after(now, delay)), Booking::New)
     }
 
     /// `job` is told the task's number, or 0 if it has none yet. It is called late, so that the entry
@@ -176,6 +177,6 @@ impl<'a> Route<'a> {
     /// Lets a step that was scheduled for `NEVER` start, after this route's delay.
     pub(crate) fn release(self, step: &Header) {
         let now = self.clock().now();
-        self.shared.reschedule(step, clock::after(now, self.delay.unwrap_or_default()), now);
+        self.shared.reschedule(step, time::after(now, self.delay.unwrap_or_default()), now);
     }
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::frozen::Frozen;
-use super::shared::{Head, Shared};
-use crate::clock::Nanos;
+use super::reconcile::PoolGuard;
+use super::state::{Head, Shared};
 use crate::queue::Terms;
 use crate::sync::thread::{self, ThreadId};
 use crate::task::frame::Frame;
 use crate::task::{
     Ending, Entry, Inline, Job, Key, Notice, Seq, Signal, Tag, Task, conclude, perform,
 };
+use crate::time::Nanos;
 use crate::{Error, ErrorKind, context};
 
 pub(super) type StationId = usize;
@@ -189,7 +189,7 @@ impl Run {
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     /// Settles and signals a running task. False if that has been done already.
     pub(super) fn end_running(&mut self, at: StationId, why: ErrorKind) -> bool {
         let head = &mut *self.head;
@@ -226,13 +226,13 @@ impl Frozen<'_> {
         frame.enter(|| {
             let outcome = context::suspended(|| perform(entry, started, &shared.reporter));
             let ended = shared.stamp();
-            let mut pool = shared.freeze();
+            let mut pool = shared.lock_all();
             let run = pool.head.finish(station, outcome.as_ref().err().map(Error::kind), ended);
             pool.head.runs.close(station);
             pool.head.delivering += 1;
             drop(pool);
             run.deliver(Delivery::Outcome(outcome), ended, shared);
         });
-        shared.freeze().head.delivering -= 1;
+        shared.lock_all().head.delivering -= 1;
     }
 }

@@ -6,14 +6,15 @@ use std::{fmt, mem};
 
 use super::Submitter;
 use super::admission::{Grow, Refusal, Room, terms_of};
-use super::frozen::Frozen;
 use super::launch::Failure;
-use super::shared::Shared;
+use super::reconcile::PoolGuard;
+use super::state::Shared;
 use super::waiters::Waiter;
-use crate::clock::Clock;
+use crate::handle::OnDrop;
 use crate::metrics::State;
 use crate::queue::{Origin, Terms};
-use crate::task::{Driver, Inline, Job, OnDrop, Promise, Seq, Stop};
+use crate::task::{Driver, Inline, Job, Promise, Seq, Stop};
+use crate::time::Clock;
 use crate::{BoxError, Error, ErrorKind, Handle};
 
 /// Room for one task, with the options of the [`Submitter`] that reserved it.
@@ -66,7 +67,7 @@ impl Slot {
         let shared = &self.submitter.shared;
         let entry = self.submitter.route().entry(job, location);
         let offer = shared.offer_of(entry, Origin::Reservation);
-        let mut pool = shared.freeze();
+        let mut pool = shared.lock_all();
         pool.release(&self.submitter, room);
         if matches!(pool.head.state, State::Running | State::ShuttingDown) {
             pool.place(offer, if room == Room::Queue { room } else { Room::IdleWorker });
@@ -80,7 +81,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         if let Some(room) = self.held {
-            self.submitter.shared.freeze().release(&self.submitter, room);
+            self.submitter.shared.lock_all().release(&self.submitter, room);
         }
     }
 }
@@ -99,7 +100,7 @@ pub(super) struct Reservation {
 
 impl Driver for Reservation {
     fn stop(&self, _: Stop) {
-        self.shared.freeze().take_waiter(self.seq);
+        self.shared.lock_all().take_waiter(self.seq);
     }
 
     fn clock(&self) -> Option<Clock> {
@@ -138,7 +139,7 @@ impl Submitter {
         terms_of(&self.options, Origin::Reservation, || 0)
     }
 
-    fn take_room(&self) -> Result<Result<Slot, (Frozen<'_>, Refusal)>, Error> {
+    fn take_room(&self) -> Result<Result<Slot, (PoolGuard<'_>, Refusal)>, Error> {
         if self.delay.is_some() {
             let message = format!(
                 "pool {:?}: a delayed task takes no room, so `after` cannot be reserved; submit it",
@@ -147,7 +148,7 @@ impl Submitter {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let (terms, mut grow) = (self.slot_terms(), Grow::IfAllowed);
-        let mut pool = self.shared.freeze();
+        let mut pool = self.shared.lock_all();
         loop {
             let room = match pool.find_room(&terms, grow) {
                 Ok(room) => room,
@@ -172,7 +173,7 @@ impl Submitter {
         }
     }
 
-    fn refuse(&self, mut pool: Frozen<'_>, refusal: Refusal) -> Error {
+    fn refuse(&self, mut pool: PoolGuard<'_>, refusal: Refusal) -> Error {
         pool.tail.count_submission(self.kind);
         pool.reject(self.kind, refusal)
     }
@@ -182,7 +183,7 @@ impl Submitter {
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     /// The slot must not be dropped until the locks are released.
     pub(super) fn grant(&mut self, submitter: Submitter, room: Room) -> Slot {
         self.head.reserved += 1;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::route::Route;
-use super::shared::Shared;
+use super::state::Shared;
 use crate::metrics::Kind;
 use crate::task::{Key, Options, Role};
 use crate::{BoxError, Error, Handle};

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admission::{Caller, Grow, Offer, Refusal, Room};
-use super::frozen::Frozen;
+use super::reconcile::PoolGuard;
 use super::slot::Reservation;
 use super::{Slot, Submitter};
-use crate::clock::{self, Nanos};
+use crate::handle::OnDrop;
+use crate::join::wait;
 use crate::queue::Terms;
-use crate::task::{Node, OnDrop, Promise, Seq, frame, wait};
+use crate::task::{Node, Promise, Seq, frame};
+use crate::time::{self, Nanos};
 use crate::{Error, ErrorKind};
 
 pub(super) enum Waiter {
@@ -37,7 +39,7 @@ impl Waiter {
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     /// A worker may not: it could be waiting for itself.
     pub(super) fn may_wait(&self) -> bool {
         self.head.waiters.len() < self.head.settings.max_waiters
@@ -55,7 +57,7 @@ impl Frozen<'_> {
         let gate = (caller == Caller::Blocking).then(|| Promise::new(()));
         let gives_up = match gate {
             Some(_) => offer.terms.deadline,
-            None => offer.terms.deadline.min(clock::after(shared.reporter.clock.now(), limit)),
+            None => offer.terms.deadline.min(time::after(shared.reporter.clock.now(), limit)),
         };
         self.head.timetable.set_deadline(gives_up, seq);
         self.head.waiters.insert(seq, Waiter::Task { offer, gate: gate.clone(), gives_up });
@@ -63,12 +65,12 @@ impl Frozen<'_> {
 
         let Some(gate) = gate else { return Ok(()) };
         if !wait::until_settled(gate.latch(), wait::deadline(limit)) {
-            let mut pool = shared.freeze();
+            let mut pool = shared.lock_all();
             if let Some(Waiter::Task { offer, .. }) = pool.take_waiter(seq) {
                 return Err(pool.refuse(offer, Refusal::NoRoom));
             }
         }
-        wait::until_settled(gate.latch(), clock::NEVER);
+        wait::until_settled(gate.latch(), time::NEVER);
         gate.handle(OnDrop::Detach).take()
     }
 

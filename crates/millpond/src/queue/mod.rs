@@ -4,17 +4,19 @@
 //! and is merged with the lane by priority and then by arrival. Removal is eager in both, so
 //! nothing is left behind. This room has no locks and no clock.
 
+mod delays;
 mod keys;
 mod lane;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use delays::Delays;
 use keys::Keys;
 pub(crate) use lane::{Inbox, Lane};
 
-use crate::clock::{NEVER, Nanos};
 use crate::task::{Entry, Key, Seq};
+use crate::time::{NEVER, Nanos};
 
 /// Why a task is not plain.
 #[derive(Clone, Debug, PartialEq)]

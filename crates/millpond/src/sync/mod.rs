@@ -1,7 +1,6 @@
 //! Locks, atomics and threads. Under `--cfg loom` they are loom's, so the shipped code is what
 //! the models check.
 
-pub(crate) mod bell;
 #[cfg(not(loom))]
 pub(crate) mod chores;
 mod contain;

@@ -31,7 +31,7 @@ pub(crate) fn run(step: impl FnOnce() + 'static) {
 
 /// Runs the postponed steps now. A destructor that blocks in mid-cascade may be waiting for one.
 #[inline]
-pub(super) fn drain() {
+pub(crate) fn drain() {
     if DEPTH.with(Cell::get) > 0 {
         run_postponed();
     }

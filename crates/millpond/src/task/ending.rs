@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::sync::Arc;
 
 use super::{Entry, Job, Reporter, Tag, Task};
-use crate::clock::Nanos;
+use crate::time::Nanos;
 use crate::{Error, ErrorKind};
 
 /// Made under a lock, and carried out after it.

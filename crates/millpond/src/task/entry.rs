@@ -4,9 +4,9 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::{Inline, Options, Task};
-use crate::clock::Nanos;
 use crate::metrics::Kind;
 use crate::sync::dispose;
+use crate::time::Nanos;
 
 /// A task's number in its pool's order of arrival.
 pub(crate) type Seq = u64;

@@ -39,7 +39,7 @@ pub(crate) fn top() -> Option<Frame> {
     with_frames(|frames| frames.last().cloned())
 }
 
-pub(super) fn is_signalled() -> bool {
+pub(crate) fn is_signalled() -> bool {
     with_frames(|frames| frames.last().is_some_and(|frame| frame.signal.is_raised()))
 }
 

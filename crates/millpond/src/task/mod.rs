@@ -5,41 +5,34 @@
 //! This room knows a pool only as an `Owner`.
 
 pub(crate) mod cascade;
-pub mod current;
-mod deadlock;
 mod ending;
 mod entry;
 pub(crate) mod frame;
-mod handle;
 mod info;
 mod inline;
-pub(crate) mod join;
 mod key;
 mod latch;
 mod node;
 mod owner;
-mod perform;
 mod promise;
 mod record;
-mod reporter;
+mod report;
+mod run;
 mod signal;
 mod unstarted;
-pub(crate) mod wait;
 
 pub(crate) use ending::Ending;
 pub(crate) use entry::{Entry, Job, Seq, Tag};
-pub use handle::Handle;
-pub(crate) use handle::OnDrop;
 pub use info::TaskInfo;
 pub(crate) use inline::Inline;
 pub(crate) use key::Key;
 pub(crate) use latch::{Latch, Notice};
 pub(crate) use node::{Needs, Node, Source, Stop};
 pub(crate) use owner::{Blockers, Cancel, Owner, OwnerId};
-pub(crate) use perform::{conclude, perform, perform_bare};
 pub(crate) use promise::{Driver, Promise};
 pub(crate) use record::{Header, Options, Record, Role, Task};
-pub use reporter::Observer;
-pub(crate) use reporter::Reporter;
+pub use report::Observer;
+pub(crate) use report::Reporter;
+pub(crate) use run::{conclude, perform, perform_bare};
 pub(crate) use signal::{Listener, Signal};
 pub use unstarted::Unstarted;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Header, Latch, OwnerId};
 use crate::Error;
-use crate::clock::Clock;
+use crate::time::Clock;
 
 /// Something that settles once, whatever the type of its value.
 pub(crate) trait Node: Send + Sync {

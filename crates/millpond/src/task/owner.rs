@@ -4,8 +4,8 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::Header;
-use crate::clock::Clock;
 use crate::sync::thread::ThreadId;
+use crate::time::Clock;
 
 pub(crate) trait Owner: Send + Sync {
     fn clock(&self) -> &Clock;

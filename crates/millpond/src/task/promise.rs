@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Handle, Latch, Needs, Node, OnDrop, Source, Stop};
-use crate::clock::Clock;
+use super::{Latch, Needs, Node, Source, Stop};
+use crate::handle::{Handle, OnDrop};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Lock, dispose};
+use crate::time::Clock;
 use crate::{Error, ErrorKind};
 
 /// The work behind a [`Promise`].

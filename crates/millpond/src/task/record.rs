@@ -16,9 +16,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::{Cancel, Key, Latch, Needs, Node, Owner, OwnerId, Seq, Source, Stop};
-use crate::clock::Clock;
 use crate::context::Carried;
 use crate::sync::{Lock, dispose};
+use crate::time::Clock;
 use crate::{BoxError, Error, ErrorKind};
 
 /// What a `Submitter` adds to a task.

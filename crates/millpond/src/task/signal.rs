@@ -34,7 +34,7 @@ impl Signal {
     }
 
     /// Gives the listener back if the signal is already raised.
-    pub(super) fn listen(&self, listener: Listener) -> Result<(), Listener> {
+    pub(crate) fn listen(&self, listener: Listener) -> Result<(), Listener> {
         let mut listeners = self.listeners.lock();
         if self.is_raised() {
             return Err(listener);
@@ -44,7 +44,7 @@ impl Signal {
     }
 
     /// Takes back the latest listener, unless it has been handed out to be called.
-    pub(super) fn unlisten(&self) -> Option<Listener> {
+    pub(crate) fn unlisten(&self) -> Option<Listener> {
         self.listeners.lock().pop()
     }
 }

@@ -7,8 +7,8 @@ use super::frame::Frame;
 use super::{
     Cancel, Ending, Entry, Header, Owner, Reporter, Signal, Tag, Task, TaskInfo, conclude, perform,
 };
-use crate::clock::{Clock, Nanos};
 use crate::sync::Lock;
+use crate::time::{Clock, Nanos};
 use crate::{ErrorKind, context};
 
 /// A task that has not run and borrows nothing. Dropping it settles its handle as `Abandoned`.

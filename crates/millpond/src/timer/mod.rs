@@ -1,13 +1,11 @@
 //! Everything in one pool that happens at a set time. It has no locks and no clock.
 
-mod delays;
-
 use std::collections::BTreeSet;
 
-use delays::Delays;
+use crate::queue::Delays;
 
-use crate::clock::{NEVER, Nanos};
 use crate::task::{Entry, Seq};
+use crate::time::{NEVER, Nanos};
 
 /// Ties go by order of arrival. Both give their memory back as they shrink.
 #[derive(Default)]

@@ -4,7 +4,7 @@ mod series;
 
 use std::time::Duration;
 
-use crate::clock::{self, Nanos};
+use crate::time::{self, Nanos};
 
 /// A schedule for [`Submitter::repeat`](crate::Submitter::repeat). Runs never overlap, and each is
 /// one task in the ledger.
@@ -53,7 +53,7 @@ impl Repeat {
 
     /// When the run after the one due at `due` is. A late run stands for every turn up to its start.
     fn next(&self, due: Nanos, started: Nanos, ended: Nanos) -> Nanos {
-        let period = clock::nanos(self.period);
+        let period = time::nanos(self.period);
         if !self.fixed_rate {
             return ended.saturating_add(period);
         }

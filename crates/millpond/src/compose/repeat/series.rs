@@ -9,11 +9,12 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::Repeat;
-use crate::clock::{self, Clock, Nanos};
 use crate::context::Carried;
+use crate::handle::OnDrop;
 use crate::pool::Booking;
 use crate::sync::{Lock, dispose};
-use crate::task::{Driver, Node, OnDrop, Promise, Role, Stop, cascade};
+use crate::task::{Driver, Node, Promise, Role, Stop, cascade};
+use crate::time::{self, Clock, Nanos};
 use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
 
 type Series = Promise<(), Plan>;
@@ -83,7 +84,7 @@ impl Submitter {
         let work = Work {
             closure: Box::new(f),
             context: route.capture(),
-            due: clock::after(route.clock().now(), route.delay.unwrap_or_default()),
+            due: time::after(route.clock().now(), route.delay.unwrap_or_default()),
             started: None,
             ended: 0,
             failures: 0,

@@ -6,9 +6,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use super::tracker::{MemberId, Tracked, Tracker};
-use crate::clock::Clock;
 use crate::sync::{Lock, dispose};
 use crate::task::{Latch, Needs, Node, Source, Stop};
+use crate::time::Clock;
 use crate::{Error, ErrorKind};
 
 pub(super) struct Value<T>(Lock<Cell<T>>);

@@ -17,8 +17,9 @@ use std::{fmt, mem};
 use member::{Member, Membership, Value};
 use tracker::{Loan, Tracker};
 
+use crate::handle::OnDrop;
 use crate::pool::Caller;
-use crate::task::{OnDrop, Role};
+use crate::task::Role;
 use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
 
 /// Submits tasks that borrow. It comes from [`Submitter::scope`], and has that submitter's options.

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::clock::NEVER;
+use crate::join;
+use crate::join::wait;
 use crate::sync::{Guard, Lock};
-use crate::task::{Node, Promise, Source, Stop, join, wait};
+use crate::task::{Node, Promise, Source, Stop};
+use crate::time::NEVER;
 use crate::{Error, ErrorKind};
 
 pub(super) type MemberId = u64;

@@ -1,12 +1,15 @@
 //! An untimed wait. Inside a task it runs what it waits for, and gives up if nothing ever could.
 
+mod deadlock;
+pub(crate) mod wait;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::deadlock::{Blocked, Verdict};
-use super::{Needs, Node, OwnerId, cascade, frame, wait};
-use crate::clock::NEVER;
+use crate::task::{Needs, Node, OwnerId, cascade, frame};
+use crate::time::NEVER;
 use crate::{Error, ErrorKind};
+use deadlock::{Blocked, Verdict};
 
 /// A blocked task looks again after this long, then ever more rarely: what it waits for may have
 /// become runnable, or hopeless, without settling. Most joins end before the first look.
@@ -57,7 +60,7 @@ fn deadlock(story: &str) -> Error {
 }
 
 /// Fails if `node` is the end of a pool that the calling thread is keeping alive.
-pub(super) fn check_own_end(node: &dyn Node) -> Result<(), Error> {
+pub(crate) fn check_own_end(node: &dyn Node) -> Result<(), Error> {
     match node.needs() {
         Needs::End(name, pool) if frame::is_inside(pool) && !node.latch().is_settled() => {
             Err(deadlock(&format!("pool {name:?} cannot end while its own task waits for that")))

@@ -18,10 +18,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::frame::{self, Frame};
-use super::{Node, Promise, Signal, wait};
-use crate::clock::{self, Clock, NEVER};
+use crate::join::wait;
 use crate::sync::{chores, contain, dispose, thread};
+use crate::task::frame::{self, Frame};
+use crate::task::{Node, Promise, Signal};
+use crate::time::{self, Clock, NEVER};
 use crate::{Error, ErrorKind};
 
 /// Whether the running task was cancelled, timed out or told to stop.
@@ -37,7 +38,7 @@ pub fn sleep(d: Duration) -> Result<(), Error> {
         return Ok(());
     };
     let clock = owner.clock();
-    let end = clock::after(clock.now(), d);
+    let end = time::after(clock.now(), d);
     let waker = wait::thread_waker();
     let (_alarm, real_end) = match clock {
         Clock::Real => (None, end),

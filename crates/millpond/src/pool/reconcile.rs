@@ -1,33 +1,33 @@
 //! Both of a pool's locks at once: the whole state, holding still.
 //!
-//! Code that holds a [`Frozen`] changes what it came to change and nothing else. Releasing it then
-//! restores every invariant in one place, [`reconcile`](Frozen::reconcile), and runs the user code
+//! Code that holds a [`PoolGuard`] changes what it came to change and nothing else. Releasing it then
+//! restores every invariant in one place, [`reconcile`](PoolGuard::reconcile), and runs the user code
 //! that was put off, after the locks are gone.
 
 use super::effects::Effects;
-use super::shared::{Head, Shared, Tail};
+use super::state::{Head, Shared, Tail};
 use crate::metrics::State;
 use crate::sync::Guard;
 use crate::task::{Ending, Entry, Seq};
 use crate::{ErrorKind, queue::Terms};
 
 /// The fields drop in this order.
-pub(super) struct Frozen<'a> {
+pub(super) struct PoolGuard<'a> {
     pub(super) tail: Guard<'a, Tail>,
     pub(super) head: Guard<'a, Head>,
     pub(super) effects: Effects<'a>,
 }
 
 impl Shared {
-    pub(super) fn freeze(&self) -> Frozen<'_> {
-        self.freeze_from(self.head.lock())
+    pub(super) fn lock_all(&self) -> PoolGuard<'_> {
+        self.lock_tail(self.head.lock())
     }
 
     #[inline]
-    pub(super) fn freeze_from<'a>(&'a self, mut head: Guard<'a, Head>) -> Frozen<'a> {
+    pub(super) fn lock_tail<'a>(&'a self, mut head: Guard<'a, Head>) -> PoolGuard<'a> {
         let mut tail = self.tail.lock();
         head.queue.lane.collect(&mut tail.inbox);
-        Frozen { tail, head, effects: Effects::new(self) }
+        PoolGuard { tail, head, effects: Effects::new(self) }
     }
 
     /// Holds both locks for a look that wakes nobody and runs no user code.
@@ -72,7 +72,7 @@ impl Head {
     }
 }
 
-impl<'a> Frozen<'a> {
+impl<'a> PoolGuard<'a> {
     pub(super) fn shared(&self) -> &'a Shared {
         self.effects.shared
     }
@@ -89,7 +89,7 @@ impl<'a> Frozen<'a> {
     }
 
     /// Has every idle worker look at the settings and the state again.
-    pub(super) fn rouse_all(&mut self) {
+    pub(super) fn notify_all(&mut self) {
         self.head.crew.held_for = 0;
         for wakeup in self.tail.sleepers.ring_all() {
             self.effects.wake(wakeup);
@@ -112,7 +112,7 @@ impl<'a> Frozen<'a> {
             self.add_threads_for_backlog();
         }
         if self.head.reserved < self.head.crew.held_for {
-            self.rouse_all();
+            self.notify_all();
         }
         self.set_alarm();
         self.tell_watchers();
@@ -138,7 +138,7 @@ impl<'a> Frozen<'a> {
     }
 }
 
-impl Drop for Frozen<'_> {
+impl Drop for PoolGuard<'_> {
     fn drop(&mut self) {
         self.reconcile();
     }

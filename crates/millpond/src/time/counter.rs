@@ -8,7 +8,7 @@ pub(super) use imp::stamp;
 
 #[cfg(not(all(target_arch = "x86_64", not(any(loom, miri, millpond_portable)))))]
 mod imp {
-    pub(in crate::clock) use crate::clock::real_now as stamp;
+    pub(in crate::time) use crate::time::real_now as stamp;
 }
 
 #[cfg(all(target_arch = "x86_64", not(any(loom, miri, millpond_portable))))]
@@ -18,7 +18,7 @@ mod imp {
     use std::cell::Cell;
     use std::sync::LazyLock;
 
-    use crate::clock::{Nanos, real_now};
+    use crate::time::{Nanos, real_now};
 
     /// How far one anchor is extrapolated, and the least distance that a rate is measured over.
     const REACH: Nanos = 1_000_000;
@@ -51,7 +51,7 @@ mod imp {
     }
 
     #[inline]
-    pub(in crate::clock) fn stamp() -> Nanos {
+    pub(in crate::time) fn stamp() -> Nanos {
         let anchor = ANCHOR.get();
         if anchor.reach != 0 {
             let passed = ticks().wrapping_sub(anchor.ticks);
@@ -88,7 +88,7 @@ mod imp {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use crate::clock::{STAMP_SLACK, real_now};
+    use crate::time::{STAMP_SLACK, real_now};
 
     #[test]
     fn stamps_stay_within_the_slack_of_real_time() {

@@ -9,8 +9,8 @@
 
 use std::time::Duration;
 
-use super::atomic::{AtomicU8, Ordering};
-use super::thread::{self, Thread};
+use crate::sync::atomic::{AtomicU8, Ordering};
+use crate::sync::thread::{self, Thread};
 
 const LISTENING: u8 = 0;
 const HUSHED: u8 = 1;
@@ -18,12 +18,12 @@ const PARKED: u8 = 2;
 const RUNG: u8 = 4;
 
 #[derive(Debug)]
-pub(crate) struct Bell {
+pub(crate) struct Parker {
     state: AtomicU8,
     thread: Thread,
 }
 
-impl Bell {
+impl Parker {
     /// A bell that wakes the calling thread.
     pub(crate) fn new() -> Self {
         Self { state: AtomicU8::new(LISTENING), thread: thread::current() }
@@ -62,7 +62,7 @@ impl Bell {
             match left() {
                 None => thread::park(),
                 Some(Duration::ZERO) => return,
-                Some(time) => super::park_timeout(time),
+                Some(time) => crate::sync::park_timeout(time),
             }
         }
     }

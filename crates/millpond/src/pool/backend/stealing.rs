@@ -8,13 +8,13 @@ use std::{io, mem};
 
 use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
-use super::launch::body_dropped;
-use super::shared::{Body, Shared};
+use crate::pool::launch::body_dropped;
+use crate::pool::state::{Body, Shared};
 use crate::sync::Lock;
 use crate::sync::thread::JoinHandle;
 
 #[derive(Default)]
-pub(super) struct Scheduler(Lock<Inner>);
+pub(in crate::pool) struct Scheduler(Lock<Inner>);
 
 #[derive(Default)]
 struct Inner {
@@ -26,7 +26,12 @@ struct Inner {
 
 impl Scheduler {
     /// Spawns a new worker, after starting the threads if it is the first.
-    pub(super) fn start(&self, shared: &Shared, size: usize, worker: Body) -> io::Result<()> {
+    pub(in crate::pool) fn start(
+        &self,
+        shared: &Shared,
+        size: usize,
+        worker: Body,
+    ) -> io::Result<()> {
         let mut inner = self.0.lock();
         if let Some(rayon) = inner.rayon.clone() {
             drop(inner);
@@ -70,13 +75,13 @@ impl Scheduler {
         beginning.recv().map_err(|_| body_dropped())
     }
 
-    pub(super) fn resume(&self, worker: Body) {
+    pub(in crate::pool) fn resume(&self, worker: Body) {
         let rayon = self.0.lock().rayon.clone();
         rayon.expect("the threads outlive every worker").spawn(worker);
     }
 
     /// Lets the threads end, and gives them to be joined.
-    pub(super) fn stop(&self) -> Vec<JoinHandle<()>> {
+    pub(in crate::pool) fn stop(&self) -> Vec<JoinHandle<()>> {
         let Inner { threads, .. } = mem::take(&mut *self.0.lock());
         threads
     }

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::shared::{Head, Shared};
+use super::state::{Head, Shared};
 use crate::TaskInfo;
-use crate::clock::{between, total};
 use crate::metrics::{Kind, Snapshot};
+use crate::time::{between, total};
 
 impl Shared {
     pub(super) fn snapshot(&self) -> Snapshot {

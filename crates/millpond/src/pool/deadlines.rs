@@ -9,14 +9,14 @@ use std::task::{Wake, Waker};
 
 use super::Settings;
 use super::admission::{Refusal, terms_of};
-use super::frozen::Frozen;
-use super::shared::Shared;
+use super::reconcile::PoolGuard;
+use super::state::Shared;
 use super::waiters::Waiter;
-use crate::clock::{Alarm, NEVER, Nanos};
 use crate::metrics::State;
 use crate::queue::{Origin, Standing};
 use crate::sync::chores;
 use crate::task::{Entry, Header, Seq};
+use crate::time::{Alarm, NEVER, Nanos};
 use crate::timer::Event;
 use crate::{Error, ErrorKind};
 
@@ -49,7 +49,7 @@ impl Limits {
 
 impl Wake for Shared {
     fn wake(self: Arc<Self>) {
-        self.freeze().fire();
+        self.lock_all().fire();
         // The last reference owns the observers, whose destructors are user code.
         if let Some(last) = Arc::into_inner(self) {
             chores::off_timer(move || drop(last));
@@ -85,7 +85,7 @@ impl Shared {
         };
         if let Err(refusal) = verdict {
             let offer = self.offer_of(entry, Origin::Schedule);
-            return Err(self.freeze_from(head).refuse(offer, refusal));
+            return Err(self.lock_tail(head).refuse(offer, refusal));
         }
         head.ledger.of(entry.tag.kind()).submitted += 1;
         let now = entry.tag.since;
@@ -93,21 +93,21 @@ impl Shared {
             // The alarm comes first, so nothing else has to change.
             head.timetable.delays.add(entry, due);
         } else {
-            self.freeze_from(head).delay(entry, due, now);
+            self.lock_tail(head).delay(entry, due, now);
         }
         Ok(())
     }
 
     /// Gives a step that was scheduled for `NEVER` its real time.
     pub(super) fn reschedule(&self, task: &Header, due: Nanos, now: Nanos) {
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         if let Some(entry) = pool.head.timetable.delays.remove(task) {
             pool.delay(entry, due, now);
         }
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     fn delay(&mut self, entry: Entry, due: Nanos, now: Nanos) {
         self.head.timetable.delays.add(entry, due);
         if due <= now {

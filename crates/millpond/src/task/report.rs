@@ -8,10 +8,10 @@ use tracing::{Dispatch, Span, dispatcher};
 
 use super::{Options, Tag, Task, TaskInfo};
 use crate::Error;
-use crate::clock::{Clock, Nanos, between};
 use crate::context::Carried;
 use crate::metrics::Kinds;
 use crate::sync::contain;
+use crate::time::{Clock, Nanos, between};
 
 /// Hooks into a pool's tasks. Every method, now and later, has a default.
 ///

@@ -4,14 +4,16 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::frozen::Frozen;
-use super::shared::{Head, Shared};
-use super::timeouts::Limits;
-use crate::clock::Clock;
+use super::deadlines::Limits;
+use super::reconcile::PoolGuard;
+use super::state::{Head, Shared};
+use crate::handle::OnDrop;
+use crate::join::wait;
 use crate::metrics::State;
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{chores, dispose};
-use crate::task::{Driver, Entry, Needs, Node, OnDrop, Promise, Role, frame, wait};
+use crate::task::{Driver, Entry, Needs, Node, Promise, Role, frame};
+use crate::time::Clock;
 use crate::{ErrorKind, Handle, Unstarted};
 
 #[derive(Default)]
@@ -49,18 +51,18 @@ impl Head {
 
 impl Shared {
     pub(super) fn shutdown(&self) {
-        self.freeze().shut_down();
+        self.lock_all().shut_down();
     }
 
     pub(super) fn shutdown_now(&self) -> Vec<Unstarted> {
-        let mut pool = self.freeze();
+        let mut pool = self.lock_all();
         pool.shut_down();
         if pool.head.state != State::ShuttingDown {
             return Vec::new();
         }
         pool.head.state = State::Stopping;
-        pool.rouse_all();
-        let Frozen { head, effects, .. } = &mut pool;
+        pool.notify_all();
+        let PoolGuard { head, effects, .. } = &mut pool;
         head.runs.iter().for_each(|(_, station, _)| effects.notify(station.signal.raise()));
 
         let mut entries = Vec::new();
@@ -99,7 +101,7 @@ impl Shared {
             return false;
         }
         let idle = Promise::new(());
-        self.freeze().head.watchers.idle.push(Arc::clone(&idle));
+        self.lock_all().head.watchers.idle.push(Arc::clone(&idle));
         wait::until_settled(idle.latch(), wait::deadline(timeout)) || {
             let mut head = self.head.lock();
             head.watchers.idle.extract_if(.., |other| Arc::ptr_eq(other, &idle)).count() == 0
@@ -121,7 +123,7 @@ impl Shared {
     }
 }
 
-impl Frozen<'_> {
+impl PoolGuard<'_> {
     fn shut_down(&mut self) {
         if self.head.state != State::Running {
             return;
@@ -138,7 +140,7 @@ impl Frozen<'_> {
         for seq in due.map(|entry| entry.tag.seq()).collect::<Vec<_>>() {
             self.end_queued(seq, ErrorKind::Cancelled);
         }
-        self.rouse_all();
+        self.notify_all();
     }
 
     #[inline]

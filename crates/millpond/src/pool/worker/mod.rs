@@ -1,31 +1,33 @@
 //! A worker's life: take a task, run it, sleep, leave. `docs/architecture.md` has the wake protocol.
 
+pub(super) mod parker;
+
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::crew::{SeatId, Sleeper};
-use super::frozen::Frozen;
-use super::runs::{Delivery, Run, StationId};
-use super::shared::{Head, Shared};
 use crate::Error;
-use crate::clock::{self, Clock, NEVER, Nanos, os};
 use crate::metrics::State;
+use crate::pool::reconcile::PoolGuard;
+use crate::pool::runs::{Delivery, Run, StationId};
+use crate::pool::state::{Head, Shared};
+use crate::pool::threads::{Sleeper, WorkerId};
+use crate::pool::worker::parker::Parker;
 use crate::queue::Terms;
-use crate::sync::bell::Bell;
 use crate::sync::spin::{self, Spinner};
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Guard, dispose};
 use crate::task::frame::Frame;
 use crate::task::{Entry, Signal, perform, perform_bare};
+use crate::time::{self, Clock, NEVER, Nanos, os};
 
 /// How long a worker that is outrunning a stream of submissions lets the next batch gather.
 const GATHER: Duration = Duration::from_micros(2);
 
 /// A worker's place in its pool.
 #[derive(Clone)]
-pub(super) struct Post {
-    seat: SeatId,
+pub(in crate::pool) struct Post {
+    seat: WorkerId,
     station: StationId,
     signal: Arc<Signal>,
 }
@@ -34,13 +36,13 @@ struct Worker<'a> {
     shared: &'a Shared,
     post: Post,
     /// `None` for a job of a work-stealing pool, which returns where a thread would sleep.
-    bell: Option<Arc<Bell>>,
+    bell: Option<Arc<Parker>>,
     spinner: Spinner,
     /// Real time, set when a keep-alive first applies.
     idle_since: Option<Nanos>,
     /// Tasks run since it last slept.
     streak: usize,
-    /// It is one of the pool's `Minders`.
+    /// It is one of the pool's `TimedSleepers`.
     minds_timer: bool,
 }
 
@@ -51,8 +53,8 @@ enum Next {
 }
 
 /// The body of a new worker.
-pub(super) fn begin(shared: &Shared, id: SeatId) {
-    let mut pool = shared.freeze();
+pub(in crate::pool) fn begin(shared: &Shared, id: WorkerId) {
+    let mut pool = shared.lock_all();
     // The seat is gone if the spawner reported a failure and ran the body all the same.
     let Some(seat) = pool.head.crew.seat(id) else { return };
     seat.taken = true;
@@ -64,7 +66,7 @@ pub(super) fn begin(shared: &Shared, id: SeatId) {
 
     if pool.fire_if_due(shared.stamp()) {
         drop(pool);
-        pool = shared.freeze();
+        pool = shared.lock_all();
     }
     let first = match claim {
         Some(seq) if pool.head.paused => {
@@ -82,9 +84,9 @@ pub(super) fn begin(shared: &Shared, id: SeatId) {
 
 /// The job that a work-stealing pool spawns where another would unpark a thread.
 #[cfg(feature = "rayon")]
-pub(super) fn resume(shared: &Shared, post: Post) {
+pub(in crate::pool) fn resume(shared: &Shared, post: Post) {
     let mut worker = Worker::new(shared, post);
-    let mut pool = shared.freeze();
+    let mut pool = shared.lock_all();
     pool.tail.sleepers.searcher_arrived();
     let next = worker.look(pool, shared.stamp());
     worker.serve(next);
@@ -92,7 +94,7 @@ pub(super) fn resume(shared: &Shared, post: Post) {
 
 impl<'a> Worker<'a> {
     fn new(shared: &'a Shared, post: Post) -> Self {
-        let bell = shared.config.shape.stealing.is_none().then(|| Arc::new(Bell::new()));
+        let bell = shared.config.shape.stealing.is_none().then(|| Arc::new(Parker::new()));
         Self {
             shared,
             post,
@@ -171,7 +173,7 @@ impl<'a> Worker<'a> {
                 drop(head);
                 drop(spent);
             } else {
-                return self.look(shared.freeze_from(head), now);
+                return self.look(shared.lock_tail(head), now);
             }
         }
     }
@@ -190,7 +192,7 @@ impl<'a> Worker<'a> {
             drop(head);
         } else {
             // Others may use the room and the key while this takes its time.
-            drop(self.shared.freeze_from(head));
+            drop(self.shared.lock_tail(head));
         }
         run.deliver(delivery, ended, self.shared);
         let mut head = self.shared.head.lock();
@@ -199,11 +201,11 @@ impl<'a> Worker<'a> {
     }
 
     /// Decides what to do next. A worker sleeps only if it found nothing under both locks.
-    fn look(&mut self, mut pool: Frozen<'a>, mut now: Nanos) -> Next {
+    fn look(&mut self, mut pool: PoolGuard<'a>, mut now: Nanos) -> Next {
         if pool.fire_if_due(now) && pool.effects.has_user_code() {
             // What has expired is disposed of before a task depends on this thread.
             drop(pool);
-            (pool, now) = (self.shared.freeze(), self.shared.stamp());
+            (pool, now) = (self.shared.lock_all(), self.shared.stamp());
         }
         if pool.head.crew.len() > pool.head.settings.max_threads {
             return self.leave(pool);
@@ -213,7 +215,7 @@ impl<'a> Worker<'a> {
             return self.start(pool, entry, terms, now);
         }
         let mut until = self.leaves_at(&pool.head);
-        if until != NEVER && until <= clock::real_now() {
+        if until != NEVER && until <= time::real_now() {
             if !must_stay(&mut pool.head) {
                 return self.leave(pool);
             }
@@ -229,7 +231,7 @@ impl<'a> Worker<'a> {
 
     /// Joins the minders of `due` if they need one more. A worker that may time out is never the
     /// second, since the two would share the tasks and keep each other alive.
-    fn mind(&self, pool: &mut Frozen<'_>, due: Nanos, stays: bool) -> bool {
+    fn mind(&self, pool: &mut PoolGuard<'_>, due: Nanos, stays: bool) -> bool {
         let (covering, wanted) = (pool.head.minders.covering(due), if stays { 2 } else { 1 });
         if covering >= wanted
             || self.bell.is_none()
@@ -248,7 +250,7 @@ impl<'a> Worker<'a> {
         true
     }
 
-    fn start(&self, mut pool: Frozen<'_>, entry: Entry, terms: Terms, now: Nanos) -> Next {
+    fn start(&self, mut pool: PoolGuard<'_>, entry: Entry, terms: Terms, now: Nanos) -> Next {
         let started = pool.start(self.post.station, &entry, terms, now);
         Next::Run(entry, started)
     }
@@ -271,14 +273,14 @@ impl<'a> Worker<'a> {
         if head.state != State::Running && head.queue.ready() == 0 {
             0
         } else if head.settings.core_timeout || head.crew.len() > head.settings.core_threads {
-            let since = *self.idle_since.get_or_insert_with(clock::real_now);
-            clock::after(since, head.settings.keep_alive)
+            let since = *self.idle_since.get_or_insert_with(time::real_now);
+            time::after(since, head.settings.keep_alive)
         } else {
             NEVER
         }
     }
 
-    fn sleep(&mut self, bell: &Arc<Bell>, until: Nanos, trim: bool) -> Next {
+    fn sleep(&mut self, bell: &Arc<Parker>, until: Nanos, trim: bool) -> Next {
         let (shared, streaming) = (self.shared, mem::take(&mut self.streak) > 1);
         let (minds_timer, mut parked) = (mem::take(&mut self.minds_timer), false);
         self.spinner.wait(
@@ -288,8 +290,8 @@ impl<'a> Worker<'a> {
                 if trim {
                     shared.trim();
                 }
-                clock::revive_timer();
-                let park = || bell.park(|| clock::real_until(until));
+                time::revive_timer();
+                let park = || bell.park(|| time::real_until(until));
                 if minds_timer {
                     os::with_sharp_sleeps(park)
                 } else {
@@ -301,7 +303,7 @@ impl<'a> Worker<'a> {
         if streaming && !parked {
             spin::pause(GATHER);
         }
-        let mut pool = shared.freeze();
+        let mut pool = shared.lock_all();
         if minds_timer {
             pool.head.minders.remove(until);
         }
@@ -313,13 +315,13 @@ impl<'a> Worker<'a> {
         self.look(pool, shared.stamp())
     }
 
-    fn leave(&self, mut pool: Frozen<'_>) -> Next {
+    fn leave(&self, mut pool: PoolGuard<'_>) -> Next {
         let earlier = pool.head.crew.take_ended();
         pool.head.crew.remove(self.post.seat);
         pool.head.runs.close(self.post.station);
         if self.bell.is_none() {
             // A job rests after each task, so others may have done so since the shutdown roused them.
-            pool.rouse_all();
+            pool.notify_all();
         }
         Next::Leave(earlier)
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::Latch;
-use crate::clock::{self, Nanos};
 use crate::sync::spin::Spinner;
 use crate::sync::thread::{self, Thread};
 use crate::sync::{park_timeout, per_thread};
+use crate::task::Latch;
+use crate::time::{self, Nanos};
 
 struct Unparker(Thread);
 
@@ -30,20 +30,20 @@ per_thread! {
     static SPINNER: Cell<Spinner> = Cell::new(Spinner::NEW);
 }
 
-pub(super) fn thread_waker() -> Waker {
+pub(crate) fn thread_waker() -> Waker {
     let new = || Waker::from(Arc::new(Unparker(thread::current())));
     WAKER.try_with(|waker| waker.get_or_init(new).clone()).unwrap_or_else(|_| new())
 }
 
 /// The real moment `time` from now.
 pub(crate) fn deadline(time: Duration) -> Nanos {
-    clock::after(clock::real_now(), time)
+    time::after(time::real_now(), time)
 }
 
-pub(super) fn park_until(deadline: Nanos, ready: impl Fn() -> bool) {
+pub(crate) fn park_until(deadline: Nanos, ready: impl Fn() -> bool) {
     while !ready() {
-        clock::revive_timer();
-        match clock::real_until(deadline) {
+        time::revive_timer();
+        match time::real_until(deadline) {
             None => thread::park(),
             Some(Duration::ZERO) => return,
             Some(time) => park_timeout(time),
@@ -53,7 +53,7 @@ pub(super) fn park_until(deadline: Nanos, ready: impl Fn() -> bool) {
 
 /// Whether `latch` settled by the real time `deadline`.
 pub(crate) fn until_settled(latch: &Latch, deadline: Nanos) -> bool {
-    if latch.is_settled() || clock::real_until(deadline) == Some(Duration::ZERO) {
+    if latch.is_settled() || time::real_until(deadline) == Some(Duration::ZERO) {
         return latch.is_settled();
     }
     let mut spinner = SPINNER.with(Cell::get);

@@ -10,8 +10,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use super::{Needs, Node, Owner, OwnerId, frame};
 use crate::sync::thread::{self, ThreadId};
+use crate::task::{Needs, Node, Owner, OwnerId, frame};
 
 /// The most tasks that one message describes.
 const MAX_STORIES: usize = 8;
@@ -30,7 +30,7 @@ fn table() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Alive,
     /// Nothing will move unless one of the waiters runs a task in place.
     NeedsHelp,
@@ -40,10 +40,10 @@ pub(super) enum Verdict {
 }
 
 /// The calling thread's row in the table.
-pub(super) struct Blocked(ThreadId);
+pub(crate) struct Blocked(ThreadId);
 
 impl Blocked {
-    pub(super) fn on(node: &Arc<dyn Node>) -> Self {
+    pub(crate) fn on(node: &Arc<dyn Node>) -> Self {
         let me = thread::current().id();
         let (node, employer, depth) = (Arc::clone(node), frame::employer(), frame::depth());
         table().insert(me, Waiter { node, employer, depth });
@@ -51,7 +51,7 @@ impl Blocked {
     }
 
     /// Leaves the table in the same step, so that one cycle fails only one of its waits.
-    pub(super) fn examine(self) -> Verdict {
+    pub(crate) fn examine(self) -> Verdict {
         // Declared before the guard, so that what it holds is dropped after the lock is released.
         let mut proof = Proof::default();
         let mut table = table();

@@ -1,7 +1,7 @@
 //! A pool's state, under two locks.
 //!
 //! A submitter of a plain task takes only `tail`, and a worker that finds a plain task only `head`.
-//! Everything else takes both, `head` first, as a [`Frozen`](super::frozen::Frozen). Releasing that
+//! Everything else takes both, `head` first, as a [`PoolGuard`](super::reconcile::PoolGuard). Releasing that
 //! decides how far the two fast paths may go on their own: `Tail::credit` and `Head::fast_until`.
 
 use std::collections::BTreeMap;
@@ -12,21 +12,21 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::Settings;
-use super::crew::{Crew, Sleepers};
-use super::lifecycle::Watchers;
-use super::minders::Minders;
+use super::deadlines::Limits;
+use super::minders::TimedSleepers;
 use super::runs::Runs;
 use super::settings::Shape;
-use super::timeouts::Limits;
+use super::shutdown::Watchers;
+use super::threads::{Sleepers, Threads};
 use super::waiters::Waiter;
 use crate::Unstarted;
-use crate::clock::Nanos;
 use crate::context::Propagator;
 use crate::metrics::{CpuMeter, Kind, Ledger, MAX_KINDS, Stalls, State};
 use crate::queue::{Inbox, Queue};
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{Guard, Lock};
 use crate::task::{Entry, Job, OwnerId, Reporter, Seq, Tag};
+use crate::time::Nanos;
 use crate::timer::Timetable;
 
 pub(super) type Body = Box<dyn FnOnce() + Send>;
@@ -52,7 +52,7 @@ pub(super) struct Shared {
     /// The last `Pool` was dropped.
     pub(super) disowned: AtomicBool,
     #[cfg(feature = "rayon")]
-    pub(super) scheduler: super::stealing::Scheduler,
+    pub(super) scheduler: super::backend::stealing::Scheduler,
     me: Weak<Self>,
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Head {
     pub(super) settings: Settings,
     pub(super) state: State,
     pub(super) paused: bool,
-    pub(super) crew: Crew,
+    pub(super) crew: Threads,
     /// Slots not yet used, and the bytes that they hold.
     pub(super) reserved: usize,
     pub(super) reserved_bytes: usize,
@@ -78,7 +78,7 @@ pub(super) struct Head {
     pub(super) waiters: BTreeMap<Seq, Waiter>,
     pub(super) timetable: Timetable,
     pub(super) limits: Limits,
-    pub(super) minders: Minders,
+    pub(super) minders: TimedSleepers,
     pub(super) watchers: Watchers,
     pub(super) stalls: Stalls,
 }
@@ -118,14 +118,14 @@ impl Shared {
             settings,
             state: State::Running,
             paused: false,
-            crew: Crew::default(),
+            crew: Threads::default(),
             reserved: 0,
             reserved_bytes: 0,
             recalled: 0,
             waiters: BTreeMap::new(),
             timetable: Timetable::default(),
             limits: Limits::NONE,
-            minders: Minders::NONE,
+            minders: TimedSleepers::NONE,
             watchers: Watchers::default(),
             stalls: Stalls::default(),
         };
@@ -144,7 +144,7 @@ impl Shared {
             cpu: CpuMeter::default(),
             disowned: AtomicBool::new(false),
             #[cfg(feature = "rayon")]
-            scheduler: super::stealing::Scheduler::default(),
+            scheduler: super::backend::stealing::Scheduler::default(),
             me: me.clone(),
         })
     }

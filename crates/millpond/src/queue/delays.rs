@@ -5,8 +5,8 @@
 
 use std::ptr;
 
-use crate::clock::{NEVER, Nanos};
 use crate::task::{Entry, Header};
+use crate::time::{NEVER, Nanos};
 
 const CHILDREN: usize = 4;
 /// Below this capacity the heap is not worth shrinking.
@@ -66,7 +66,7 @@ impl Delays {
 
     /// The entry is read last and straight from its place, since each copy of it is a stall.
     #[inline(always)]
-    pub(super) fn take(&mut self, index: usize) -> Entry {
+    pub(crate) fn take(&mut self, index: usize) -> Entry {
         self.move_to_end(index);
         self.entries.pop().expect("there is an entry for each key")
     }

@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::{Entry, Inline, Job, Reporter, Tag, Task, TaskInfo};
-use crate::clock::Nanos;
 use crate::context::Carried;
 use crate::sync::dispose;
+use crate::time::Nanos;
 use crate::{BoxError, Error, ErrorKind};
 
 enum Fault {

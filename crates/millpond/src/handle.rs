@@ -6,8 +6,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{Node, Promise, Source, Stop, join, wait};
+use crate::join;
+use crate::join::wait;
 use crate::sync::dispose;
+use crate::task::{Node, Promise, Source, Stop};
 use crate::{Error, ErrorKind};
 
 /// An outcome to come. [`join`](Self::join) it on a thread, or `.await` it on any runtime.

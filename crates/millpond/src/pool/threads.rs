@@ -5,19 +5,19 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::clock::{self, Alarm, Nanos};
-use crate::sync::bell::Bell;
+use crate::pool::worker::parker::Parker;
 use crate::sync::thread::{JoinHandle, Thread};
 use crate::task::Seq;
+use crate::time::{self, Alarm, Nanos};
 
 /// The pause after a failed start doubles from the first to the second.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(500));
 
 /// A thread's number, which is also the end of its name.
-pub(super) type SeatId = u64;
+pub(super) type WorkerId = u64;
 
 /// A place for one thread, from the decision to start it until its decision to leave.
-pub(super) struct Seat {
+pub(super) struct ThreadEntry {
     /// The task that it was started for.
     pub(super) claim: Option<Seq>,
     /// The spawner has not returned yet.
@@ -32,9 +32,9 @@ pub(super) struct Seat {
 }
 
 #[derive(Default)]
-pub(super) struct Crew {
-    seats: BTreeMap<SeatId, Seat>,
-    last_id: SeatId,
+pub(super) struct Threads {
+    seats: BTreeMap<WorkerId, ThreadEntry>,
+    last_id: WorkerId,
     confirmed: usize,
     largest: usize,
     /// Calls of the spawner that are due or under way.
@@ -48,7 +48,7 @@ pub(super) struct Crew {
     pub(super) retry: Option<Alarm>,
 }
 
-impl Crew {
+impl Threads {
     /// Threads alive or starting.
     #[inline]
     pub(super) fn len(&self) -> usize {
@@ -63,21 +63,21 @@ impl Crew {
         self.largest
     }
 
-    pub(super) fn seat(&mut self, id: SeatId) -> Option<&mut Seat> {
+    pub(super) fn seat(&mut self, id: WorkerId) -> Option<&mut ThreadEntry> {
         self.seats.get_mut(&id)
     }
 
     /// Counts a new thread. The caller must launch it.
-    pub(super) fn add(&mut self, claim: Option<Seq>) -> SeatId {
+    pub(super) fn add(&mut self, claim: Option<Seq>) -> WorkerId {
         self.last_id += 1;
         self.launches += 1;
         let (confirmed, taken, dropped) = (false, false, false);
-        let seat = Seat { claim, launching: true, confirmed, taken, dropped, handle: None };
+        let seat = ThreadEntry { claim, launching: true, confirmed, taken, dropped, handle: None };
         self.seats.insert(self.last_id, seat);
         self.last_id
     }
 
-    pub(super) fn confirm(&mut self, id: SeatId) {
+    pub(super) fn confirm(&mut self, id: WorkerId) {
         if self.seat(id).is_some_and(|seat| !mem::replace(&mut seat.confirmed, true)) {
             self.confirmed += 1;
             self.largest = self.largest.max(self.confirmed);
@@ -85,7 +85,7 @@ impl Crew {
     }
 
     /// Gives the task that the seat still had a claim on.
-    pub(super) fn remove(&mut self, id: SeatId) -> Option<Seq> {
+    pub(super) fn remove(&mut self, id: WorkerId) -> Option<Seq> {
         let seat = self.seats.remove(&id)?;
         self.confirmed -= usize::from(seat.confirmed);
         self.departed.extend(seat.handle);
@@ -103,12 +103,12 @@ impl Crew {
     /// When a start may next be tried, if not now. A pool with no thread always tries.
     pub(super) fn backoff(&self) -> Option<Nanos> {
         let (_, until) = self.backoff?;
-        (!self.seats.is_empty() && clock::real_now() < until).then_some(until)
+        (!self.seats.is_empty() && time::real_now() < until).then_some(until)
     }
 
     pub(super) fn note_failure(&mut self) {
         let pause = self.backoff.map_or(BACKOFF.0, |(pause, _)| BACKOFF.1.min(pause * 2));
-        self.backoff = Some((pause, clock::after(clock::real_now(), pause)));
+        self.backoff = Some((pause, time::after(time::real_now(), pause)));
         // With no worker to join them, threads that dropped their body would pile up.
         #[cfg(not(loom))]
         self.take_ended();
@@ -125,7 +125,7 @@ impl Crew {
 }
 
 pub(super) enum Sleeper {
-    Thread(Arc<Bell>),
+    Thread(Arc<Parker>),
     /// A work-stealing pool's worker is a job that is spawned again for each task.
     #[cfg(feature = "rayon")]
     Job(super::worker::Post),
@@ -179,7 +179,7 @@ impl Sleepers {
     }
 
     /// Takes off the stack a worker whose time ran out.
-    pub(super) fn remove(&mut self, bell: &Arc<Bell>) {
+    pub(super) fn remove(&mut self, bell: &Arc<Parker>) {
         self.stack.retain(|other| !matches!(other, Sleeper::Thread(b) if Arc::ptr_eq(b, bell)));
     }
 }

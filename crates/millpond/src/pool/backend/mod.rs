@@ -1,0 +1,3 @@
+//! Where a pool's workers run.
+
+pub(super) mod stealing;
