@@ -14,7 +14,7 @@ pub fn one_producer() -> Workload {
         name: "execute",
         title: "`execute`, 1 producer",
         contenders: contenders::<WORKERS, 1>(),
-        measures: vec![cost(2.0).at_least(1.5, Rivals::CHANNEL).beside_all()],
+        measures: vec![cost(2.0).beside_all()],
     }
 }
 

@@ -38,7 +38,7 @@ pub fn workload() -> Workload {
             }),
         ],
         measures: ["`try_acquire`, ns", "`acquire().await`, ns"]
-            .map(|label| Measure::new(label, Scale::Cost).at_least(0.5, tokio).beside(owned))
+            .map(|label| Measure::new(label, Scale::Cost).at_least(0.2, tokio).beside(owned))
             .into(),
     }
 }

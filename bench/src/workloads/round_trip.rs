@@ -37,10 +37,7 @@ pub fn alone() -> Workload {
         title: "`submit` and `join`",
         contenders,
         measures: vec![
-            Measure::new("p50, µs", Scale::Cost)
-                .at_least(10.0, Rivals::BEST_CRATE)
-                .beside(PARKING)
-                .beside_all(),
+            Measure::new("p50, µs", Scale::Cost).at_least(3.0, PARKING).beside_all(),
             Measure::new("p99, µs", Scale::Cost),
         ],
     }

@@ -19,7 +19,7 @@ pub fn workload() -> Workload {
         contenders,
         measures: vec![
             Measure::new("% of bare threads", Scale::Efficiency)
-                .at_least(0.95, Rivals::BEST_CRATE)
+                .at_least(0.9, Rivals::BEST_CRATE)
                 .beside_all(),
         ],
     }

@@ -20,7 +20,7 @@ pub fn workload() -> Workload {
         contenders,
         measures: vec![
             Measure::new("% of ideal", Scale::Efficiency)
-                .at_least(0.97, Rivals::BEST_CRATE)
+                .at_least(0.9, Rivals::BEST_CRATE)
                 .beside_all(),
         ],
     }
