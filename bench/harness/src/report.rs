@@ -11,7 +11,7 @@ const VERDICT_COLUMNS: [&str; 5] = ["Measure", "Against", "Millpond", "Target", 
 pub fn list(workloads: &[Workload]) {
     for workload in workloads {
         let names: Vec<_> = workload.contenders.iter().map(|contender| contender.name).collect();
-        println!("{:<21}{}\n{:<23}{}", workload.name, workload.title, "", names.join(" "));
+        println!("{:<23}{}\n{:<25}{}", workload.name, workload.title, "", names.join(" "));
     }
 }
 

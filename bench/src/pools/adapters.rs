@@ -158,14 +158,19 @@ impl Submit for Qubit {
     }
 }
 
+/// A channel of `capacity` places that feeds `workers` plain threads.
+pub fn channel(workers: usize, capacity: usize) -> Channel {
+    let (sender, receiver): (Channel, _) = crossbeam_channel::bounded(capacity);
+    for _ in 0..workers {
+        let receiver = receiver.clone();
+        thread::spawn(move || receiver.iter().for_each(|task| task()));
+    }
+    sender
+}
+
 impl Execute for Channel {
     fn new(workers: usize) -> Self {
-        let (sender, receiver): (Self, _) = crossbeam_channel::bounded(CAPACITY);
-        for _ in 0..workers {
-            let receiver = receiver.clone();
-            thread::spawn(move || receiver.iter().for_each(|task| task()));
-        }
-        sender
+        channel(workers, CAPACITY)
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {

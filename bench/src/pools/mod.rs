@@ -8,7 +8,7 @@ pub mod watch;
 use std::sync::{Arc, Barrier};
 
 pub use self::adapters::{
-    Channel, Futures, Millpond, Qubit, Rayon, RustyPool, Threadpool, Tokio, bounded,
+    Channel, Futures, Millpond, Qubit, Rayon, RustyPool, Threadpool, Tokio, bounded, channel,
 };
 pub use self::reply::{ViaCrossbeam, ViaOneshot};
 pub use self::timers::{PENDING, Scheduler, far_delay, fill};
@@ -26,9 +26,13 @@ pub trait Execute: Sized + Sync {
 
     /// A pool whose threads have all started and run a task.
     fn started(workers: usize) -> Self {
-        let pool = Self::new(workers);
-        pool.with_workers_held(workers, || ());
-        pool
+        Self::new(workers).warmed(workers)
+    }
+
+    /// This pool, once each of its `workers` threads has run a task.
+    fn warmed(self, workers: usize) -> Self {
+        self.with_workers_held(workers, || ());
+        self
     }
 
     /// Runs `meanwhile` while every worker is stuck in a task.

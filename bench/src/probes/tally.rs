@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-const MOST_THREADS: usize = 256;
+/// How many threads of one process can record tasks.
+pub const MOST_THREADS: usize = 4_096;
 const POLL: Duration = Duration::from_micros(20);
 
 /// Written by one thread. `count` is published last, so it vouches for `sum`.

@@ -8,7 +8,7 @@ pub const BATCH: u64 = 1_000;
 const BATCHES_A_PASS: u64 = 20;
 
 pub fn workload() -> Workload {
-    let mut contenders = submitters!(|P| round::<P>());
+    let mut contenders = submitters!(|P| standard_round::<P>());
     contenders.extend(jdk("batch", &[WORKERS as u64, BATCH, BATCHES_A_PASS, timing::SPAN_MS]));
     Workload {
         name: "submit-batch",
@@ -20,16 +20,26 @@ pub fn workload() -> Workload {
     }
 }
 
-/// Submits and joins `batches` batches, and checks every result.
+/// Submits and joins `batches` batches of the standard task, and checks every result.
 pub fn fan_out<P: Submit>(pool: &P, batches: u64) {
+    fan_out_with::<P>(batches, |n| pool.submit(tally::value(n)));
+}
+
+fn fan_out_with<P: Submit>(batches: u64, submit: impl Fn(u64) -> P::Handle) {
     let mut handles = Vec::with_capacity(BATCH as usize);
     for _ in 0..batches {
-        handles.extend((0..BATCH).map(|n| pool.submit(tally::value(n))));
+        handles.extend((0..BATCH).map(&submit));
         assert!(handles.drain(..).map(P::join).eq(0..BATCH), "a task returned the wrong value");
     }
 }
 
-fn round<P: Submit>() -> Vec<f64> {
+fn standard_round<P: Submit>() -> Vec<f64> {
     let pool = P::started(WORKERS);
-    vec![timing::nanos_each(BATCHES_A_PASS, |batches| fan_out(&pool, batches)) / BATCH as f64]
+    round::<P>(|n| pool.submit(tally::value(n)))
+}
+
+/// Times batches of `submit`, whose task must return the number that it is given.
+pub fn round<P: Submit>(submit: impl Fn(u64) -> P::Handle) -> Vec<f64> {
+    let pass = |batches: u64| fan_out_with::<P>(batches, &submit);
+    vec![timing::nanos_each(BATCHES_A_PASS, pass) / BATCH as f64]
 }

@@ -7,7 +7,7 @@ use crate::probes::{tally, timing};
 use crate::workload::{Contender, Measure, Rivals, Scale, Workload};
 
 /// Tasks in a pass: three times what a bounded queue holds.
-const TASKS: u64 = 200_000;
+pub const TASKS: u64 = 200_000;
 
 pub fn one_producer() -> Workload {
     Workload {
@@ -48,18 +48,23 @@ fn contenders<const THREADS: usize, const PRODUCERS: u64>() -> Vec<Contender> {
 
 fn round<P: Execute>(workers: usize, producers: u64) -> Vec<f64> {
     let pool = P::started(workers);
-    let produce = |producer, tasks| {
+    produce(producers, TASKS, |n| pool.execute(tally::task(n)))
+}
+
+/// Times passes of `tasks` calls to `submit`, shared evenly among `producers` threads.
+pub fn produce(producers: u64, tasks: u64, submit: impl Fn(u64) + Sync) -> Vec<f64> {
+    let share = |producer: u64, tasks: u64| {
         for n in producer * tasks / producers..(producer + 1) * tasks / producers {
-            pool.execute(tally::task(n));
+            submit(n);
         }
     };
-    vec![timing::nanos_each(TASKS, |tasks| {
+    vec![timing::nanos_each(tasks, |tasks| {
         tally::complete(tasks, || {
             thread::scope(|scope| {
                 for producer in 1..producers {
-                    scope.spawn(move || produce(producer, tasks));
+                    scope.spawn(move || share(producer, tasks));
                 }
-                produce(0, tasks);
+                share(0, tasks);
             });
         });
     })]

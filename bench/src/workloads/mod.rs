@@ -4,6 +4,7 @@ mod allocations;
 mod async_run;
 mod batch;
 mod cold_start;
+mod contention;
 mod execute;
 mod fork_join;
 mod idle_heap;
@@ -12,6 +13,7 @@ mod permit;
 mod round_trip;
 mod sampling;
 mod scaling;
+mod service;
 mod short_tasks;
 mod sleepers;
 mod timer_cancel;
@@ -27,6 +29,15 @@ pub fn all() -> Vec<Workload> {
         execute::one_producer(),
         execute::four_producers(),
         execute::many_workers(),
+        contention::workload(),
+        service::plain(),
+        service::pool_timeouts(),
+        service::in_a_span(),
+        service::own_timeout(),
+        service::priorities(),
+        service::keys(),
+        service::awaited(),
+        service::joined(),
         batch::workload(),
         round_trip::alone(),
         cold_start::workload(),

@@ -37,7 +37,8 @@ fn steps_a_task() -> u64 {
     ((STEPS * TASK_NS) as f64 / fastest) as u64
 }
 
-fn task(number: u64, steps: u64) -> impl FnOnce() + Send + 'static {
+/// A task that captures 24 bytes, computes for `steps` and records `number`.
+pub fn task(number: u64, steps: u64) -> impl FnOnce() + Send + 'static {
     let echo = tally::echo::<2>(number);
     move || {
         compute(steps);
