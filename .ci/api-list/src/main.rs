@@ -1,60 +1,68 @@
-//! Reads rustdoc's JSON files, and prints lines that a compatible later version has too.
+//! Lists and compares promises for `.ci/promises`, whose header gives the rules.
 
-use std::borrow::Cow;
+mod changelog;
+mod manual;
+mod promise;
+mod rustdoc;
+
+use std::collections::HashSet;
 use std::error::Error;
-use std::sync::LazyLock;
+use std::process::ExitCode;
 use std::{env, fs};
 
-use regex_lite::Regex;
-use serde_json::Value;
+use promise::Promise;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    for file in env::args_os().skip(1) {
-        let api = public_api::Builder::from_rustdoc_json(&file).omit_blanket_impls(true).build()?;
-        for item in api.items().map(ToString::to_string).filter(|item| is_promise(item)) {
-            println!("{}", without_private_modules(&item));
+const USAGE: &str = "usage: api-list list JSON... | api-list compare OLD NEW CHANGELOG PAGE...";
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match arguments.as_slice() {
+        [command, files @ ..] if command == "list" => {
+            files.iter().try_for_each(|file| rustdoc::print(file))?;
+            Ok(ExitCode::SUCCESS)
         }
-        print_trait_demands(&serde_json::from_slice(&fs::read(&file)?)?);
-    }
-    Ok(())
-}
-
-/// Nobody can rely on a trait that a type lacks, on a destructor, or on what only the compiler names.
-fn is_promise(item: &str) -> bool {
-    let unusable =
-        ["marker::Freeze for", "marker::UnsafeUnpin for", "Drop for", "::drop(&mut self)"];
-    let is_lack = item.starts_with("impl") && item.contains(" !");
-    !is_lack && !unusable.iter().any(|name| item.contains(name))
-}
-
-/// Rustdoc names another crate's type by where it is defined, which that crate is free to change.
-fn without_private_modules(item: &str) -> Cow<'_, str> {
-    static MODULES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\b([a-z_0-9]+::)(?:[a-z_0-9]+::)+([A-Z])").expect("the pattern is valid")
-    });
-    MODULES.replace_all(item, "${1}${2}")
-}
-
-/// One line a trait, so that a new method without a default takes the old line away.
-fn print_trait_demands(rustdoc: &Value) {
-    let index = &rustdoc["index"];
-    for item in index.as_object().into_iter().flat_map(|items| items.values()) {
-        let ours = item["crate_id"] == 0;
-        let Some(members) = item["inner"]["trait"]["items"].as_array().filter(|_| ours) else {
-            continue;
-        };
-        let members = members.iter().map(|id| &index[id.to_string()]);
-        let mut demands: Vec<&str> =
-            members.filter(|m| !has_default(m)).filter_map(|m| m["name"].as_str()).collect();
-        demands.sort_unstable();
-        let dyn_compatible = &item["inner"]["trait"]["is_dyn_compatible"];
-        println!("trait {} needs {demands:?}, dyn {dyn_compatible}", item["name"]);
+        [command, old, new, changelog, pages @ ..] if command == "compare" && !pages.is_empty() => {
+            let pages: Vec<String> =
+                pages.iter().map(|page| read(page)).collect::<Result<_, _>>()?;
+            Ok(compare(&read(old)?, &read(new)?, &read(changelog)?, &pages))
+        }
+        _ => Err(USAGE.into()),
     }
 }
 
-fn has_default(member: &Value) -> bool {
-    let inner = &member["inner"];
-    inner["function"]["has_body"] == true
-        || !inner["assoc_const"]["value"].is_null()
-        || !inner["assoc_type"]["type"].is_null()
+fn read(file: &str) -> Result<String, String> {
+    fs::read_to_string(file).map_err(|error| format!("cannot read {file}: {error}"))
+}
+
+/// Reports the protected lines of `old` that `new` lacks, and fails unless all are in the changelog.
+fn compare(old: &str, new: &str, changelog: &str, pages: &[String]) -> ExitCode {
+    let old: Vec<Promise> = old.lines().map(Promise::parse).collect();
+    let kept: HashSet<&str> = new.lines().collect();
+    let remaining: HashSet<String> = new.lines().map(|line| Promise::parse(line).name).collect();
+    let listed: HashSet<String> = changelog::listed_names(changelog);
+
+    let protected: Vec<&Promise> = manual::protected(&old, pages);
+    let (excused, broken): (Vec<&Promise>, Vec<&Promise>) = protected
+        .iter()
+        .filter(|promise| !kept.contains(promise.line))
+        .partition(|promise| changelog::excuses(&listed, promise, &remaining));
+    if broken.is_empty() {
+        let (total, excused): (usize, usize) = (protected.len(), excused.len());
+        println!(
+            "of {total} promises, {} are kept and the changelog lists {excused}",
+            total - excused
+        );
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("These promises of the release are gone or changed:");
+    for promise in broken {
+        eprintln!("  `{}`: {}", promise.name, promise.line);
+    }
+    eprintln!(
+        "Restore each, or list it in CHANGELOG.md under \"{}\", \"{}\", as:\n  \
+         - `name`: the step that upgrades a program.",
+        changelog::SECTION,
+        changelog::HEADING,
+    );
+    ExitCode::FAILURE
 }

@@ -1,0 +1,78 @@
+//! Reads rustdoc's JSON files, and prints lines that a compatible later version has too.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::error::Error;
+use std::fs;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+pub fn print(file: &str) -> Result<(), Box<dyn Error>> {
+    let rustdoc: Value = serde_json::from_slice(&fs::read(file)?)?;
+    let implied: HashSet<u64> = methods_of_trait_impls(&rustdoc);
+    let api = public_api::Builder::from_rustdoc_json(file).omit_blanket_impls(true).build()?;
+    let items = api.items().filter(|item| !implied.contains(&u64::from(item.id().0)));
+    for item in items.map(ToString::to_string).filter(|item| is_promise(item)) {
+        println!("{}", without_private_modules(&item));
+    }
+    print_trait_demands(&rustdoc);
+    Ok(())
+}
+
+/// The ids of methods that need no line, because the line of their `impl` already promises them.
+fn methods_of_trait_impls(rustdoc: &Value) -> HashSet<u64> {
+    let index: &Value = &rustdoc["index"];
+    let items = index.as_object().into_iter().flat_map(|items| items.values());
+    items
+        .map(|item| &item["inner"]["impl"])
+        .filter(|block| !block["trait"].is_null())
+        .flat_map(|block| block["items"].as_array().into_iter().flatten())
+        .filter(|id| !index[id.to_string()]["inner"]["function"].is_null())
+        .filter_map(Value::as_u64)
+        .collect()
+}
+
+/// Nobody can rely on a trait that a type lacks, on a destructor, or on what only the compiler names.
+fn is_promise(item: &str) -> bool {
+    let unusable = ["marker::Freeze for", "marker::UnsafeUnpin for", "Drop for"];
+    let is_lack = item.starts_with("impl") && item.contains(" !");
+    // A plain `impl Type` says nothing that the lines of its methods do not.
+    let is_plain_block: bool = item.starts_with("impl ") && !item.contains(" for ");
+    !is_lack && !is_plain_block && !unusable.iter().any(|name| item.contains(name))
+}
+
+/// Rustdoc names another crate's type by where it is defined, which that crate is free to change.
+pub fn without_private_modules(item: &str) -> Cow<'_, str> {
+    static MODULES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b([a-z_0-9]+::)(?:[a-z_0-9]+::)+([A-Z])").expect("the pattern is valid")
+    });
+    MODULES.replace_all(item, "${1}${2}")
+}
+
+/// One line a trait, so that a new method without a default takes the old line away.
+fn print_trait_demands(rustdoc: &Value) {
+    let index = &rustdoc["index"];
+    for item in index.as_object().into_iter().flat_map(|items| items.values()) {
+        let ours = item["crate_id"] == 0;
+        let Some(members) = item["inner"]["trait"]["items"].as_array().filter(|_| ours) else {
+            continue;
+        };
+        let members = members.iter().map(|id| &index[id.to_string()]);
+        let mut demands: Vec<&str> =
+            members.filter(|m| !has_default(m)).filter_map(|m| m["name"].as_str()).collect();
+        demands.sort_unstable();
+        let dyn_compatible = &item["inner"]["trait"]["is_dyn_compatible"];
+        let [krate, name] = [&index[rustdoc["root"].to_string()], item]
+            .map(|item| item["name"].as_str().unwrap_or_default());
+        println!("trait {krate}::{name} needs {demands:?}, dyn {dyn_compatible}");
+    }
+}
+
+fn has_default(member: &Value) -> bool {
+    let inner = &member["inner"];
+    inner["function"]["has_body"] == true
+        || !inner["assoc_const"]["value"].is_null()
+        || !inner["assoc_type"]["type"].is_null()
+}
