@@ -66,7 +66,8 @@ impl ErrorKind {
 /// Any failure: a refusal, a task's own error or panic, a timeout, a bad setting.
 ///
 /// Match on [`kind`](Self::kind). The message is for people, and its wording may change. It ends with
-/// the task's own error, so that `{error}` alone tells the whole story.
+/// the task's own error, so that `{error}` alone tells the whole story. As with `std::io::Error`,
+/// [`source`](std::error::Error::source) goes on from there, so a printed chain says nothing twice.
 pub struct Error(Box<Inner>);
 
 struct Inner {
@@ -75,6 +76,8 @@ struct Inner {
     cause: Cause,
     /// Called if the error is dropped before any user has seen it.
     if_unread: Option<Report>,
+    /// `if_unread` is not called unless the error has also been through `mark_detached`.
+    only_if_detached: bool,
 }
 
 type Report = Box<dyn FnOnce(&Error) + Send + Sync>;
@@ -94,8 +97,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The task's own error, if it is an `E`. It is also reachable through
-    /// [`source`](std::error::Error::source).
+    /// The task's own error, if it is an `E`.
     ///
     /// ```
     /// # use std::num::ParseIntError;
@@ -115,6 +117,14 @@ impl Error {
         Err(self)
     }
 
+    /// As [`downcast`](Self::downcast), by reference: for an [`Observer`](crate::Observer).
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        match &self.0.cause {
+            Cause::Error(error) => error.downcast_ref(),
+            _ => None,
+        }
+    }
+
     /// The panic payload, if the task panicked, ready for [`std::panic::resume_unwind`].
     pub fn into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
         self.0.cause = match mem::take(&mut self.0.cause) {
@@ -127,7 +137,13 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
-        Self(Box::new(Inner { kind, message: message.into(), cause: Cause::None, if_unread: None }))
+        Self(Box::new(Inner {
+            kind,
+            message: message.into(),
+            cause: Cause::None,
+            if_unread: None,
+            only_if_detached: false,
+        }))
     }
 
     pub(crate) fn caused_by(mut self, source: BoxError) -> Self {
@@ -157,6 +173,19 @@ impl Error {
         self
     }
 
+    /// As [`if_unread`](Self::if_unread), but only after [`mark_detached`](Self::mark_detached).
+    pub(crate) fn if_detached(self, report: impl FnOnce(&Self) + Send + Sync + 'static) -> Self {
+        let mut error = self.if_unread(report);
+        error.0.only_if_detached = true;
+        error
+    }
+
+    /// Notes that the error's handle was let go with the work still wanted.
+    pub(crate) fn mark_detached(mut self) -> Self {
+        self.0.only_if_detached = false;
+        self
+    }
+
     pub(crate) fn mark_read(mut self) -> Self {
         self.0.if_unread = None;
         self
@@ -165,7 +194,7 @@ impl Error {
 
 impl Drop for Error {
     fn drop(&mut self) {
-        if let Some(report) = self.0.if_unread.take() {
+        if let Some(report) = self.0.if_unread.take().filter(|_| !self.0.only_if_detached) {
             contain(|| report(self));
         }
         dispose(mem::take(&mut self.0.cause));
@@ -202,7 +231,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.0.cause {
-            Cause::Error(source) => Some(&**source),
+            Cause::Error(own) => own.source(),
             _ => None,
         }
     }

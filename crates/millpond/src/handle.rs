@@ -6,16 +6,15 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use crate::join;
-use crate::join::wait;
+use crate::error::{Error, ErrorKind};
+use crate::join::{self, OnSignal, wait};
 use crate::sync::dispose;
 use crate::task::{Node, Promise, Source, Stop};
-use crate::{Error, ErrorKind};
 
 /// An outcome to come. [`join`](Self::join) it on a thread, or `.await` it on any runtime.
 ///
 /// A handle from `submit` detaches when dropped: the task goes on, and a failure is logged. A handle
-/// from `run` cancels when dropped. A combined handle passes cancel and drop to its inputs.
+/// from `run` cancels when dropped, unless you [`detach`](Self::detach) it. A combined handle passes cancel and drop to its inputs.
 #[doc(alias = "Future", alias = "CompletableFuture")]
 pub struct Handle<T> {
     state: State<T>,
@@ -47,26 +46,29 @@ impl OnDrop {
 impl<T> Handle<T> {
     /// Blocks for the outcome.
     ///
-    /// On a worker, this runs the awaited task in place if it is still queued in the same pool, so
-    /// hold no lock or `RefCell` that the task needs. Inside any task, a wait that provably cannot
-    /// end fails with `Deadlock`.
+    /// A worker that waits for a task of its own pool, when there is no other thread for it, runs
+    /// that task in place. So hold no lock or `RefCell` that the task needs. Inside any task, the
+    /// wait fails with `Cancelled` once that task is signalled, and with `Deadlock` if it provably
+    /// cannot end. The handle is then dropped as usual.
     #[doc(alias = "get")]
     #[inline]
     pub fn join(mut self) -> Result<T, Error> {
         if !self.is_finished()
             && let Some(node) = self.node()
         {
-            join::until_settled(&node)?;
+            join::until_settled(&node, self.on_signal())?;
         }
         self.read()
     }
 
     /// Blocks at most `d`, and says whether it has settled. It never runs or cancels the task.
+    ///
+    /// Inside a task, it stops blocking once that task is signalled.
     pub fn wait_timeout(&self, d: Duration) -> bool {
         let State::Pending(source) = &self.state else { return true };
         self.is_finished()
             || join::check_own_end(&**source).is_ok()
-                && wait::until_settled(source.latch(), wait::deadline(d))
+                && wait::until_settled_in_task(source.latch(), d)
     }
 
     /// Whether it has settled. A timed-out or cancelled closure may still be running.
@@ -84,6 +86,23 @@ impl<T> Handle<T> {
         matches!(&self.state, State::Pending(source) if source.stop(Stop::Cancel))
     }
 
+    /// Lets the work go on with nobody holding it, also if dropping this handle would cancel it.
+    ///
+    /// A failure is then logged as unread, and so is a refusal.
+    ///
+    /// ```
+    /// # let pool = millpond::Pool::builder("audit").build()?;
+    /// pool.run(|| println!("recorded")).detach(); // Unlike `execute`, this never blocks.
+    /// # Ok::<(), millpond::Error>(())
+    /// ```
+    pub fn detach(mut self) {
+        self.on_drop = OnDrop::Detach;
+        match &self.state {
+            State::Pending(source) => source.latch().let_go(),
+            _ => dispose(self.take().map_err(Error::mark_detached)),
+        }
+    }
+
     #[inline]
     pub(crate) fn pending(source: Arc<dyn Source<T>>, on_drop: OnDrop) -> Self {
         Self { state: State::Pending(source), on_drop }
@@ -93,8 +112,8 @@ impl<T> Handle<T> {
         self.on_drop
     }
 
-    pub(crate) fn set_on_drop(&mut self, on_drop: OnDrop) {
-        self.on_drop = on_drop;
+    pub(crate) fn on_signal(&self) -> OnSignal {
+        if self.on_drop == OnDrop::Cancel { OnSignal::Drop } else { OnSignal::Leave }
     }
 
     pub(crate) fn node(&self) -> Option<Arc<dyn Node>> {

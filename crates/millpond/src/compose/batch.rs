@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::combine::{Rule, combine};
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::handle::Handle;
 use crate::handle::OnDrop;
+use crate::pool::Submitter;
 use crate::task::Node;
-use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
 
 /// Every value in input order, or the first failure, which cancels the rest.
 ///
@@ -17,6 +19,7 @@ use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
 /// assert_eq!(squares.join()?, [1, 4, 9]);
 /// # Ok::<(), millpond::Error>(())
 /// ```
+#[must_use = "dropping this handle drops its inputs; join it, await it or detach it"]
 #[doc(alias = "allOf")]
 pub fn all<T: Send + 'static>(handles: impl IntoIterator<Item = Handle<T>>) -> Handle<Vec<T>> {
     let values = gather(handles, Rule::FirstFailure, |handles, last| {
@@ -31,6 +34,7 @@ pub fn all<T: Send + 'static>(handles: impl IntoIterator<Item = Handle<T>>) -> H
 /// The first success, which cancels the rest; else the last failure; `Invalid` if there is no input.
 ///
 /// The failures that it passes over are logged as unread.
+#[must_use = "dropping this handle drops its inputs; join it, await it or detach it"]
 #[doc(alias = "anyOf")]
 pub fn any<T: Send + 'static>(handles: impl IntoIterator<Item = Handle<T>>) -> Handle<T> {
     gather(handles, Rule::FirstSuccess, |handles, last| handles[last].take()).unwrap_or_else(|| {
@@ -62,6 +66,7 @@ impl<T> Drop for LastFirst<T> {
 
 impl<T: Send + 'static> Handle<T> {
     /// Both values, or the first failure, which cancels the other.
+    #[must_use = "dropping this handle drops its inputs; join it, await it or detach it"]
     #[doc(alias = "thenCombine")]
     pub fn zip<U: Send + 'static>(mut self, mut other: Handle<U>) -> Handle<(T, U)> {
         let on_drop = self.on_drop().max(other.on_drop()).max(OnDrop::Pass);
@@ -88,6 +93,7 @@ impl<T: Send + 'static> Handle<T> {
     /// assert_eq!(or_zero.join()?, 0);
     /// # Ok::<(), millpond::Error>(())
     /// ```
+    #[must_use = "dropping this handle drops its inputs; join it, await it or detach it"]
     #[doc(alias = "exceptionally", alias = "handle")]
     pub fn settled(mut self) -> Handle<Result<T, Error>> {
         let on_drop = self.on_drop().max(OnDrop::Pass);

@@ -6,11 +6,13 @@
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use crate::error::Error;
+use crate::handle::Handle;
 use crate::handle::OnDrop;
-use crate::sync::{Lock, dispose};
+use crate::helpers;
+use crate::sync::Lock;
 use crate::task::{Driver, Needs, Node, Promise, Stop, cascade};
-use crate::time::Clock;
-use crate::{Error, Handle};
+use crate::time::Timekeeper;
 
 /// What decides the outcome before the last input has settled, and cancels the others.
 pub(super) enum Rule {
@@ -18,14 +20,15 @@ pub(super) enum Rule {
     Every,
     FirstFailure,
     FirstSuccess,
-    First,
+    /// Either of two: the work, or the countdown of its timeout.
+    Timeout,
     /// The first failure, which cancels only later inputs. The first input's success calls this.
     InTurn(Box<dyn Fn() + Send + Sync>),
 }
 
 struct Combination<F> {
     rule: Rule,
-    clock: Option<Clock>,
+    time: Option<Timekeeper>,
     open: Lock<Option<Open<F>>>,
 }
 
@@ -49,17 +52,17 @@ where
     T: Send + 'static,
     F: FnMut(usize) -> Result<T, Error> + Send + 'static,
 {
-    let clock = inputs.iter().find_map(|input| input.clock());
+    let time = inputs.iter().find_map(|input| input.timekeeper());
     let open =
         Open { inputs: inputs.iter().cloned().map(Some).collect(), left: inputs.len(), finish };
-    let promise = Promise::new(Combination { rule, clock, open: Lock::new(Some(open)) });
+    let promise = Promise::new(Combination { rule, time, open: Lock::new(Some(open)) });
     for (index, input) in inputs.iter().enumerate() {
         let arrival = Arc::new(Arrival { promise: Arc::clone(&promise), index });
         if !input.latch().subscribe(&Waker::from(Arc::clone(&arrival))) {
             arrival.note();
         }
     }
-    promise.handle(on_drop)
+    Handle::pending(promise, on_drop)
 }
 
 struct Arrival<T, F> {
@@ -80,7 +83,7 @@ impl<T: Send + 'static, F: FnMut(usize) -> Result<T, Error> + Send + 'static> Ar
                 Rule::Every => false,
                 Rule::FirstFailure | Rule::InTurn(_) => input.has_failed(),
                 Rule::FirstSuccess => !input.has_failed(),
-                Rule::First => true,
+                Rule::Timeout => true,
             };
         let decision = guard.take_if(|_| decided && self.promise.claim());
         drop(guard);
@@ -89,7 +92,7 @@ impl<T: Send + 'static, F: FnMut(usize) -> Result<T, Error> + Send + 'static> Ar
                 let outcome = finish(self.index);
                 let spared = if matches!(rule, Rule::InTurn(_)) { self.index } else { 0 };
                 cancel(inputs[spared..].iter().rev());
-                dispose(finish);
+                helpers::dispose_unless_settling(finish);
                 self.promise.fulfil(outcome);
             }
             (None, Rule::InTurn(next)) if !decided && self.index == 0 => next(),
@@ -124,7 +127,7 @@ impl<F: Send + 'static> Driver for Combination<F> {
                 Stop::Cancel => cancel(inputs.iter().rev()),
                 Stop::Drop => {}
             }
-            dispose(finish);
+            helpers::dispose_unless_settling(finish);
         });
     }
 
@@ -134,12 +137,13 @@ impl<F: Send + 'static> Driver for Combination<F> {
         let inputs = open.inputs.iter().flatten().cloned().collect();
         match self.rule {
             Rule::Every | Rule::FirstFailure => Needs::All(inputs),
-            Rule::FirstSuccess | Rule::First => Needs::Any(inputs),
+            Rule::FirstSuccess => Needs::Any(inputs),
+            Rule::Timeout => open.inputs[0].clone().map_or(Needs::Outside, Needs::Timed),
             Rule::InTurn(_) => Needs::Sequence(inputs),
         }
     }
 
-    fn clock(&self) -> Option<Clock> {
-        self.clock.clone()
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        self.time.clone()
     }
 }

@@ -1,22 +1,26 @@
 //! Outcomes in the order that they settle.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::join;
+use crate::error::Error;
+use crate::handle::Handle;
 use crate::join::wait;
+use crate::join::{self, OnSignal, Progress};
 use crate::sync::Lock;
-use crate::task::{Driver, Needs, Node, Promise};
-use crate::{Error, Handle};
+use crate::task::{Driver, Needs, Node, Promise, frame};
+
+const BEFORE_JOINING: Duration = Duration::from_millis(1);
 
 /// Outcomes in the order that they settle. Iterating blocks, and ends when the set is empty.
 ///
-/// Dropping it drops the handles. A wait that could never end gives up one of them, as `Deadlock`.
+/// Dropping it drops the handles. Inside a task, a wait that cannot go on gives up one of them: as
+/// `Deadlock` if it could never end, and as `Cancelled` if that task has been signalled.
 ///
 /// ```
 /// # let pool = millpond::Pool::builder("pages").build()?;
@@ -31,12 +35,14 @@ use crate::{Error, Handle};
 pub struct Completions<T> {
     handles: HashMap<u64, Handle<T>>,
     pushed: u64,
+    /// The handles below this id have had what help a joiner can give them.
+    helped_below: u64,
     board: Arc<Lock<Board>>,
 }
 
 #[derive(Default)]
 struct Board {
-    pending: HashMap<u64, Arc<dyn Node>>,
+    pending: BTreeMap<u64, Arc<dyn Node>>,
     ready: VecDeque<u64>,
     /// Settles with the next arrival.
     gate: Option<Arc<Promise<(), Next>>>,
@@ -49,7 +55,7 @@ impl Driver for Next {
         let Some(board) = self.0.upgrade() else { return Needs::Outside };
         let board = board.lock();
         if board.ready.is_empty() {
-            Needs::Any(board.pending.values().cloned().collect())
+            Needs::Each(board.pending.values().cloned().collect())
         } else {
             Needs::Outside
         }
@@ -66,7 +72,9 @@ impl Wake for Arrival {
         board.ready.push_back(self.1);
         let gate = board.gate.take();
         drop(board);
-        gate.into_iter().for_each(|gate| gate.settle(Ok(())));
+        if let Some(gate) = gate {
+            gate.settle(Ok(()));
+        }
     }
 }
 
@@ -95,7 +103,7 @@ impl<T> Completions<T> {
 
     /// Blocks at most `d` until `next` would not block, and says whether that came in time.
     pub fn wait_timeout(&self, d: Duration) -> bool {
-        self.gate().is_none_or(|gate| wait::until_settled(gate.latch(), wait::deadline(d)))
+        self.gate().is_none_or(|gate| wait::until_settled_in_task(gate.latch(), d))
     }
 
     /// `next` for async code. Dropping the future loses nothing.
@@ -117,6 +125,28 @@ impl<T> Completions<T> {
         Some(Arc::clone(board.gate.get_or_insert_with(new)))
     }
 
+    /// Blocks until the next outcome is there.
+    ///
+    /// A join inside a task lists every handle, which would make reading the whole set quadratic.
+    /// So this first helps the handles one at a time, and then waits a moment, before it joins.
+    fn wait_for(&mut self, gate: Arc<dyn Node>) -> Result<(), Error> {
+        while frame::is_in_task() && !gate.latch().is_settled() {
+            wait::check_signal()?;
+            let board = self.board.lock();
+            let Some((&id, node)) = board.pending.range(self.helped_below..).next() else { break };
+            let node = Arc::clone(node);
+            drop(board);
+            match join::help(&node, self.handles[&id].on_signal())? {
+                Progress::Soon(_) => break,
+                Progress::Ran | Progress::None => self.helped_below = id + 1,
+            }
+        }
+        if wait::until_settled_or_signalled(&[gate.latch()], wait::deadline(BEFORE_JOINING)) {
+            return Ok(());
+        }
+        join::until_settled(&gate, OnSignal::Leave)
+    }
+
     fn pop(&mut self) -> Option<Result<T, Error>> {
         let id = self.board.lock().ready.pop_front()?;
         Some(self.handles.remove(&id)?.read())
@@ -125,7 +155,7 @@ impl<T> Completions<T> {
     /// Drops the oldest handle that has not settled. False if there is none.
     fn give_up_one(&mut self) -> bool {
         let mut board = self.board.lock();
-        let Some(id) = board.pending.keys().min().copied() else { return false };
+        let Some(id) = board.pending.keys().next().copied() else { return false };
         let _node = board.pending.remove(&id);
         drop(board);
         self.handles.remove(&id).is_some()
@@ -134,7 +164,7 @@ impl<T> Completions<T> {
 
 impl<T> Default for Completions<T> {
     fn default() -> Self {
-        Self { handles: HashMap::new(), pushed: 0, board: Arc::default() }
+        Self { handles: HashMap::new(), pushed: 0, helped_below: 0, board: Arc::default() }
     }
 }
 
@@ -150,13 +180,11 @@ impl<T> Iterator for Completions<T> {
     type Item = Result<T, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        // Inside a task a join lists every handle, so a wait that is short does without one.
         if let Some(gate) = self.gate()
-            && !wait::until_settled(gate.latch(), wait::deadline(Duration::from_millis(1)))
-            && let Err(deadlock) = join::until_settled(&(gate as Arc<dyn Node>))
+            && let Err(error) = self.wait_for(gate)
             && self.give_up_one()
         {
-            return Some(Err(deadlock));
+            return Some(Err(error));
         }
         self.pop()
     }

@@ -4,13 +4,15 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::combine::{Rule, combine};
+use crate::error::{BoxError, Error};
+use crate::handle::Handle;
 use crate::handle::OnDrop;
 use crate::join;
 use crate::pool::Booking;
+use crate::pool::Submitter;
 use crate::sync::Lock;
-use crate::task::{Node, Source};
+use crate::task::{Job, Node, Source};
 use crate::time::NEVER;
-use crate::{BoxError, Error, Handle, Submitter};
 
 impl<T: Send + 'static> Handle<T> {
     /// Runs `f` with the value, as a task of `on`. A failure skips `f` and is passed on as it is.
@@ -26,6 +28,7 @@ impl<T: Send + 'static> Handle<T> {
     /// assert_eq!(number.join()?, 42);
     /// # Ok::<(), millpond::Error>(())
     /// ```
+    #[must_use = "dropping this handle drops its inputs; join it, await it or detach it"]
     #[track_caller]
     #[doc(alias = "thenApplyAsync")]
     pub fn then<U: Send + 'static>(
@@ -36,18 +39,23 @@ impl<T: Send + 'static> Handle<T> {
         let (on_drop, route) = (self.on_drop().outlasting(), on.route());
         let input = Arc::new(Input { source: self.share(), failure: Lock::new(None) });
         let its_input = Arc::clone(&input);
-        let (job, mut step) = route.record(move || {
+        let call = move || {
             // This only ever blocks in a step that `shutdown_now` handed out before its time.
-            self.node().as_ref().map_or(Ok(()), join::until_settled)?;
+            if let Some(input) = self.node().filter(|_| !self.is_finished()) {
+                join::until_settled(&input, self.on_signal())?;
+            }
             f(its_input.take().ok_or("the step's input failed")?)
-        });
-        let (task, on) = (job.task().cloned(), on.clone());
-        let times = (route.clock().now(), NEVER);
-        if let Err(refusal) = route.schedule(job, Location::caller(), times, Booking::New) {
-            return Err(refusal).into();
+        };
+        let (task, mut step) = route.record(call, OnDrop::Cancel);
+        let job = Job::Record(Arc::clone(&task));
+        let entry = route.entry(job, route.capture(), Location::caller(), route.clock().now());
+        let info = route.reporter().describe(&entry.tag, &entry.terms, None, entry.tag.since);
+        if let Err(refusal) = route.schedule(entry, NEVER, Booking::New) {
+            // No `Result` obliges the caller to look at this refusal.
+            return Err(route.reporter().report_if_unread(refusal, info)).into();
         }
-        step.set_on_drop(OnDrop::Cancel);
-        let release = move || task.iter().for_each(|task| on.route().release(task.header()));
+        let on = on.clone();
+        let release = move || on.route().release(task.header());
         let inputs = vec![Arc::clone(&input.source) as Arc<dyn Node>, step.share()];
         combine(inputs, Rule::InTurn(Box::new(release)), on_drop, move |last| {
             if last == 0 {

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 use std::{fmt, ptr};
 
 use crate::sync::per_thread;
@@ -15,7 +16,7 @@ type Value = Arc<dyn Any + Send + Sync>;
 /// The value of each `Local` that has one, by the `Local`'s address. It never changes, so a
 /// capture is one clone.
 #[derive(Clone, Default)]
-pub(super) struct Locals(Option<Arc<[(usize, Value)]>>);
+pub(crate) struct Locals(Option<Arc<Vec<(usize, Value)>>>);
 
 per_thread! {
     static CURRENT: RefCell<Locals> = RefCell::new(Locals(None));
@@ -23,7 +24,7 @@ per_thread! {
 
 impl Locals {
     #[inline]
-    pub(super) fn current() -> Self {
+    pub(crate) fn current() -> Self {
         CURRENT.try_with(|current| current.borrow().clone()).unwrap_or_default()
     }
 
@@ -33,12 +34,20 @@ impl Locals {
     }
 
     fn entries(&self) -> &[(usize, Value)] {
-        self.0.as_deref().unwrap_or_default()
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn get<T: Clone + Send + Sync + 'static>(
+        &self,
+        local: &'static Local<T>,
+    ) -> Option<T> {
+        let (_, value) = self.entries().iter().find(|(key, _)| *key == local.key())?;
+        value.downcast_ref().cloned()
     }
 
     fn with(&self, key: usize, value: Value) -> Self {
         let others = self.entries().iter().filter(|(other, _)| *other != key).cloned();
-        Self(Some(others.chain([(key, value)]).collect()))
+        Self(Some(Arc::new(others.chain([(key, value)]).collect())))
     }
 
     /// Makes these the thread's locals while `f` runs.
@@ -65,25 +74,35 @@ impl Locals {
 /// A value that tasks inherit from the call that submits them. Declare it as a `static`.
 ///
 /// There is no `set` and no guard, so a value cannot outlive its call and leak into the next task.
+///
+/// A `Local` is known by its address, which a `const` does not have, so that does not compile:
+///
+/// ```compile_fail,E0716
+/// const TENANT: millpond::context::Local<u32> = millpond::context::Local::new();
+/// TENANT.get();
+/// ```
+///
+/// ```compile_fail,E0492
+/// const TENANT: &millpond::context::Local<u32> = &millpond::context::Local::new();
+/// ```
 #[doc(alias = "ThreadLocal", alias = "ScopedValue", alias = "MDC")]
 pub struct Local<T> {
     value: PhantomData<fn(T) -> T>,
-    /// Gives each `static` an address of its own.
-    _place: u8,
+    /// Gives each `static` an address of its own. It is atomic because the compiler gives a
+    /// constant with interior mutability no `'static` address, where it would merge equal ones.
+    _place: AtomicU8,
 }
 
 impl<T: Clone + Send + Sync + 'static> Local<T> {
     /// A local with no value.
     #[allow(clippy::new_without_default, reason = "a `Local` is only of use as a `static`")]
     pub const fn new() -> Self {
-        Self { value: PhantomData, _place: 0 }
+        Self { value: PhantomData, _place: AtomicU8::new(0) }
     }
 
     /// The value in force.
     pub fn get(&'static self) -> Option<T> {
-        let locals = Locals::current();
-        let mut mine = locals.entries().iter().filter(|(key, _)| *key == self.key());
-        mine.next()?.1.downcast_ref().cloned()
+        Locals::current().get(self)
     }
 
     /// Sets it while `f` runs.

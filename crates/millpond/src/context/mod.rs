@@ -2,7 +2,8 @@
 //!
 //! A task runs with the context of the call that submitted it: the current `tracing` span, every
 //! [`Local`], and whatever [`Builder::propagate`](crate::Builder::propagate) carries. The thread's
-//! own context is back afterwards, also after a panic.
+//! own context is back afterwards, also after a panic. On a work-stealing pool none of this is
+//! installed, and a [`Token`](crate::current::Token) stands in for it.
 //!
 //! ```
 //! use millpond::{Pool, context::Local};
@@ -16,8 +17,9 @@
 //! # Ok::<(), millpond::Error>(())
 //! ```
 
-mod carried;
+mod capture;
 mod local;
 
-pub(crate) use carried::{Carried, Propagator, suspended};
+pub(crate) use capture::{Propagator, TaskContext, in_span, suspended};
 pub use local::Local;
+pub(crate) use local::Locals;

@@ -8,29 +8,48 @@
 //! at a time, but what is held up only by threads that cannot move stays as it was seen.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::error::{Error, ErrorKind};
+use crate::sync::PerProcess;
 use crate::sync::thread::{self, ThreadId};
-use crate::task::{Needs, Node, Owner, OwnerId, frame};
+use crate::task::frame::{self, Frame};
+use crate::task::{Joiner, Needs, Node, Owner, OwnerId};
 
 /// The most tasks that one message describes.
 const MAX_STORIES: usize = 8;
 
 struct Waiter {
     node: Arc<dyn Node>,
-    employer: Option<OwnerId>,
-    depth: usize,
+    /// The pool whose thread it is.
+    home: Option<(OwnerId, Joiner)>,
+    /// The task that waits.
+    frame: Option<Frame>,
+}
+
+impl Waiter {
+    /// A signal ends a wait, so one whose task is signalled, or will time out, is not stuck for good.
+    fn will_be_signalled(&self) -> bool {
+        self.frame.as_ref().filter(|frame| !frame.is_shared).is_some_and(|frame| {
+            frame.signal.is_raised()
+                || frame.runner.and_then(|id| frame.owner.time_left(id)).is_some()
+        })
+    }
 }
 
 type Table = HashMap<ThreadId, Waiter>;
 
-static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
 
 fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+    TABLE.get().lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) enum Verdict {
+pub(super) fn error(story: &str) -> Error {
+    Error::new(ErrorKind::Deadlock, format!("this wait could never end: {story}"))
+}
+
+pub(super) enum Verdict {
     Alive,
     /// Nothing will move unless one of the waiters runs a task in place.
     NeedsHelp,
@@ -40,18 +59,19 @@ pub(crate) enum Verdict {
 }
 
 /// The calling thread's row in the table.
-pub(crate) struct Blocked(ThreadId);
+pub(super) struct Blocked(ThreadId);
 
 impl Blocked {
-    pub(crate) fn on(node: &Arc<dyn Node>) -> Self {
+    pub(super) fn on(node: &Arc<dyn Node>) -> Self {
         let me = thread::current().id();
-        let (node, employer, depth) = (Arc::clone(node), frame::employer(), frame::depth());
-        table().insert(me, Waiter { node, employer, depth });
+        let waiter =
+            Waiter { node: Arc::clone(node), home: frame::as_joiner(false), frame: frame::top() };
+        table().insert(me, waiter);
         Self(me)
     }
 
     /// Leaves the table in the same step, so that one cycle fails only one of its waits.
-    pub(crate) fn examine(self) -> Verdict {
+    pub(super) fn examine(self) -> Verdict {
         // Declared before the guard, so that what it holds is dropped after the lock is released.
         let mut proof = Proof::default();
         let mut table = table();
@@ -86,12 +106,12 @@ impl Proof {
                 return None;
             }
             match node.needs() {
-                Needs::Outside | Needs::End(..) => return None,
+                Needs::Outside | Needs::End(..) | Needs::Timed(_) => return None,
                 Needs::Sequence(inputs) => {
                     let mut inputs = inputs.into_iter();
                     self.nodes.push((inputs.next()?, thread));
                 }
-                Needs::All(inputs) | Needs::Any(inputs) => {
+                Needs::All(inputs) | Needs::Any(inputs) | Needs::Each(inputs) => {
                     inputs.first()?;
                     self.nodes.extend(inputs.into_iter().map(|input| (input, thread)));
                 }
@@ -99,15 +119,20 @@ impl Proof {
                     let pool = task.owner();
                     self.pools.push(Arc::clone(&pool));
                     let blockers = pool.blockers(task, &|thread| table.contains_key(&thread))?;
-                    for holder in blockers.threads.into_iter().filter(|id| threads.insert(*id)) {
-                        self.nodes.push((Arc::clone(&table.get(&holder)?.node), holder));
+                    for holder in blockers.threads.iter().copied().filter(|id| threads.insert(*id))
+                    {
+                        let waiter =
+                            table.get(&holder).filter(|waiter| !waiter.will_be_signalled())?;
+                        self.nodes.push((Arc::clone(&waiter.node), holder));
                     }
-                    let waiter = table.get(&thread)?;
-                    let can_help = waiter.employer == Some(OwnerId::of(&*pool))
-                        && waiter.depth < pool.max_depth();
+                    let can_help = table.get(&thread)?.home.is_some_and(|(home, joiner)| {
+                        home == OwnerId::of(&*pool)
+                            && joiner.depth < blockers.helped_below_depth
+                            && (joiner.has_stack || blockers.can_borrow)
+                    });
                     if blockers.can_grow {
                         rescue = Some(Verdict::NeedsThread(pool));
-                    } else if blockers.runnable && can_help {
+                    } else if can_help {
                         rescue.get_or_insert(Verdict::NeedsHelp);
                     }
                     stories.push(blockers.story);

@@ -1,15 +1,16 @@
-//! Blocks a thread until a latch settles.
+//! Blocks a thread until a latch settles, or until its task is signalled.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
+use crate::error::{Error, ErrorKind};
 use crate::sync::spin::Spinner;
 use crate::sync::thread::{self, Thread};
 use crate::sync::{park_timeout, per_thread};
-use crate::task::Latch;
-use crate::time::{self, Nanos};
+use crate::task::{Latch, Listener, Signal, frame};
+use crate::time::{self, Nanos, timer};
 
 struct Unparker(Thread);
 
@@ -40,34 +41,77 @@ pub(crate) fn deadline(time: Duration) -> Nanos {
     time::after(time::real_now(), time)
 }
 
-pub(crate) fn park_until(deadline: Nanos, ready: impl Fn() -> bool) {
-    while !ready() {
-        time::revive_timer();
-        match time::real_until(deadline) {
-            None => thread::park(),
-            Some(Duration::ZERO) => return,
-            Some(time) => park_timeout(time),
-        }
+/// Whether the running task has been signalled. Asking does not make it count as interrupted.
+pub(crate) fn is_signalled() -> bool {
+    frame::inspect(|frame| !frame.is_shared && frame.signal.is_raised()) == Some(true)
+}
+
+/// Fails if the running task has been signalled, which it then knows.
+pub(crate) fn check_signal() -> Result<(), Error> {
+    match frame::inspect(|frame| !frame.is_shared && frame.signal.observe()) {
+        Some(true) => Err(Error::new(ErrorKind::Cancelled, "the waiting task was told to stop")),
+        _ => Ok(()),
     }
 }
 
-/// Whether `latch` settled by the real time `deadline`.
+/// Parks until `ready` holds, `signal` is raised, or the real time is `deadline`.
+pub(crate) fn park_until(deadline: Nanos, signal: Option<&Signal>, ready: impl Fn() -> bool) {
+    if signal.is_some_and(|signal| signal.listen(Listener::Parked(thread::current())).is_err()) {
+        return;
+    }
+    loop {
+        // Standing in may ring the very alarm that is awaited, so it comes before the look.
+        let next_stand_in = timer::stand_in();
+        if ready() || signal.is_some_and(Signal::is_raised) {
+            break;
+        }
+        match time::real_until(deadline).into_iter().chain(next_stand_in).min() {
+            None => thread::park(),
+            Some(Duration::ZERO) => break,
+            Some(time) => park_timeout(time),
+        }
+    }
+    if let Some(signal) = signal {
+        signal.unlisten();
+    }
+}
+
+/// Whether `latch` settled by the real time `deadline`. It is for waits that must outlast a signal.
 pub(crate) fn until_settled(latch: &Latch, deadline: Nanos) -> bool {
-    if latch.is_settled() || time::real_until(deadline) == Some(Duration::ZERO) {
-        return latch.is_settled();
+    block(&[latch], None, deadline)
+}
+
+/// Whether one of `latches` settled by the real time `deadline`, and before the running task was
+/// signalled. The caller decides whether the task learns of that.
+pub(crate) fn until_settled_or_signalled(latches: &[&Latch], deadline: Nanos) -> bool {
+    block(latches, frame::signal().as_deref(), deadline)
+}
+
+/// A user's timed wait. If a signal ends it, the task has seen that signal.
+pub(crate) fn until_settled_in_task(latch: &Latch, timeout: Duration) -> bool {
+    let settled = until_settled_or_signalled(&[latch], deadline(timeout));
+    if !settled && !timeout.is_zero() {
+        drop(check_signal());
+    }
+    settled
+}
+
+fn block(latches: &[&Latch], signal: Option<&Signal>, deadline: Nanos) -> bool {
+    let has_settled = || latches.iter().any(|latch| latch.is_settled());
+    let is_over = || has_settled() || signal.is_some_and(Signal::is_raised);
+    if is_over() || time::real_until(deadline) == Some(Duration::ZERO) {
+        return has_settled();
     }
     let mut spinner = SPINNER.with(Cell::get);
-    spinner.wait(
-        || latch.is_settled(),
-        || latch.is_settled(),
-        || {
-            let waker = thread_waker();
-            if latch.watch(&waker) {
-                park_until(deadline, || latch.is_settled());
-            }
+    spinner.wait(is_over, is_over, || {
+        let waker = thread_waker();
+        if latches.iter().all(|latch| latch.watch(&waker)) {
+            park_until(deadline, signal, has_settled);
+        }
+        for latch in latches {
             latch.unwatch(&waker);
-        },
-    );
+        }
+    });
     SPINNER.with(|cell| cell.set(spinner));
-    latch.is_settled()
+    has_settled()
 }

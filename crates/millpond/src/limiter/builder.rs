@@ -1,10 +1,12 @@
 //! Describes a limiter.
 
+use super::front::Limiter;
+use super::settings::LimiterSettings;
 use super::state::Shared;
-use super::{Limiter, LimiterSettings};
-use crate::pool::check_name;
+use crate::error::Error;
+use crate::name::check_name;
 use crate::time::Clock;
-use crate::{Error, ManualClock};
+use crate::time::ManualClock;
 
 /// Describes a [`Limiter`]. Nothing is checked until [`build`](Self::build).
 ///
@@ -20,11 +22,14 @@ pub struct LimiterBuilder {
     settings: LimiterSettings,
 }
 
-impl LimiterBuilder {
-    pub(super) fn new(name: String) -> Self {
-        Self { name, clock: Clock::Real, settings: LimiterSettings::DEFAULT }
+impl Limiter {
+    /// Starts describing a limiter, which limits nothing until it is told to.
+    pub fn builder(name: impl Into<String>) -> LimiterBuilder {
+        LimiterBuilder { name: name.into(), clock: Clock::Real, settings: LimiterSettings::DEFAULT }
     }
+}
 
+impl LimiterBuilder {
     /// Sets [`LimiterSettings::concurrency`].
     pub fn concurrency(mut self, n: usize) -> Self {
         self.settings.concurrency = n;

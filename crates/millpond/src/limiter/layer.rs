@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::Limiter;
-use crate::BoxError;
+use super::front::Limiter;
+use crate::error::BoxError;
 
 /// Has each request hold a [`Permit`](super::Permit) until its response is there.
 ///

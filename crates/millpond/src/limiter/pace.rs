@@ -1,7 +1,11 @@
 //! A token bucket whose tokens are nanoseconds, so that nothing is lost to rounding.
 
-use super::LimiterSettings;
+use super::settings::LimiterSettings;
 use crate::time::{NEVER, Nanos};
+
+/// How late the timer may be and cost no throughput. Time beyond that is lost, so that a process
+/// which was frozen does not make up for it in one flood.
+const CATCH_UP: u128 = 10_000_000;
 
 #[derive(Debug)]
 pub(super) struct Pace {
@@ -10,9 +14,8 @@ pub(super) struct Pace {
     capacity: u128,
     saved: u128,
     as_of: Nanos,
-    /// Somebody is waiting for the rate alone. Time then counts in full, so a late timer costs no
-    /// throughput.
-    pub(super) owed: bool,
+    /// Somebody is waiting for the rate alone, so a late timer may be caught up on.
+    is_waiting: bool,
 }
 
 impl Pace {
@@ -25,15 +28,18 @@ impl Pace {
             let whole = (old.saved / old.cost).saturating_mul(cost);
             whole.saturating_add(old.saved % old.cost * cost / old.cost).min(capacity)
         });
-        Some(Self { cost, capacity, saved, as_of: now, owed: false })
+        Some(Self { cost, capacity, saved, as_of: now, is_waiting: false })
     }
 
     fn refill(&mut self, now: Nanos) {
         self.saved = self.saved.saturating_add(now.saturating_sub(self.as_of).into());
         self.as_of = self.as_of.max(now);
-        if !self.owed {
-            self.saved = self.saved.min(self.capacity);
-        }
+        let catch_up = if self.is_waiting { CATCH_UP } else { 0 };
+        self.saved = self.saved.min(self.capacity + catch_up);
+    }
+
+    pub(super) fn set_waiting(&mut self, is_waiting: bool) {
+        self.is_waiting = is_waiting;
     }
 
     /// When the next permit may go out, if that is after `now`.

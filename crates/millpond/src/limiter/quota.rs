@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::state::Shared;
-use crate::time::{Nanos, after};
+use crate::time::after;
 
 /// The right to say how much of a larger resource one [`Limiter`](super::Limiter) may use.
 ///
@@ -37,7 +37,7 @@ impl Quota {
     /// no more are out than that or the new quota, whichever is greater.
     pub fn grant(&self, grants: impl IntoIterator<Item = (usize, Instant)>) -> usize {
         // In this order, a delay between the readings shortens the grants.
-        let (start, now) = (self.0.clock.now(), Instant::now());
+        let (start, now) = (self.0.time.clock.now(), Instant::now());
         let grants = grants.into_iter().map(|(n, end)| (n, after(start, end.duration_since(now))));
         self.0.grant(grants.collect())
     }
@@ -60,47 +60,5 @@ impl Drop for Quota {
 impl fmt::Debug for Quota {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Quota").field(&self.0.name).finish()
-    }
-}
-
-/// The limiter's side of a [`Quota`].
-#[derive(Default)]
-pub(super) struct Allowance {
-    pub(super) grants: Vec<(usize, Nanos)>,
-    /// The `Quota` is gone, so no grant will come.
-    pub(super) ended: bool,
-    /// Since the demand was last taken.
-    peak: usize,
-    refused: usize,
-}
-
-impl Allowance {
-    #[inline]
-    pub(super) fn admits(&self, in_use: usize, now: Nanos) -> bool {
-        self.grants.iter().any(|&(permits, end)| in_use < permits && now < end)
-    }
-
-    pub(super) fn permits(&self, now: Nanos) -> usize {
-        self.grants.iter().filter(|(_, end)| now < *end).map(|(n, _)| *n).max().unwrap_or(0)
-    }
-
-    #[inline]
-    pub(super) fn note_wanted(&mut self, wanted: usize) {
-        // A store on every permit would keep this line of memory moving between cores.
-        if wanted > self.peak {
-            self.peak = wanted;
-        }
-    }
-
-    pub(super) fn note_refusal(&mut self) {
-        self.refused = self.refused.saturating_add(1);
-    }
-
-    /// Starts a new period, in which `wanted` permits are wanted already.
-    pub(super) fn take_demand(&mut self, wanted: usize) -> usize {
-        let peak = self.peak.max(wanted);
-        let demand = peak + self.refused.min(2 * peak + 1);
-        (self.peak, self.refused) = (wanted, 0);
-        demand
     }
 }

@@ -1,6 +1,7 @@
 //! What can change while a limiter is in use.
 
-use crate::{Error, ErrorKind, UNBOUNDED};
+use crate::error::{Error, ErrorKind};
+use crate::pool::UNBOUNDED;
 
 /// What can change live. Shrinking takes back no permit and turns away no waiter.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +13,7 @@ pub struct LimiterSettings {
     pub rate: Option<f64>,
     /// How many permits may go out together under `rate`, after a quiet time; default 1.
     ///
-    /// Waiters whose turns have all passed, as in a process that was suspended, go together too.
+    /// If the timer is late, the turns of the last 10 ms go out with them.
     pub burst: usize,
     /// Most callers waiting for a permit; default 65,536.
     pub max_waiters: usize,

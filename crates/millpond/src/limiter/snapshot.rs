@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Histogram;
+use crate::metrics::Histogram;
 
 /// A limiter at one moment. Counts are cumulative, so take two snapshots to see a period.
 #[derive(Clone, Debug, Default)]

@@ -3,21 +3,27 @@
 //! Whoever frees a permit gives it to the first waiter on the spot, so no wake-up can be lost.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use super::allowance::Allowance;
 use super::pace::Pace;
-use super::quota::Allowance;
-use super::{LimiterSettings, LimiterSnapshot, Permit};
+use super::settings::LimiterSettings;
+use super::snapshot::LimiterSnapshot;
+use crate::error::{Error, ErrorKind};
+use crate::handle::Handle;
 use crate::handle::OnDrop;
-use crate::sync::{Guard, Lock, chores};
+use crate::metrics::Histogram;
+use crate::sync::{Guard, Lock};
 use crate::task::{Driver, Promise, Stop, cascade, frame};
-use crate::time::{Alarm, Clock, Nanos, between};
-use crate::{Error, ErrorKind, Handle, Histogram};
+use crate::time::timer::Lease;
+use crate::time::{Alarm, Clock, Nanos, Timekeeper, between};
 
 pub(super) struct Shared {
     pub(super) name: String,
-    pub(super) clock: Clock,
+    pub(super) time: Timekeeper,
+    _timer: Option<Lease>,
     state: Lock<State>,
 }
 
@@ -54,6 +60,12 @@ impl State {
         }
     }
 
+    fn set_waiting_for_rate(&mut self, is_waiting: bool) {
+        if let Some(pace) = &mut self.pace {
+            pace.set_waiting(is_waiting);
+        }
+    }
+
     /// Why no permit will go out again, if that is so.
     fn dead_end(&self) -> Option<&'static str> {
         if self.quota.as_ref().is_some_and(|quota| quota.ended) {
@@ -85,14 +97,14 @@ impl Driver for Place {
         self.limiter.serve(state);
     }
 
-    fn clock(&self) -> Option<Clock> {
-        Some(self.limiter.clock.clone())
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        Some(self.limiter.time.clone())
     }
 }
 
 impl Wake for Shared {
     fn wake(self: Arc<Self>) {
-        chores::off_timer(move || {
+        Arc::clone(&self.time.helpers).run_off_timer(move || {
             let mut state = self.state.lock();
             state.alarm = None;
             self.serve(state);
@@ -117,12 +129,18 @@ impl Shared {
             wait_time: Histogram::default(),
             hold_time: Histogram::default(),
         };
-        Arc::new(Self { name, clock, state: Lock::new(state) })
+        let timer = clock.is_real().then(Lease::take);
+        Arc::new(Self {
+            name,
+            time: Timekeeper::new(clock),
+            _timer: timer,
+            state: Lock::new(state),
+        })
     }
 
     #[inline]
     pub(super) fn permit_now(self: &Arc<Self>) -> Option<Permit> {
-        let now = self.clock.stamp();
+        let now = self.time.clock.stamp();
         let taken = self.take_now(&mut self.state.lock(), now);
         taken.then(|| self.permit(now))
     }
@@ -133,7 +151,7 @@ impl Shared {
             return false;
         }
         if let Some(pace) = &mut state.pace {
-            if pace.next(self.clock.now()).is_some() {
+            if pace.next(self.time.clock.now()).is_some() {
                 return false;
             }
             pace.spend();
@@ -156,8 +174,10 @@ impl Shared {
         if let Some(why) = state.dead_end() {
             return self.shut_down(why);
         }
-        state.quota.iter_mut().for_each(Allowance::note_refusal);
-        let (in_use, waiting, now) = (state.in_use, state.waiters.len(), self.clock.now());
+        if let Some(quota) = &mut state.quota {
+            quota.note_refusal();
+        }
+        let (in_use, waiting, now) = (state.in_use, state.waiters.len(), self.time.clock.now());
         let limit = match (state.settings.rate, &state.quota) {
             (Some(rate), _) if state.has_room(now) => format!("{rate} a second"),
             (_, Some(quota)) => format!("{in_use} in use, a share of {}", quota.permits(now)),
@@ -175,7 +195,7 @@ impl Shared {
     pub(super) fn line_up(self: &Arc<Self>) -> Handle<Permit> {
         let stall = frame::top().and_then(|frame| frame.owner.stall(&self.name));
         let mut state = self.state.lock();
-        let now = self.clock.stamp();
+        let now = self.time.clock.stamp();
         if self.take_now(&mut state, now) {
             drop(state);
             return Ok(self.permit(now)).into();
@@ -187,8 +207,9 @@ impl Shared {
         state.lined_up += 1;
         let number = state.lined_up;
         let promise = Promise::new(Place { limiter: Arc::clone(self), number });
-        let handle = promise.handle(OnDrop::Cancel);
-        state.waiters.insert(number, Waiter { promise, since: self.clock.now(), stall });
+        let handle =
+            Handle::pending(Arc::<Promise<Permit, Place>>::clone(&promise), OnDrop::Cancel);
+        state.waiters.insert(number, Waiter { promise, since: self.time.clock.now(), stall });
         state.note_demand();
         self.serve(state);
         handle
@@ -196,7 +217,7 @@ impl Shared {
 
     #[inline]
     pub(super) fn release(self: &Arc<Self>, since: Nanos) {
-        let held = self.clock.stamp().saturating_sub(since);
+        let held = self.time.clock.stamp().saturating_sub(since);
         let mut state = self.state.lock();
         state.in_use -= 1;
         state.hold_time.record_nanos(held);
@@ -210,7 +231,7 @@ impl Shared {
         if let Some(why) = guard.dead_end() {
             return self.turn_away(guard, why);
         }
-        let (state, now) = (&mut *guard, self.clock.now());
+        let (state, now) = (&mut *guard, self.time.clock.now());
         let (mut served, mut wake_at) = (Vec::new(), None);
         while state.has_room(now)
             && let Some(first) = state.waiters.first_entry()
@@ -223,29 +244,32 @@ impl Shared {
             // One that is being cancelled has been claimed already.
             let won = waiter.promise.claim();
             if won {
-                state.pace.iter_mut().for_each(Pace::spend);
+                if let Some(pace) = &mut state.pace {
+                    pace.spend();
+                }
                 state.in_use += 1;
                 state.wait_time.record_nanos(now.saturating_sub(waiter.since));
             }
             served.push((waiter, won));
         }
-        state.pace.iter_mut().for_each(|pace| pace.owed = wake_at.is_some());
+        state.set_waiting_for_rate(wake_at.is_some());
         let moved = wake_at != state.alarm.as_ref().map(Alarm::at);
         if moved {
-            state.alarm = wake_at.map(|at| self.clock.set_alarm(at, Waker::from(Arc::clone(self))));
+            state.alarm =
+                wake_at.map(|at| self.time.clock.set_alarm(at, Waker::from(Arc::clone(self))));
         }
         drop(guard);
 
         for (Waiter { promise, stall, .. }, won) in served {
             drop(stall);
             if won {
-                let permit = self.permit(self.clock.stamp());
+                let permit = self.permit(self.time.clock.stamp());
                 // A permit that nobody takes is released, and so passed on, from in here.
                 cascade::run(move || promise.fulfil(Ok(permit)));
             }
         }
         if moved {
-            self.clock.kick();
+            self.time.clock.arm();
         }
     }
 
@@ -255,7 +279,7 @@ impl Shared {
         let line = std::mem::take(&mut state.waiters).into_values();
         let line: Vec<_> = line.map(|waiter| (waiter.promise.claim(), waiter)).collect();
         state.rejected += line.iter().filter(|(won, _)| *won).count() as u64;
-        state.pace.iter_mut().for_each(|pace| pace.owed = false);
+        state.set_waiting_for_rate(false);
         let _alarm = state.alarm.take();
         drop(state);
 
@@ -302,7 +326,8 @@ impl Shared {
     pub(super) fn end_quota(self: &Arc<Self>) {
         let mut state = self.state.lock();
         let quota = state.quota.get_or_insert_default();
-        (quota.grants, quota.ended) = (Vec::new(), true);
+        quota.grants = Vec::new();
+        quota.ended = true;
         self.serve(state);
     }
 
@@ -320,7 +345,7 @@ impl Shared {
         if state.settings != *old {
             return false;
         }
-        state.pace = Pace::new(&new, state.pace.take(), self.clock.now());
+        state.pace = Pace::new(&new, state.pace.take(), self.time.clock.now());
         state.settings = new;
         self.serve(state);
         true
@@ -328,7 +353,7 @@ impl Shared {
 
     pub(super) fn snapshot(&self) -> LimiterSnapshot {
         let state = self.state.lock();
-        let now = self.clock.now();
+        let now = self.time.clock.now();
         let mut wait_time = state.wait_time.clone();
         wait_time.record_zeros(state.at_once);
         LimiterSnapshot {
@@ -342,5 +367,25 @@ impl Shared {
             wait_time,
             hold_time: state.hold_time.clone(),
         }
+    }
+}
+
+/// One use of a limited resource, until dropped.
+#[must_use]
+pub struct Permit {
+    limiter: Arc<Shared>,
+    since: Nanos,
+}
+
+impl Drop for Permit {
+    #[inline]
+    fn drop(&mut self) {
+        self.limiter.release(self.since);
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Permit").field(&self.limiter.name).finish()
     }
 }

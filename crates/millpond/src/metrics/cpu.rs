@@ -5,7 +5,7 @@ use std::time::Duration;
 use slab::Slab;
 
 use crate::sync::Lock;
-use crate::time::os::CpuClock;
+use crate::sys::CpuClock;
 
 /// It has a lock of its own because each thread costs a system call to read.
 #[derive(Debug, Default)]

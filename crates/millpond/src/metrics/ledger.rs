@@ -1,7 +1,8 @@
 //! One counted outcome for every task.
 
-use super::{Histogram, Kind};
-use crate::ErrorKind;
+use super::histogram::Histogram;
+use super::kinds::Kind;
+use crate::error::ErrorKind;
 use crate::time::Nanos;
 
 /// The ledger: `submitted` = the ten outcomes + `running` + `queued` + `scheduled`.
@@ -44,21 +45,19 @@ pub struct TaskStats {
 }
 
 impl TaskStats {
-    /// Counts a task's end; `None` is success.
-    #[inline]
-    pub(crate) fn count(&mut self, failure: Option<ErrorKind>) {
+    fn count_failure(&mut self, why: ErrorKind) {
         use ErrorKind::*;
-        *match failure {
-            None => &mut self.succeeded,
-            Some(Failed | Deadlock) => &mut self.failed,
-            Some(Panicked) => &mut self.panicked,
-            Some(Cancelled) => &mut self.cancelled,
-            Some(Expired) => &mut self.expired,
-            Some(TimedOut) => &mut self.timed_out,
-            Some(Discarded) => &mut self.discarded,
-            Some(Full | ShutDown | NoThread | Invalid) => &mut self.rejected,
-            Some(Abandoned) => &mut self.abandoned,
-        } += 1;
+        let count = match why {
+            Failed | Deadlock => &mut self.failed,
+            Panicked => &mut self.panicked,
+            Cancelled => &mut self.cancelled,
+            Expired => &mut self.expired,
+            TimedOut => &mut self.timed_out,
+            Discarded => &mut self.discarded,
+            Full | ShutDown | NoThread | Invalid => &mut self.rejected,
+            Abandoned => &mut self.abandoned,
+        };
+        *count += 1;
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
@@ -80,32 +79,67 @@ impl TaskStats {
     }
 }
 
+/// One run of a closure, from its start to its return.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FinishedRun {
+    pub(crate) kind: Kind,
+    pub(crate) waited: Nanos,
+    pub(crate) ran: Nanos,
+    /// Any other outcome is counted by itself.
+    pub(crate) succeeded: bool,
+}
+
 /// The stats of each kind, made when first needed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger(Vec<TaskStats>);
 
 impl Ledger {
     #[inline]
-    pub(crate) fn of(&mut self, kind: Kind) -> &mut TaskStats {
+    pub(crate) fn count_submitted(&mut self, kind: Kind, tasks: usize) {
+        self.of(kind).submitted += tasks as u64;
+    }
+
+    #[inline]
+    pub(crate) fn count_failure(&mut self, kind: Kind, why: ErrorKind) {
+        self.of(kind).count_failure(why);
+    }
+
+    pub(crate) fn count_forwarded(&mut self, kind: Kind) {
+        self.of(kind).forwarded += 1;
+    }
+
+    pub(crate) fn count_run_in_caller(&mut self, kind: Kind) {
+        self.of(kind).ran_in_caller += 1;
+    }
+
+    /// Counts the start of a run that has not finished.
+    #[inline]
+    pub(crate) fn count_start(&mut self, kind: Kind, waited: Nanos) -> &mut TaskStats {
+        let stats = self.of(kind);
+        stats.started += 1;
+        stats.queue_wait.record_nanos(waited);
+        stats
+    }
+
+    /// Counts a run's start and its end together.
+    #[inline]
+    pub(crate) fn count_run(&mut self, run: FinishedRun) {
+        let stats = self.count_start(run.kind, run.waited);
+        stats.run_time.record_nanos(run.ran);
+        stats.succeeded += u64::from(run.succeeded);
+    }
+
+    /// The kinds that have had a submission.
+    pub(crate) fn into_kinds(self) -> impl Iterator<Item = (Kind, TaskStats)> {
+        (0..).map(Kind).zip(self.0).filter(|(_, stats)| stats.submitted > 0)
+    }
+
+    #[inline]
+    fn of(&mut self, kind: Kind) -> &mut TaskStats {
         if kind.index() >= self.0.len() {
             self.extend_to(kind);
         }
         &mut self.0[kind.index()]
-    }
-
-    /// Counts the start of a task that has waited from `since`, and gives the moment of it.
-    #[inline(always)]
-    pub(crate) fn note_start(&mut self, kind: Kind, since: Nanos, now: Nanos) -> Nanos {
-        // `now` may have been read before the task was submitted.
-        let started = now.max(since);
-        let stats = self.of(kind);
-        stats.started += 1;
-        stats.queue_wait.record_nanos(started - since);
-        started
-    }
-
-    pub(crate) fn take(&mut self, kind: Kind) -> TaskStats {
-        self.0.get_mut(kind.index()).map(std::mem::take).unwrap_or_default()
     }
 
     #[cold]

@@ -9,8 +9,8 @@ mod stalls;
 
 pub(crate) use cpu::CpuMeter;
 pub use histogram::Histogram;
-pub(crate) use kinds::{Kind, Kinds, MAX_KINDS};
-pub(crate) use ledger::Ledger;
+pub(crate) use kinds::{Kind, Kinds};
 pub use ledger::TaskStats;
+pub(crate) use ledger::{FinishedRun, Ledger};
 pub use snapshot::{Snapshot, State};
 pub(crate) use stalls::Stalls;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::TaskStats;
+use super::ledger::TaskStats;
 
 /// A pool's stage. It only advances.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,8 +36,8 @@ pub struct Snapshot {
     /// Most threads ever alive at once.
     #[doc(alias = "getLargestPoolSize")]
     pub largest_threads: usize,
-    /// Threads that are in a task. Unlike `running`, it leaves out tasks run in callers or in
-    /// place, and counts lingering ones.
+    /// Workers that are in a task, or in an observer or destructor after one. Unlike `running`, it
+    /// leaves out tasks run in callers or for a joiner, and counts lingering ones.
     #[doc(alias = "getActiveCount")]
     pub busy_threads: usize,
     /// Tasks on a thread and not yet settled.
@@ -46,7 +46,7 @@ pub struct Snapshot {
     pub lingering: usize,
     /// Tasks waiting for a thread or for their key.
     pub queued: usize,
-    /// Their declared size.
+    /// Their declared size, with that of the tasks of `run` that wait for room.
     pub queued_bytes: usize,
     /// Timers and `then` steps not yet due.
     pub scheduled: usize,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::MAX_KINDS;
+use super::kinds::MAX_KINDS;
 use crate::time::{Nanos, total};
 
 #[derive(Debug, Default)]

@@ -1,19 +1,20 @@
 //! Describes a pool.
 
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::settings::Shape;
-use super::state::{Config, Shared};
-use super::{Growth, Pool, Settings, WhenFull};
+use super::backend::{Backend, Spawner, ThreadFactory};
+use super::front::Pool;
+use super::settings::{Growth, Settings, Shape, WhenFull};
+use super::state::{Config, Overflow, Shared};
+use super::{exit, thread_body};
 use crate::context::Propagator;
-use crate::metrics::Kinds;
+use crate::error::{Error, ErrorKind};
+use crate::name::check_name;
 use crate::sync::spin::cpus;
 use crate::sync::thread::{self, JoinHandle};
-use crate::task::Reporter;
-use crate::time::Clock;
-use crate::{Error, ErrorKind, ManualClock, Observer, Unstarted};
+use crate::task::{Observer, Reporter, Unstarted};
+use crate::time::{Clock, ManualClock, Timekeeper};
 
 /// Describes a pool. Nothing is checked until [`build`](Self::build).
 ///
@@ -31,25 +32,43 @@ use crate::{Error, ErrorKind, ManualClock, Observer, Unstarted};
 /// ```
 #[must_use]
 pub struct Builder {
-    reporter: Reporter,
+    name: String,
     core_threads: Option<usize>,
     max_threads: Option<usize>,
     settings: Settings,
-    config: Config,
+    serial: bool,
+    backend: Backend,
+    spawner: Option<Spawner>,
+    stack_size: Option<usize>,
+    overflow: Option<Overflow>,
+    propagators: Vec<Propagator>,
+    observers: Vec<Box<dyn Observer>>,
+    clock: Clock,
+    exit_grace: Duration,
+}
+
+impl Pool {
+    /// Starts describing a pool whose threads are `name-1`, `name-2` and so on.
+    pub fn builder(name: impl Into<String>) -> Builder {
+        Builder {
+            name: name.into(),
+            core_threads: None,
+            max_threads: None,
+            settings: Settings::DEFAULT,
+            serial: false,
+            backend: Backend::Threads,
+            spawner: None,
+            stack_size: None,
+            overflow: None,
+            propagators: Vec::new(),
+            observers: Vec::new(),
+            clock: Clock::Real,
+            exit_grace: exit::DEFAULT_GRACE,
+        }
+    }
 }
 
 impl Builder {
-    pub(super) fn new(name: String) -> Self {
-        let reporter = Reporter {
-            pool: name.into(),
-            clock: Clock::Real,
-            kinds: Kinds::new(),
-            observers: Vec::new(),
-        };
-        let (settings, config) = (Settings::DEFAULT, Config::default());
-        Self { reporter, core_threads: None, max_threads: None, settings, config }
-    }
-
     /// Sets both `core_threads` and `max_threads`.
     #[doc(alias = "newFixedThreadPool")]
     pub fn threads(self, n: usize) -> Self {
@@ -74,7 +93,7 @@ impl Builder {
     /// pool gets `Deadlock`.
     #[doc(alias = "newSingleThreadExecutor")]
     pub fn serial(mut self) -> Self {
-        self.config.shape.serial = true;
+        self.serial = true;
         self
     }
 
@@ -89,17 +108,18 @@ impl Builder {
     ///
     /// All the threads start with the first task, and their number cannot change. Two things come
     /// with rayon. A thread that waits in one of its joins may run another task of this pool in the
-    /// meantime, so hold no lock across one. And the halves that other threads steal carry neither
-    /// the task's context nor its cancellation.
+    /// meantime, so hold no lock across one. And since nothing can tell whose piece of work a
+    /// thread is running, tasks get no context and no signal: use
+    /// [`current::with_token`](crate::current::with_token) for those.
     #[cfg(feature = "rayon")]
     #[doc(alias = "ForkJoinPool", alias = "newWorkStealingPool")]
     pub fn work_stealing(mut self, n: usize) -> Self {
-        self.config.shape.stealing = Some(n);
+        self.backend = Backend::work_stealing(n);
         self.threads(n)
     }
 
-    /// Offers `f` each unkeyed, unscoped task that finds no room. Handing it back applies
-    /// `when_full`. It runs on the submitting thread.
+    /// Offers `f` each unkeyed, unscoped task that finds no room. Handing it back, or panicking
+    /// with it, applies `when_full`. It runs on the submitting thread.
     ///
     /// ```
     /// # use millpond::Pool;
@@ -111,7 +131,7 @@ impl Builder {
         mut self,
         f: impl Fn(Unstarted) -> Result<(), Unstarted> + Send + Sync + 'static,
     ) -> Self {
-        self.config.overflow = Some(Box::new(f));
+        self.overflow = Some(Box::new(f));
         self
     }
 
@@ -125,19 +145,19 @@ impl Builder {
         + Sync
         + 'static,
     ) -> Self {
-        self.config.spawner = Some(Box::new(f));
+        self.spawner = Some(Box::new(f));
         self
     }
 
-    /// Stack size of each thread, in bytes.
+    /// The stack that each task can count on, in bytes. A thread has 1 MiB more, for joins.
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.config.stack_size = Some(bytes);
+        self.stack_size = Some(bytes);
         self
     }
 
     /// Adds an observer.
     pub fn observer(mut self, observer: impl Observer) -> Self {
-        self.reporter.observers.push(Box::new(observer));
+        self.observers.push(Box::new(observer));
         self
     }
 
@@ -149,13 +169,13 @@ impl Builder {
         get: impl Fn() -> C + Send + Sync + 'static,
         wrap: impl Fn(C, &mut dyn FnMut()) + Send + Sync + 'static,
     ) -> Self {
-        self.config.propagators.push(Propagator::new(get, wrap));
+        self.propagators.push(Propagator::new(get, wrap));
         self
     }
 
     /// Drives delays, repeats, timeouts and `current::sleep` by hand. Blocking waits keep real time.
     pub fn clock(mut self, clock: &ManualClock) -> Self {
-        self.reporter.clock = Clock::Manual(clock.clone());
+        self.clock = Clock::Manual(clock.clone());
         self
     }
 
@@ -219,34 +239,56 @@ impl Builder {
         self
     }
 
-    /// Validates and builds. It starts no thread.
-    pub fn build(self) -> Result<Pool, Error> {
-        let Self { reporter, core_threads, max_threads, mut settings, config } = self;
-        check_name("pool", &reporter.pool)?;
-        let Shape { serial, .. } = config.shape;
-        let max_threads = max_threads.or(serial.then_some(1));
-        settings.core_threads =
-            core_threads.unwrap_or_else(|| cpus().min(max_threads.unwrap_or(usize::MAX)));
-        settings.max_threads = max_threads.unwrap_or(settings.core_threads);
-        settings.check(&reporter.pool, config.shape)?;
-        Ok(Pool::new(Shared::new(Arc::new(reporter), config, settings)))
+    /// How long a normal exit of the process waits for this pool's accepted tasks, once the pool
+    /// has been dropped or shut down. Default: 10 s. What is left is reported on standard error.
+    pub fn exit_grace(mut self, d: Duration) -> Self {
+        self.exit_grace = d;
+        self
     }
-}
 
-/// A name goes into thread names, logs and metric labels.
-pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Error> {
-    let problem = if name.is_empty() {
-        "the name is empty; give it one that says what it is for"
-    } else if name.contains(char::is_control) {
-        "the name has a control character; use printable ones"
-    } else {
-        return Ok(());
-    };
-    Err(Error::new(ErrorKind::Invalid, format!("{what} {name:?}: {problem}")))
+    /// Validates and builds. It starts no thread.
+    ///
+    /// On Linux, the pool's threads get the CPU affinity of the thread that calls this, and its
+    /// priority where the system allows.
+    pub fn build(self) -> Result<Pool, Error> {
+        check_name("pool", &self.name)?;
+        let shape = Shape { serial: self.serial, fixed_threads: self.backend.fixed_threads() };
+        let max_threads = self.max_threads.or(self.serial.then_some(1));
+        let core_threads =
+            self.core_threads.unwrap_or_else(|| cpus().min(max_threads.unwrap_or(usize::MAX)));
+        let settings = Settings {
+            core_threads,
+            max_threads: max_threads.unwrap_or(core_threads),
+            ..self.settings
+        };
+        settings.check(&self.name, shape)?;
+        if self.backend.shares_threads() && !self.propagators.is_empty() {
+            let message = format!(
+                "pool {:?}: a work-stealing pool would show one task's context to another, so it \
+                 cannot `propagate`; capture the value in the task's closure",
+                self.name
+            );
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+
+        let config = Config {
+            shape,
+            backend: self.backend,
+            factory: ThreadFactory::new(self.spawner, self.stack_size),
+            overflow: self.overflow,
+            propagators: self.propagators,
+            exit_grace: self.exit_grace,
+            thread_body: thread_body::new,
+        };
+        let reporter = Reporter::new(&self.name, Timekeeper::new(self.clock), self.observers);
+        let shared = Shared::new(reporter, config, settings);
+        exit::register(&shared);
+        Ok(Pool::new(shared))
+    }
 }
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("name", &self.reporter.pool).finish_non_exhaustive()
+        f.debug_struct("Builder").field("name", &self.name).finish_non_exhaustive()
     }
 }

@@ -5,26 +5,42 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::shutdown::End;
 use super::state::Shared;
-use crate::handle::OnDrop;
-use crate::sync::{Lock, chores};
-use crate::task::{Driver, Needs, Promise, Stop};
+use super::{shutdown, snapshot};
+use crate::handle::{Handle, OnDrop};
+use crate::log;
+use crate::metrics::State;
+use crate::sync::Lock;
+use crate::task::{Driver, Needs, Promise, Stop, TaskInfo, Unstarted};
 use crate::time::{self, Alarm, Clock, Nanos};
-use crate::{Handle, TaskInfo, Unstarted};
 
-/// What [`Pool::close`](crate::Pool::close) left behind. Both lists are empty after a clean end.
+/// What [`Pool::close`](crate::Pool::close) left undone. After a clean end, the lists are empty and
+/// `terminated` is true.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ShutdownReport {
     /// Tasks that never started.
     pub unstarted: Vec<Unstarted>,
-    /// Tasks that ignored the signal.
+    /// Tasks that saw the signal and returned. They count as `Cancelled`, as their work may be incomplete.
+    pub interrupted: Vec<TaskInfo>,
+    /// Tasks that have not returned.
     pub still_running: Vec<TaskInfo>,
+    /// Whether every thread of the pool is gone.
+    pub terminated: bool,
+}
+
+impl ShutdownReport {
+    /// Whether all accepted work was finished, and the threads are gone.
+    pub fn is_clean(&self) -> bool {
+        self.unstarted.is_empty()
+            && self.interrupted.is_empty()
+            && self.still_running.is_empty()
+            && self.terminated
+    }
 }
 
 struct Closing {
-    end: End,
+    shared: Arc<Shared>,
     force: Duration,
     phase: Lock<Phase>,
 }
@@ -33,7 +49,8 @@ enum Phase {
     Waiting(Wait),
     /// One thread is moving it on, and looks again when it has.
     Busy,
-    Over,
+    /// It holds what to log if the report is not clean and nobody reads it.
+    Over(Option<String>),
 }
 
 struct Wait {
@@ -51,12 +68,19 @@ impl Wait {
 
 impl Driver for Closing {
     fn stop(&self, _: Stop) {
-        let abandoned = mem::replace(&mut *self.phase.lock(), Phase::Over);
+        let abandoned = mem::replace(&mut *self.phase.lock(), Phase::Over(None));
         drop(abandoned);
     }
 
     fn needs(&self) -> Needs<'_> {
-        self.end.needs()
+        Needs::End(Arc::clone(&self.shared.reporter.pool), self.shared.id())
+    }
+
+    fn unread(&self) {
+        let phase = mem::replace(&mut *self.phase.lock(), Phase::Over(None));
+        if let Phase::Over(Some(summary)) = phase {
+            log::warn(&summary);
+        }
     }
 }
 
@@ -64,7 +88,7 @@ type Close = Promise<ShutdownReport, Closing>;
 
 impl Wake for Close {
     fn wake(self: Arc<Self>) {
-        chores::off_timer(move || self.advance());
+        Arc::clone(&self.driver.shared.reporter.time.helpers).run_off_timer(move || self.advance());
     }
 }
 
@@ -73,16 +97,18 @@ impl Close {
         let mut phase = self.driver.phase.lock();
         let wait = match mem::replace(&mut *phase, Phase::Busy) {
             Phase::Waiting(wait) if wait.is_over() => wait,
-            other => return *phase = other,
+            other => {
+                *phase = other;
+                return;
+            }
         };
         drop(phase);
-        let pool = &self.driver.end.0;
         if wait.unstarted.is_none() && !wait.terminated.is_finished() {
             let until = time::after(wait.alarm.at(), self.driver.force);
-            return self.wait(wait.terminated, until, Some(pool.shutdown_now()));
+            self.wait(wait.terminated, until, Some(shutdown::shutdown_now(&self.driver.shared)));
+        } else {
+            self.report(wait.unstarted.unwrap_or_default());
         }
-        let unstarted = wait.unstarted.unwrap_or_default();
-        self.settle(Ok(ShutdownReport { unstarted, still_running: pool.running() }));
     }
 
     fn wait(self: &Arc<Self>, terminated: Handle<()>, until: Nanos, left: Option<Vec<Unstarted>>) {
@@ -95,17 +121,43 @@ impl Close {
         }
         drop(phase);
         self.advance();
-        Clock::Real.kick();
+        Clock::Real.arm();
+    }
+
+    fn report(&self, unstarted: Vec<Unstarted>) {
+        let shared = &self.driver.shared;
+        let mut head = shared.lock_head();
+        let report = ShutdownReport {
+            unstarted,
+            interrupted: head.watchers.report(),
+            still_running: snapshot::running(shared, &head),
+            terminated: head.state == State::Terminated,
+        };
+        drop(head);
+
+        let left = [report.unstarted.len(), report.interrupted.len(), report.still_running.len()];
+        let summary = (left != [0; 3]).then(|| {
+            let [unstarted, interrupted, running] = left;
+            format!(
+                "nobody read the report of closing pool {:?}: {unstarted} tasks never started, \
+                 {interrupted} were interrupted and {running} are still running",
+                shared.name()
+            )
+        });
+        *self.driver.phase.lock() = Phase::Over(summary);
+        self.settle(Ok(report));
     }
 }
 
-impl Shared {
-    pub(super) fn close(&self, grace: Duration, force: Duration) -> Handle<ShutdownReport> {
-        let until = time::after(time::real_now(), grace);
-        self.shutdown();
-        let close =
-            Close::new(Closing { end: End(self.arc()), force, phase: Lock::new(Phase::Busy) });
-        close.wait(self.terminated(), until, None);
-        close.handle(OnDrop::Detach)
-    }
+pub(super) fn close(
+    shared: &Arc<Shared>,
+    grace: Duration,
+    force: Duration,
+) -> Handle<ShutdownReport> {
+    let until = time::after(time::real_now(), grace);
+    shutdown::shutdown(shared);
+    let close =
+        Close::new(Closing { shared: Arc::clone(shared), force, phase: Lock::new(Phase::Busy) });
+    close.wait(shutdown::terminated(shared), until, None);
+    Handle::pending(close, OnDrop::Detach)
 }

@@ -1,205 +1,106 @@
 //! Acts when a task falls due or runs out of time.
 //!
-//! A pool has one alarm, set for its earliest event. It is only ever moved earlier, and everything is
-//! worked out afresh when it rings. That lets plain tasks keep the fast paths under `queue_timeout` and
-//! `run_timeout`: once the alarm covers one task, it is early enough for every later one.
+//! The timer thread does this when the pool's alarm rings. A worker that gets there first does it
+//! before it starts another task, so no task starts after it has expired.
 
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-
-use super::Settings;
-use super::admission::{Refusal, terms_of};
-use super::reconcile::PoolGuard;
-use super::state::Shared;
+use super::room;
+use super::runners::Run;
+use super::state::{BATCH, Head, PoolGuard};
 use super::waiters::Waiter;
-use crate::metrics::State;
-use crate::queue::{Origin, Standing};
-use crate::sync::chores;
-use crate::task::{Entry, Header, Seq};
-use crate::time::{Alarm, NEVER, Nanos};
-use crate::timer::Event;
-use crate::{Error, ErrorKind};
+use crate::error::ErrorKind;
+use crate::task::{RunnerId, Seq};
+use crate::time::{Clock, NEVER, Nanos};
 
-pub(super) struct Limits {
-    alarm: Option<Alarm>,
-    /// No task in the queue, now or later, passes `queue_timeout` before this.
-    queue: Nanos,
-    /// No run, now or later, passes `run_timeout` before this.
-    run: Nanos,
+/// How long the timer thread leaves the locks to others between two batches.
+const BETWEEN_BATCHES: Nanos = 50_000;
+
+/// Whether [`fire`] may have something to do.
+#[inline]
+pub(super) fn may_be_due(head: &Head, stamp: Nanos) -> bool {
+    stamp >= head.alarms.due()
 }
 
-impl Limits {
-    pub(super) const NONE: Self = Self { alarm: None, queue: NEVER, run: NEVER };
+/// Acts on what is due, up to a batch of it. False if there is more, for which the alarm rings again.
+pub(super) fn fire(pool: &mut PoolGuard<'_>) -> bool {
+    let clock = pool.shared.clock();
+    let now = clock.now();
+    let is_done = (0..BATCH).any(|_| !(expire_one(pool, now) || release_one(pool, now)));
 
-    #[inline]
-    pub(super) fn alarm_at(&self) -> Nanos {
-        self.alarm.as_ref().map_or(NEVER, Alarm::at)
-    }
-
-    #[inline]
-    pub(super) fn covers_new_tasks(&self, settings: &Settings) -> bool {
-        settings.queue_timeout.is_none() || self.queue != NEVER
-    }
-
-    #[inline]
-    pub(super) fn covers_new_runs(&self, settings: &Settings) -> bool {
-        settings.run_timeout.is_none() || self.run != NEVER
-    }
-}
-
-impl Wake for Shared {
-    fn wake(self: Arc<Self>) {
-        self.lock_all().fire();
-        // The last reference owns the observers, whose destructors are user code.
-        if let Some(last) = Arc::into_inner(self) {
-            chores::off_timer(move || drop(last));
-        }
-    }
-}
-
-/// Whether a new timer has to fit `scheduled_capacity`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Booking {
-    New,
-    /// It takes the place of a repeat's last run. After shutdown it is dropped, uncounted.
-    Renewal,
-}
-
-impl Shared {
-    /// Admits a task that joins the queue at `due`.
-    pub(super) fn schedule(&self, entry: Entry, due: Nanos, how: Booking) -> Result<(), Error> {
-        let mut head = self.head.lock();
-        let booked = head.timetable.delays.len() + head.queue.scheduled();
-        let capacity = head.settings.scheduled_capacity;
-        let verdict = match how {
-            Booking::Renewal if head.state == State::Running => Ok(()),
-            Booking::Renewal => {
-                drop(head);
-                entry.job.discard();
-                return Err(self.shut_down());
-            }
-            Booking::New => head.check_open(entry.job.options().bytes).and(match booked {
-                booked if booked < capacity => Ok(()),
-                booked => Err(Refusal::NoTimer(booked)),
-            }),
-        };
-        if let Err(refusal) = verdict {
-            let offer = self.offer_of(entry, Origin::Schedule);
-            return Err(self.lock_tail(head).refuse(offer, refusal));
-        }
-        head.ledger.of(entry.tag.kind()).submitted += 1;
-        let now = entry.tag.since;
-        if due > now && due >= head.limits.alarm_at() {
-            // The alarm comes first, so nothing else has to change.
-            head.timetable.delays.add(entry, due);
+    let quiet_until = if clock.is_real() && !is_done { now + BETWEEN_BATCHES } else { 0 };
+    pool.head.alarms.clear(quiet_until);
+    let runs = pool.head.tasks.runners().runs().filter(|(_, runner, _)| !runner.is_lingering());
+    let limits: Vec<(RunnerId, Nanos)> =
+        runs.map(|(id, _, run)| (id, run_limit(&pool.head, run, clock))).collect();
+    for (runner, limit) in limits {
+        if limit <= now {
+            pool.end_running(runner, ErrorKind::TimedOut);
         } else {
-            self.lock_tail(head).delay(entry, due, now);
+            pool.head.alarms.cover(limit);
         }
-        Ok(())
     }
+    is_done
+}
 
-    /// Gives a step that was scheduled for `NEVER` its real time.
-    pub(super) fn reschedule(&self, task: &Header, due: Nanos, now: Nanos) {
-        let mut pool = self.lock_all();
-        if let Some(entry) = pool.head.timetable.delays.remove(task) {
-            pool.delay(entry, due, now);
+/// Queues the delayed tasks that are due, up to a batch. It runs out nobody's time.
+pub(super) fn release_due(pool: &mut PoolGuard<'_>, now: Nanos) {
+    for _ in 0..BATCH {
+        if !release_one(pool, now) {
+            return;
         }
     }
 }
 
-impl PoolGuard<'_> {
-    fn delay(&mut self, entry: Entry, due: Nanos, now: Nanos) {
-        self.head.timetable.delays.add(entry, due);
-        if due <= now {
-            self.run_timetable(now);
-        }
+fn release_one(pool: &mut PoolGuard<'_>, now: Nanos) -> bool {
+    let is_due = pool.head.tasks.delays().next_due() <= now;
+    if is_due {
+        pool.head.tasks.fall_due(pool.shared.clock(), &mut pool.tail.inbox);
     }
+    is_due
+}
 
-    /// A worker does the timer's work if it gets there first, so that no expired task starts.
-    #[inline]
-    pub(super) fn fire_if_due(&mut self, stamp: Nanos) -> bool {
-        let due = stamp >= self.head.limits.alarm_at();
-        if due {
-            self.fire();
-        }
-        due
+fn expire_one(pool: &mut PoolGuard<'_>, now: Nanos) -> bool {
+    if let Some((at, seq)) = next_expiry(&pool.head, pool.shared.clock())
+        && at <= now
+    {
+        pool.end_queued(seq, ErrorKind::Expired);
+        return true;
     }
+    let Some((_, id)) = pool.head.waiters.next_deadline().filter(|(at, _)| *at <= now) else {
+        return false;
+    };
+    let why = match pool.head.waiters.get(id) {
+        Some(Waiter::Task { offer, .. }) if offer.entry.terms.deadline <= now => ErrorKind::Expired,
+        _ => ErrorKind::Full,
+    };
+    room::turn_away(pool, id, why)
+}
 
-    /// Acts on everything whose time has come.
-    pub(super) fn fire(&mut self) {
-        let clock = &self.shared().reporter.clock;
-        let now = clock.now();
-        self.run_timetable(now);
+/// The queued task that is next to run out of time, by its own timeout or by `queue_timeout`.
+#[inline]
+fn next_expiry(head: &Head, clock: &Clock) -> Option<(Nanos, Seq)> {
+    let (queue, limit) = (head.tasks.queue(), head.settings.queue_timeout_nanos());
+    let oldest = if limit == NEVER { None } else { queue.oldest() };
+    let oldest = oldest.map(|tag| (clock.surely_after(tag.since, limit), tag.seq()));
+    oldest.into_iter().chain(queue.next_deadline()).min()
+}
 
-        let Settings { queue_timeout, run_timeout, .. } = self.head.settings;
-        while let Some(tag) = self.head.queue.oldest().map(|entry| entry.tag)
-            && clock.surely_after(tag.since, queue_timeout) <= now
-        {
-            self.end_queued(tag.seq(), ErrorKind::Expired);
-        }
+/// When a run times out, by the task's own timeout or by `run_timeout`.
+pub(super) fn run_limit(head: &Head, run: &Run, clock: &Clock) -> Nanos {
+    run.terms().deadline.min(clock.surely_after(run.started, head.settings.run_timeout_nanos()))
+}
 
-        let (mut overdue, mut next) = (Vec::new(), NEVER);
-        if run_timeout.is_some() {
-            for (station, _, run) in self.head.runs.iter().filter(|(.., run)| !run.lingering) {
-                match clock.surely_after(run.started, run_timeout) {
-                    limit if limit <= now => overdue.push(station),
-                    limit => next = next.min(limit),
-                }
-            }
-        }
-        for station in overdue {
-            self.end_running(station, ErrorKind::TimedOut);
-        }
-        self.head.limits = Limits { run: next, ..Limits::NONE };
-    }
+/// Has the alarm cover a task that has just started under both locks. One that starts under the
+/// workers' lock alone is covered already: see `Head::fast_starts`.
+pub(super) fn cover_run(pool: &mut PoolGuard<'_>, runner: RunnerId) {
+    let run = pool.head.tasks.runners().latest_run(runner);
+    let limit = run_limit(&pool.head, run, pool.shared.clock());
+    pool.head.alarms.cover(limit);
+}
 
-    fn run_timetable(&mut self, now: Nanos) {
-        while let Some(event) = self.head.timetable.pop(now) {
-            match event {
-                Event::Due(due, mut entry) => {
-                    entry.tag.since = due;
-                    let terms = terms_of(entry.job.options(), Origin::Schedule, || due);
-                    self.enqueue(entry, terms, Standing::Ready);
-                }
-                Event::Deadline(seq) => self.time_out(seq, now),
-            }
-        }
-    }
-
-    fn time_out(&mut self, seq: Seq, now: Nanos) {
-        if let Some(Waiter::Task { offer, .. }) = self.head.waiters.get(&seq) {
-            let why =
-                if offer.terms.deadline <= now { ErrorKind::Expired } else { ErrorKind::Full };
-            self.turn_away(seq, why);
-        } else if let Some((entry, _)) = self.head.withdraw(seq) {
-            self.end(entry, ErrorKind::Expired);
-        } else if let Some(station) = self.head.runs.station_of(seq) {
-            self.end_running(station, ErrorKind::TimedOut);
-        }
-    }
-
-    #[inline]
-    pub(super) fn note_start(&mut self, started: Nanos) {
-        if let limit @ Some(_) = self.head.settings.run_timeout {
-            let limit = self.shared().reporter.clock.surely_after(started, limit);
-            self.head.limits.run = self.head.limits.run.min(limit).min(NEVER - 1);
-        }
-    }
-
-    #[inline]
-    pub(super) fn set_alarm(&mut self) {
-        let (shared, head) = (self.shared(), &mut *self.head);
-        let clock = &shared.reporter.clock;
-        if let limit @ Some(_) = head.settings.queue_timeout
-            && let Some(oldest) = head.queue.oldest()
-        {
-            let limit = clock.surely_after(oldest.tag.since, limit);
-            head.limits.queue = head.limits.queue.min(limit).min(NEVER - 1);
-        }
-        let next = head.timetable.next().min(head.limits.queue).min(head.limits.run);
-        if next < head.limits.alarm_at().min(NEVER - 1) {
-            head.limits.alarm = Some(clock.set_alarm(next, Waker::from(shared.arc())));
-            self.effects.kick(clock.clone());
-        }
-    }
+/// Has the alarm cover every task that has not started.
+#[inline]
+pub(super) fn cover_unstarted(head: &mut Head, clock: &Clock) {
+    let expiry = next_expiry(head, clock).map_or(NEVER, |(at, _)| at);
+    let waiter = head.waiters.next_deadline().map_or(NEVER, |(at, _)| at);
+    head.alarms.cover(expiry.min(waiter).min(head.tasks.delays().next_due()));
 }

@@ -1,278 +1,62 @@
-//! The pool: settings, admission, workers and shutdown.
+//! The pool. `docs/architecture.md` follows one task through it.
+//!
+//! No file depends on one in a later group, and no two files depend on each other.
 
+// Parts of the state, each of which owns its fields and takes no lock.
 mod admission;
-#[cfg(feature = "rayon")]
+mod alarms;
 mod backend;
-mod builder;
-mod close;
-mod deadlines;
+mod credit;
 mod effects;
-mod launch;
-mod minders;
-mod owner;
-mod reconcile;
-mod route;
-mod runs;
+mod parking;
+mod reserved;
+mod runners;
 mod settings;
-mod shutdown;
-mod slot;
-mod snapshot;
-mod state;
-mod submitter;
 mod threads;
+mod timed_sleepers;
+mod transition;
 mod waiters;
+mod watchers;
+
+// The whole state, and its locks.
+mod state;
+
+// Changes that are made while both locks are held.
+mod deadlines;
+mod launch;
+mod reconcile;
+mod refusal;
+mod room;
+
+// Releasing the locks.
+mod release;
+
+// Operations, which take the locks and release them.
+mod admit;
+mod close;
+mod control;
+mod execute;
+mod exit;
+mod joins;
+mod owner;
+mod route;
+mod schedule;
+mod shutdown;
+mod snapshot;
+mod thread_body;
 mod worker;
 
-use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+// The public types.
+mod builder;
+mod front;
+mod slot;
+mod submitter;
 
-pub(crate) use admission::Caller;
+pub(crate) use admit::Caller;
 pub use builder::Builder;
-pub(crate) use builder::check_name;
 pub use close::ShutdownReport;
-pub(crate) use deadlines::Booking;
-use route::Route;
+pub use front::Pool;
+pub(crate) use schedule::Booking;
 pub use settings::{Growth, Settings, UNBOUNDED, WhenFull};
 pub use slot::Slot;
-use state::Shared;
 pub use submitter::Submitter;
-
-use crate::metrics::{Kind, Snapshot, State};
-use crate::{BoxError, Error, Handle, TaskInfo, Unstarted};
-
-/// A bounded thread pool. Clones share it.
-///
-/// Dropping the last clone shuts it down without waiting. Submitters, slots and handles do not count
-/// as clones. To wait, use [`close`](Self::close).
-#[derive(Clone)]
-#[doc(alias = "ThreadPoolExecutor", alias = "ExecutorService", alias = "ThreadPool")]
-pub struct Pool {
-    shared: Arc<Shared>,
-    _keeper: Arc<Keeper>,
-}
-
-/// Counts the clones of a `Pool` alone.
-struct Keeper(Arc<Shared>);
-
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        self.0.disowned.store(true, Ordering::Relaxed);
-        self.0.shutdown();
-    }
-}
-
-impl Pool {
-    /// Starts describing a pool whose threads are `name-1`, `name-2` and so on.
-    pub fn builder(name: impl Into<String>) -> Builder {
-        Builder::new(name.into())
-    }
-
-    fn new(shared: Arc<Shared>) -> Self {
-        Self { _keeper: Arc::new(Keeper(Arc::clone(&shared))), shared }
-    }
-
-    /// A submitter whose tasks carry this label in metrics and logs.
-    #[inline]
-    pub fn task(&self, kind: &'static str) -> Submitter {
-        Submitter::new(&self.shared, kind)
-    }
-
-    #[inline]
-    fn route(&self) -> Route<'_> {
-        Route { shared: &self.shared, kind: Kind::DEFAULT, options: None, delay: None }
-    }
-
-    /// [`Submitter::execute`] with no options. A closure of up to 32 bytes is not allocated.
-    #[inline]
-    #[track_caller]
-    pub fn execute(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-        self.route().execute(f)
-    }
-
-    /// [`Submitter::submit`] with no options.
-    #[inline]
-    #[track_caller]
-    pub fn submit<T: Send + 'static>(
-        &self,
-        f: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<Handle<T>, Error> {
-        self.route().submit(|| Ok(f()))
-    }
-
-    /// [`Submitter::submit_fallible`] with no options.
-    #[track_caller]
-    pub fn submit_fallible<T: Send + 'static, E: Into<BoxError>>(
-        &self,
-        f: impl FnOnce() -> Result<T, E> + Send + 'static,
-    ) -> Result<Handle<T>, Error> {
-        self.route().submit(|| f().map_err(Into::into))
-    }
-
-    /// [`Submitter::run`] with no options.
-    #[must_use = "dropping this handle cancels the task"]
-    #[track_caller]
-    pub fn run<T: Send + 'static>(&self, f: impl FnOnce() -> T + Send + 'static) -> Handle<T> {
-        self.route().run(|| Ok(f()))
-    }
-
-    /// [`Submitter::run_fallible`] with no options.
-    #[must_use = "dropping this handle cancels the task"]
-    #[track_caller]
-    pub fn run_fallible<T: Send + 'static, E: Into<BoxError>>(
-        &self,
-        f: impl FnOnce() -> Result<T, E> + Send + 'static,
-    ) -> Handle<T> {
-        self.route().run(|| f().map_err(Into::into))
-    }
-
-    /// Admits another pool's task if there is room now. It never applies `overflow` or `when_full`.
-    ///
-    /// The task keeps its handle, context and options. It is due at once, and its timeout starts anew.
-    pub fn adopt(&self, task: Unstarted) -> Result<(), Unstarted> {
-        self.shared.adopt(task)
-    }
-
-    /// The name given to the builder.
-    pub fn name(&self) -> &str {
-        self.shared.name()
-    }
-
-    /// The settings in force.
-    pub fn settings(&self) -> Settings {
-        self.shared.head.lock().settings.clone()
-    }
-
-    /// Applies all of the edit or none, and returns the old settings.
-    ///
-    /// `edit` runs with no lock held, and again if another change came first.
-    ///
-    /// ```
-    /// let pool = millpond::Pool::builder("orders").threads(2).build()?;
-    /// let old = pool.reconfigure(|s| (s.core_threads, s.max_threads) = (8, 16))?;
-    /// assert!(pool.reconfigure(|s| s.max_threads = 4).is_err());
-    /// pool.reconfigure(|s| *s = old.clone())?;
-    /// # Ok::<(), millpond::Error>(())
-    /// ```
-    #[doc(alias = "setCorePoolSize", alias = "setMaximumPoolSize")]
-    pub fn reconfigure(&self, mut edit: impl FnMut(&mut Settings)) -> Result<Settings, Error> {
-        loop {
-            let old = self.settings();
-            let mut new = old.clone();
-            edit(&mut new);
-            let verdict = new.check(self.name(), self.shared.config.shape);
-            let mut pool = self.shared.lock_all();
-            if pool.head.settings != old {
-                continue;
-            }
-            verdict?;
-            let lifetimes =
-                |s: &Settings| (s.core_threads, s.max_threads, s.keep_alive, s.core_timeout);
-            if lifetimes(&new) != lifetimes(&old) {
-                pool.notify_all();
-            }
-            pool.head.settings = new;
-            pool.fire();
-            return Ok(old);
-        }
-    }
-
-    /// Whether [`reconfigure`](Self::reconfigure) would accept these settings. It changes nothing.
-    pub fn check(&self, settings: &Settings) -> Result<(), Error> {
-        settings.check(self.name(), self.shared.config.shape)
-    }
-
-    /// Gauges and cumulative counters.
-    pub fn snapshot(&self) -> Snapshot {
-        self.shared.snapshot()
-    }
-
-    /// The tasks on a thread now, longest first, timed-out and cancelled ones included.
-    pub fn running(&self) -> Vec<TaskInfo> {
-        self.shared.running()
-    }
-
-    /// Starts the missing core threads and says how many. It stops at one that fails to start.
-    #[doc(alias = "prestartAllCoreThreads")]
-    pub fn prestart(&self) -> Result<usize, Error> {
-        self.shared.prestart()
-    }
-
-    /// Stops starting tasks. Admission and timeouts go on, and shutdown resumes.
-    ///
-    /// While it is paused, only the queue is room: an idle thread is not.
-    pub fn pause(&self) {
-        let mut pool = self.shared.lock_all();
-        pool.head.paused = pool.head.state == State::Running;
-    }
-
-    /// Undoes [`pause`](Self::pause).
-    pub fn resume(&self) {
-        let mut pool = self.shared.lock_all();
-        if std::mem::take(&mut pool.head.paused) && pool.head.crew.len() == 1 {
-            // The last worker may have outstayed its keep-alive.
-            pool.notify_all();
-        }
-    }
-
-    /// Blocks until nothing is queued or running, and says whether that came in time. Timers not yet
-    /// due do not count. From one of the pool's own tasks it is false at once.
-    #[doc(alias = "awaitQuiescence")]
-    pub fn wait_idle(&self, timeout: Duration) -> bool {
-        self.shared.wait_idle(timeout)
-    }
-
-    /// Where the pool is in its life.
-    pub fn state(&self) -> State {
-        self.shared.head.lock().state
-    }
-
-    /// Refuses new tasks, cancels repeats, and lets accepted work finish. It does not wait.
-    pub fn shutdown(&self) {
-        self.shared.shutdown();
-    }
-
-    /// Also signals running tasks and returns the others, in order of arrival and then of due time.
-    /// Scoped ones are dropped in place. It does not wait.
-    ///
-    /// A running task that joins a returned one waits until that is run, adopted or dropped.
-    #[doc(alias = "shutdownNow")]
-    pub fn shutdown_now(&self) -> Vec<Unstarted> {
-        self.shared.shutdown_now()
-    }
-
-    /// Settles when every thread has exited. It does not start a shutdown.
-    ///
-    /// One of the pool's own tasks that joins it gets `Deadlock`.
-    #[must_use]
-    #[doc(alias = "awaitTermination")]
-    pub fn terminated(&self) -> Handle<()> {
-        self.shared.terminated()
-    }
-
-    /// `shutdown` now, `shutdown_now` after `grace`, and a report at most `force` later.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// let pool = millpond::Pool::builder("orders").build()?;
-    /// pool.execute(|| println!("last order"))?;
-    /// let report = pool.close(Duration::from_secs(20), Duration::from_secs(5)).join()?;
-    /// for task in &report.still_running {
-    ///     eprintln!("{task} is stuck");
-    /// }
-    /// # assert!(report.unstarted.is_empty());
-    /// # Ok::<(), millpond::Error>(())
-    /// ```
-    #[must_use = "join or await this to wait"]
-    pub fn close(&self, grace: Duration, force: Duration) -> Handle<ShutdownReport> {
-        self.shared.close(grace, force)
-    }
-}
-
-impl fmt::Debug for Pool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("name", &self.name()).finish_non_exhaustive()
-    }
-}

@@ -1,145 +1,202 @@
-//! Both of a pool's locks at once: the whole state, holding still.
+//! Restores a pool's invariants, after any change that was made under both locks.
 //!
-//! Code that holds a [`PoolGuard`] changes what it came to change and nothing else. Releasing it then
-//! restores every invariant in one place, [`reconcile`](PoolGuard::reconcile), and runs the user code
-//! that was put off, after the locks are gone.
+//! Because this is the one place that does so, code that cancels a task or changes a setting need
+//! not know who might be waiting for the room, the thread or the end that it has brought about.
 
-use super::effects::Effects;
-use super::state::{Head, Shared, Tail};
+use std::sync::{Arc, LazyLock};
+use std::task::Waker;
+use std::time::Duration;
+
+use super::alarms::Alarms;
+use super::credit::{Credit, Grant};
+use super::settings::UNBOUNDED;
+use super::state::{BATCH, Head, PoolGuard, Shared};
+use super::threads::Assignment;
+use super::{deadlines, room};
+use crate::error::ErrorKind;
+use crate::helpers::Duty;
 use crate::metrics::State;
-use crate::sync::Guard;
-use crate::task::{Ending, Entry, Seq};
-use crate::{ErrorKind, queue::Terms};
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{dispose, spin};
+use crate::time::{self, Clock, Nanos};
 
-/// The fields drop in this order.
-pub(super) struct PoolGuard<'a> {
-    pub(super) tail: Guard<'a, Tail>,
-    pub(super) head: Guard<'a, Head>,
-    pub(super) effects: Effects<'a>,
+/// How often waiters are looked at again while destructors take all the room.
+const CLOGGED_RETRY: Duration = Duration::from_millis(10);
+
+/// Waking more workers at once than there are cores would only have them wait for a core.
+static MOST_SEARCHERS: LazyLock<usize> =
+    LazyLock::new(|| if cfg!(loom) { 2 } else { spin::cpus() });
+
+/// False if there was more than a batch to do, and this has to be called again.
+#[inline]
+#[must_use]
+pub(super) fn restore(pool: &mut PoolGuard<'_>) -> bool {
+    // 1. Waiting callers get whatever room there is.
+    let mut is_done = !pool.head.threads.has_given_up() || fail_stranded(pool);
+    if !pool.head.waiters.is_empty() {
+        is_done &= serve_waiters(pool);
+    }
+
+    // 2. If a task is ready, a worker is coming, and there are the threads that the settings allow.
+    let ready = pool.head.tasks.queue().ready();
+    if ready > 0 && pool.head.may_start_tasks() {
+        let wanted = ready.min(*MOST_SEARCHERS);
+        pool.notify_one(wanted);
+        pool.notify_one(wanted);
+        add_threads(pool);
+    }
+    if pool.head.reserved.has_released_worker() {
+        pool.notify_all();
+    }
+
+    // 3. The alarm is early enough for every task.
+    let shared = pool.shared;
+    deadlines::cover_unstarted(&mut pool.head, shared.clock());
+    if pool.head.alarms.set(shared.clock(), || Waker::from(shared.arc())) {
+        pool.effects().clocks_to_arm.push(shared.clock().clone());
+    }
+
+    // 4. Those who wait for the pool to be idle, or to end, hear of it.
+    if pool.head.watchers.awaits_idle() && pool.head.is_idle() {
+        let promises = pool.head.watchers.take_idle();
+        pool.effects().call(|| promises.into_iter().for_each(|promise| promise.settle(Ok(()))));
+    }
+    if pool.head.state != State::Running
+        && is_spent(&pool.head)
+        && pool.head.watchers.begin_ending()
+    {
+        begin_termination(pool);
+    }
+
+    // 5. Submitters and workers know how far they may go under one lock.
+    open_fast_paths(pool);
+    is_done
 }
 
-impl Shared {
-    pub(super) fn lock_all(&self) -> PoolGuard<'_> {
-        self.lock_tail(self.head.lock())
-    }
-
-    #[inline]
-    pub(super) fn lock_tail<'a>(&'a self, mut head: Guard<'a, Head>) -> PoolGuard<'a> {
-        let mut tail = self.tail.lock();
-        head.queue.lane.collect(&mut tail.inbox);
-        PoolGuard { tail, head, effects: Effects::new(self) }
-    }
-
-    /// Holds both locks for a look that wakes nobody and runs no user code.
-    pub(super) fn inspect<R>(&self, look: impl FnOnce(&mut Head, &mut Tail) -> R) -> R {
-        let (mut head, mut tail) = (self.head.lock(), self.tail.lock());
-        head.queue.lane.collect(&mut tail.inbox);
-        look(&mut head, &mut tail)
-    }
-}
-
-impl Head {
-    /// Workers that could take a task now, or once they have started.
-    pub(super) fn idle_workers(&self) -> usize {
-        if self.paused {
-            return 0;
-        }
-        self.crew.len().min(self.settings.max_threads).saturating_sub(self.runs.busy_workers())
-    }
-
-    /// Queued tasks that only lack a thread.
-    pub(super) fn runnable(&self) -> usize {
-        self.queue.len() - self.queue.blocked()
-    }
-
-    /// What counts against `queue_capacity`: tasks and slots that no idle worker is there for.
-    pub(super) fn backlog(&self) -> usize {
-        (self.runnable() + self.reserved).saturating_sub(self.idle_workers()) + self.queue.blocked()
-    }
-
-    /// Takes a task out of the queue for good.
-    pub(super) fn withdraw(&mut self, seq: Seq) -> Option<(Entry, Terms)> {
-        let (entry, terms) = self.queue.remove(seq)?;
-        self.timetable.clear_deadline(terms.deadline, seq);
-        Some((entry, terms))
-    }
-
-    /// Counts the outcome of a task that will never run.
-    #[inline]
-    pub(super) fn end(&mut self, entry: Entry, why: ErrorKind) -> Ending {
-        self.ledger.of(entry.tag.kind()).count(Some(why));
-        Ending::unstarted(entry, why)
-    }
-}
-
-impl<'a> PoolGuard<'a> {
-    pub(super) fn shared(&self) -> &'a Shared {
-        self.effects.shared
-    }
-
-    /// Counts a task that will never run, and has it settled once the locks are released.
-    pub(super) fn end(&mut self, entry: Entry, why: ErrorKind) {
-        self.effects.end(self.head.end(entry, why));
-    }
-
-    pub(super) fn end_queued(&mut self, seq: Seq, why: ErrorKind) {
-        if let Some((entry, _)) = self.head.withdraw(seq) {
-            self.end(entry, why);
-        }
-    }
-
-    /// Has every idle worker look at the settings and the state again.
-    pub(super) fn notify_all(&mut self) {
-        self.head.crew.held_for = 0;
-        for wakeup in self.tail.sleepers.ring_all() {
-            self.effects.wake(wakeup);
-        }
-    }
-
-    #[inline]
-    fn reconcile(&mut self) {
-        if !self.head.waiters.is_empty() {
-            // A waiter that got a new thread first would start ahead of the queue.
-            if !self.head.paused {
-                self.add_threads_for_backlog();
+/// With no thread to be had, nothing may stay in the queue or wait for it. A paused pool needs none yet.
+#[cold]
+fn fail_stranded(pool: &mut PoolGuard<'_>) -> bool {
+    for _ in 0..BATCH {
+        let is_stranded = pool.head.threads.workers() == 0 && pool.head.may_start_tasks();
+        let oldest = pool.head.tasks.queue().oldest().map(|tag| tag.seq());
+        match (oldest, pool.head.waiters.first()) {
+            (Some(seq), _) if is_stranded => pool.end_queued(seq, ErrorKind::NoThread),
+            (_, Some((id, _))) if is_stranded => {
+                _ = room::turn_away(pool, id, ErrorKind::NoThread);
             }
-            self.admit_waiters();
-        }
-        if self.head.queue.ready() > 0 && !self.head.paused {
-            if let Some(wakeup) = self.tail.sleepers.ensure_searcher() {
-                self.effects.wake(wakeup);
+            _ => {
+                pool.head.threads.stop_giving_up();
+                return true;
             }
-            self.add_threads_for_backlog();
         }
-        if self.head.reserved < self.head.crew.held_for {
-            self.notify_all();
-        }
-        self.set_alarm();
-        self.tell_watchers();
-        self.open_fast_paths();
     }
+    false
+}
 
-    #[inline]
-    fn open_fast_paths(&mut self) {
-        let head = &mut *self.head;
-        let settings = &head.settings;
-        let calm = head.waiters.is_empty() && !head.paused;
-        let may_push = calm
-            && head.state == State::Running
-            && head.crew.len() >= settings.eager_threads()
-            && head.limits.covers_new_tasks(settings);
-        let room = settings.queue_capacity.saturating_sub(head.queue.len() + head.reserved);
-        self.tail.credit = if may_push { room } else { 0 };
+fn serve_waiters(pool: &mut PoolGuard<'_>) -> bool {
+    // A waiter that got a new thread first would start ahead of the queue.
+    add_threads(pool);
+    let is_done = (0..BATCH).any(|_| !room::serve_a_waiter(pool));
 
-        let may_pop = calm
-            && head.crew.len() <= settings.max_threads
-            && head.limits.covers_new_runs(settings);
-        head.fast_until = if may_pop { head.limits.alarm_at() } else { 0 };
+    // These two obstacles go away with nobody taking the locks.
+    if !pool.head.waiters.is_empty() {
+        if let Some(at) = pool.head.threads.retry_at() {
+            retry_at(pool, at);
+        }
+        if pool.shared.reporter.time.helpers.undropped() > 0 {
+            retry_at(pool, time::after(time::real_now(), CLOGGED_RETRY));
+        }
+    }
+    is_done
+}
+
+/// Starts the threads that queued tasks would have got, had they been submitted just now.
+#[inline]
+fn add_threads(pool: &mut PoolGuard<'_>) {
+    while pool.head.threads.workers() < pool.head.settings.max_threads
+        && pool.load().wants_thread(&pool.head.settings)
+    {
+        if let Some(at) = pool.head.threads.retry_at() {
+            return retry_at(pool, at);
+        }
+        pool.add_thread(Assignment::default());
     }
 }
 
-impl Drop for PoolGuard<'_> {
-    fn drop(&mut self) {
-        self.reconcile();
+fn retry_at(pool: &mut PoolGuard<'_>, at: Nanos) {
+    let shared = pool.shared;
+    if pool.head.alarms.set_retry(at, || Waker::from(shared.arc())) {
+        pool.effects().clocks_to_arm.push(Clock::Real);
+    }
+}
+
+#[inline]
+fn open_fast_paths(pool: &mut PoolGuard<'_>) {
+    let load = pool.load();
+    let (head, settings) = (&*pool.head, &pool.head.settings);
+    let is_calm = head.waiters.is_empty() && head.may_start_tasks();
+    let due = head.alarms.due();
+
+    let may_submit = is_calm
+        && head.state == State::Running
+        && load.threads >= settings.eager_threads()
+        && !load.is_clogged(settings);
+    let held = load.runnable + load.blocked + load.reserved;
+    pool.tail.credit = match settings.queue_capacity.checked_sub(held) {
+        Some(places) if may_submit => {
+            let queue_timeout = settings.queue_timeout_nanos();
+            let limits_bytes = settings.queue_bytes != UNBOUNDED;
+            let grant = Grant { places, alarm_due: due, queue_timeout, limits_bytes };
+            Credit::new(grant, pool.shared.starts())
+        }
+        _ => Credit::NONE,
+    };
+
+    // A task that starts in this time has not expired, and cannot time out before the alarm rings.
+    let may_start = is_calm && load.threads <= settings.max_threads;
+    pool.head.fast_starts =
+        if may_start { due.saturating_sub(settings.run_timeout_nanos())..due } else { 0..0 };
+}
+
+/// Whether a pool that has been shut down has nothing left to do.
+fn is_spent(head: &Head) -> bool {
+    head.is_idle()
+        && head.threads.is_empty()
+        && head.tasks.delays().len() + head.waiters.len() == 0
+        && (head.reserved.slots() == 0 || head.state == State::Stopping)
+}
+
+#[cold]
+fn begin_termination(pool: &mut PoolGuard<'_>) {
+    pool.head.alarms = Alarms::NONE;
+    let (shared, mut threads) = (pool.shared.arc(), pool.head.threads.take_departed());
+    pool.effects().call(move || {
+        threads.extend(shared.config.backend.stop());
+        // The caller may be one of those threads, and in any case must not wait for them.
+        if threads.is_empty() {
+            terminate(&shared, threads);
+        } else {
+            let helpers = Arc::clone(&shared.reporter.time.helpers);
+            helpers.run(Duty::Threads, move || terminate(&shared, threads));
+        }
+    });
+}
+
+/// The last step: joins the threads, then tells the observers, then the waiters.
+fn terminate(shared: &Shared, threads: Vec<JoinHandle<()>>) {
+    // With no helper thread to be had, this is the last worker, which cannot join itself.
+    for other in threads.into_iter().filter(|other| other.thread().id() != thread::current().id()) {
+        dispose(other.join());
+    }
+    let lease = shared.timer_lease.lock().take();
+    drop(lease);
+    shared.reporter.terminated();
+
+    let mut head = shared.lock_head();
+    head.state = State::Terminated;
+    let promises = head.watchers.take_end();
+    drop(head);
+    for promise in promises {
+        promise.settle(Ok(()));
     }
 }

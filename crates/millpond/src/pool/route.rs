@@ -1,20 +1,26 @@
-//! Turns a closure into a task, and sends it down the shortest path that its options allow.
+//! The way into a pool. Every submission comes through here, whatever its options.
 
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::admission::Caller;
-use super::deadlines::Booking;
+use super::admit::{self, Caller};
+use super::schedule::{self, Booking};
 use super::state::Shared;
-use crate::context::Carried;
-use crate::handle::OnDrop;
+use crate::context::TaskContext;
+use crate::error::{BoxError, Error};
+use crate::handle::{Handle, OnDrop};
 use crate::metrics::Kind;
-use crate::task::{Entry, Header, Inline, Job, Options, Record, Seq, Tag, Task};
+use crate::queue::NewTask;
+use crate::task::{
+    Closure, Entry, Header, Job, Options, Record, Reporter, Site, Tag, Task, TaskState, Terms,
+};
 use crate::time::{self, Clock, Nanos};
-use crate::{BoxError, Error, Handle};
 
-type Site = &'static Location<'static>;
+/// At this many tasks, the inbox asks the next worker that finishes one to collect it.
+const INBOX_ASKS_AT: usize = 512;
+/// At this many, its submitter collects it. Sorting more at once would hold the locks for too long.
+const INBOX_LIMIT: usize = 4096;
 
 /// A `Pool` or `Submitter`, borrowed for one submission.
 #[derive(Clone, Copy)]
@@ -26,18 +32,54 @@ pub(crate) struct Route<'a> {
     pub(crate) delay: Option<Duration>,
 }
 
+/// A job in the form that its submitter has it in, which can be written straight to the inbox.
+trait NewJob {
+    const CLOSURE_BYTES: usize;
+
+    fn store(self, place: NewTask<'_>);
+
+    fn into_job(self) -> Job;
+}
+
+/// The closure of a task with no handle. It [fits](Closure::fits) in the inbox.
+struct Inline<F>(F);
+
+impl<F: FnOnce() + Send + 'static> NewJob for Inline<F> {
+    const CLOSURE_BYTES: usize = size_of::<F>();
+
+    #[inline(always)]
+    fn store(self, place: NewTask<'_>) {
+        place.put_closure(self.0);
+    }
+
+    fn into_job(self) -> Job {
+        Job::Closure(Box::new(self.0))
+    }
+}
+
+impl NewJob for Arc<dyn Task> {
+    const CLOSURE_BYTES: usize = 0;
+
+    #[inline(always)]
+    fn store(self, place: NewTask<'_>) {
+        self.header().set_state(TaskState::Queued(place.seq()));
+        place.put_record(self);
+    }
+
+    fn into_job(self) -> Job {
+        Job::Record(self)
+    }
+}
+
 impl<'a> Route<'a> {
     #[inline]
     #[track_caller]
     pub(super) fn execute<F: FnOnce() + Send + 'static>(self, f: F) -> Result<(), Error> {
-        let location = Location::caller();
-        if self.delay.is_some() || !self.is_bare() {
-            self.send(self.job_of(Inline::new(f)), location, Caller::Blocking)
-        } else if Inline::fits::<F>() {
-            self.push(|_| Job::Inline(Inline::new(f)), location, Caller::Blocking)
+        if Closure::fits::<F>() {
+            self.push(Inline(f), Location::caller(), Caller::Blocking)
         } else {
-            let boxed = Box::new(f);
-            self.push(|_| Job::Inline(Inline::new(boxed)), location, Caller::Blocking)
+            let boxed: Box<dyn FnOnce() + Send> = Box::new(f);
+            self.push(Inline(boxed), Location::caller(), Caller::Blocking)
         }
     }
 
@@ -47,8 +89,8 @@ impl<'a> Route<'a> {
         self,
         f: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
     ) -> Result<Handle<T>, Error> {
-        let (job, handle) = self.record(f);
-        self.send(job, Location::caller(), Caller::Blocking).map(|()| handle)
+        let (task, handle) = self.record(f, OnDrop::Detach);
+        self.send(task, Location::caller(), Caller::Blocking).map(|()| handle)
     }
 
     #[inline]
@@ -57,126 +99,133 @@ impl<'a> Route<'a> {
         self,
         f: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
     ) -> Handle<T> {
-        let (job, mut handle) = self.record(f);
-        handle.set_on_drop(OnDrop::Cancel);
+        let (task, handle) = self.record(f, OnDrop::Cancel);
         // The handle has the refusal too.
-        drop(self.send(job, Location::caller(), Caller::Async));
+        drop(self.send(task, Location::caller(), Caller::Async));
         handle
     }
 
-    /// Whether a task has nothing to carry but its closure.
-    #[inline]
-    fn is_bare(self) -> bool {
-        self.options.is_none() && !Carried::is_needed(&self.shared.config.propagators)
-    }
-
-    /// A task with no handle.
-    pub(super) fn job_of(self, closure: Inline) -> Job {
-        if self.is_bare() {
-            return Job::Inline(closure);
-        }
-        let call = move || {
-            closure.call();
-            Ok(())
-        };
-        self.record(call).0
-    }
-
+    /// Makes a task with a handle, which the caller sends or schedules.
     #[inline]
     pub(crate) fn record<T: Send + 'static>(
         self,
         f: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
-    ) -> (Job, Handle<T>) {
-        self.record_in(self.capture(), f)
+        on_drop: OnDrop,
+    ) -> (Arc<dyn Task>, Handle<T>) {
+        let record = Record::new(Arc::<Shared>::clone(self.shared), f);
+        (Arc::<Record<_, T>>::clone(&record), Handle::pending(record, on_drop))
     }
 
-    #[inline]
-    pub(crate) fn record_in<T: Send + 'static>(
-        self,
-        context: Option<Carried>,
-        f: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
-    ) -> (Job, Handle<T>) {
-        let header = Header::new(Arc::<Shared>::clone(self.shared), self.options, context);
-        let record = Record::new(header, f);
-        (Job::Record(Arc::<Record<_, T>>::clone(&record)), Handle::pending(record, OnDrop::Detach))
+    /// It is compiled once, for the records of all closures.
+    pub(crate) fn send(self, task: Arc<dyn Task>, site: Site, caller: Caller) -> Result<(), Error> {
+        self.push(task, site, caller)
     }
 
-    #[inline]
-    pub(crate) fn capture(self) -> Option<Carried> {
-        Carried::capture(&self.shared.config.propagators)
-    }
-
-    pub(crate) fn clock(self) -> &'a Clock {
-        &self.shared.reporter.clock
-    }
-
-    pub(crate) fn pool_name(self) -> &'a str {
-        self.shared.name()
-    }
-
-    #[inline]
-    pub(super) fn entry(self, job: Job, location: Site) -> Entry {
-        Entry { job, tag: Tag::new(self.kind, location, self.shared.stamp()) }
-    }
-
+    /// Appends a task to the inbox, or else hands it to the full admission.
     #[inline(always)]
-    pub(crate) fn send(self, job: Job, location: Site, caller: Caller) -> Result<(), Error> {
-        let is_plain = self.delay.is_none() && self.options.is_none_or(Options::suit_the_lane);
-        match job {
-            Job::Record(task) if is_plain => self.push_record(task, location, caller),
-            job => self.send_aside(job, location, caller),
+    fn push<J: NewJob>(self, job: J, site: Site, caller: Caller) -> Result<(), Error> {
+        let shared = &**self.shared;
+        let mut context = None;
+        if TaskContext::exists(&shared.config.propagators) {
+            context = self.capture();
         }
-    }
+        if let Some(delay) = self.delay {
+            return self.push_delayed(job.into_job(), context, site, delay);
+        }
 
-    /// It takes the record in registers, and is compiled once for all closures.
-    fn push_record(self, task: Arc<dyn Task>, location: Site, caller: Caller) -> Result<(), Error> {
-        let job = |seq| {
-            task.header().set_seq(seq);
-            Job::Record(task)
-        };
-        self.push(job, location, caller)
-    }
+        let now = self.clock().stamp();
+        let Options { timeout, bytes, priority, .. } = *self.options();
+        let deadline = self.clock().surely_after(now, timeout);
+        let mut tail = shared.lock_tail();
+        if tail.inbox.len() >= INBOX_LIMIT
+            || !tail.credit.spend(now, deadline, bytes, shared.starts())
+        {
+            drop(tail);
+            return self.push_without_credit(job.into_job(), context, site, now, caller);
+        }
 
-    #[inline]
-    fn send_aside(self, job: Job, location: Site, caller: Caller) -> Result<(), Error> {
-        let Some(delay) = self.delay else {
-            return self.shared.admit(self.entry(job, location), caller);
-        };
-        let now = self.clock().now();
-        self.schedule(job, location, (now, time::after(now, delay)), Booking::New)
-    }
-
-    /// `job` is told the task's number, or 0 if it has none yet. It is called late, so that the entry
-    /// is built in its place in the queue: copying one that was just written stalls the processor.
-    #[inline(always)]
-    fn push(
-        self,
-        job: impl FnOnce(Seq) -> Job,
-        location: Site,
-        caller: Caller,
-    ) -> Result<(), Error> {
-        let tag = Tag::new(self.kind, location, self.shared.stamp());
-        let Some(tail) = self.shared.tail_with_credit() else {
-            return self.shared.admit(Entry { job: job(0), tag }, caller);
-        };
-        self.shared.push_plain(tail, tag, job);
+        let mut task = tail.inbox.push(Tag::new(self.kind, site, now), J::CLOSURE_BYTES);
+        if let Some(options) = self.options {
+            task.put_terms(|| Terms::with_deadline(options.clone(), deadline));
+        }
+        if let Some(context) = context {
+            task.put_context(context);
+        }
+        job.store(task);
+        let is_long = tail.inbox.len() == INBOX_ASKS_AT;
+        shared.announce_priority(&mut tail, if is_long { i64::MAX } else { priority.into() });
+        let wakeup = tail.sleepers.notify_one(1);
+        drop(tail);
+        if let Some(wakeup) = wakeup {
+            shared.wake(wakeup);
+        }
         Ok(())
     }
 
-    /// Admits a task, at `now`, that is due later.
-    pub(crate) fn schedule(
+    #[inline(never)]
+    fn push_delayed(
         self,
         job: Job,
-        location: Site,
-        (now, due): (Nanos, Nanos),
-        how: Booking,
+        context: Option<TaskContext>,
+        site: Site,
+        delay: Duration,
     ) -> Result<(), Error> {
-        self.shared.schedule(Entry { job, tag: Tag::new(self.kind, location, now) }, due, how)
+        let now = self.clock().now();
+        self.schedule(self.entry(job, context, site, now), time::after(now, delay), Booking::New)
+    }
+
+    #[inline(never)]
+    fn push_without_credit(
+        self,
+        job: Job,
+        context: Option<TaskContext>,
+        site: Site,
+        now: Nanos,
+        caller: Caller,
+    ) -> Result<(), Error> {
+        admit::admit(self.shared, self.entry(job, context, site, now), caller)
+    }
+
+    /// A task that is submitted at `now`.
+    #[inline]
+    pub(crate) fn entry(
+        self,
+        job: Job,
+        context: Option<TaskContext>,
+        site: Site,
+        now: Nanos,
+    ) -> Entry {
+        let terms = Terms::new(self.options().clone(), now, self.clock());
+        Entry { tag: Tag::new(self.kind, site, now), terms, context, job }
+    }
+
+    /// Admits a task that is due later, whatever this route's own delay.
+    pub(crate) fn schedule(self, entry: Entry, due: Nanos, how: Booking) -> Result<(), Error> {
+        schedule::schedule(self.shared, entry, due, how)
     }
 
     /// Lets a step that was scheduled for `NEVER` start, after this route's delay.
     pub(crate) fn release(self, step: &Header) {
         let now = self.clock().now();
-        self.shared.reschedule(step, time::after(now, self.delay.unwrap_or_default()), now);
+        schedule::set_due(self.shared, step, time::after(now, self.delay.unwrap_or_default()), now);
+    }
+
+    #[inline]
+    pub(crate) fn capture(self) -> Option<TaskContext> {
+        TaskContext::capture(&self.shared.config.propagators)
+    }
+
+    #[inline]
+    pub(crate) fn clock(self) -> &'a Clock {
+        self.shared.clock()
+    }
+
+    #[inline(always)]
+    pub(super) fn options(self) -> &'a Options {
+        self.options.unwrap_or(const { &Options::NONE })
+    }
+
+    pub(crate) fn reporter(self) -> &'a Arc<Reporter> {
+        &self.shared.reporter
     }
 }

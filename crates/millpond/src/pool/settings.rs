@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
+use crate::time::{self, NEVER, Nanos};
 
 /// No limit, for any capacity.
 pub const UNBOUNDED: usize = usize::MAX;
@@ -64,8 +65,8 @@ pub enum WhenFull {
     /// Run on the submitting thread. `run`, keyed tasks and a paused pool give `Full` instead.
     #[doc(alias = "CallerRunsPolicy")]
     CallerRuns,
-    /// Wait this long, first come first served, then `Full`. `run` waits in its handle. The pool's
-    /// own workers get `Full` at once.
+    /// Wait this long, first come first served, then `Full`. `run` waits in its handle, if its
+    /// bytes fit within `queue_bytes`. The pool's own workers get `Full` at once.
     Wait(Duration),
 }
 
@@ -84,8 +85,8 @@ pub enum Growth {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Shape {
     pub(super) serial: bool,
-    /// The size of a work-stealing pool.
-    pub(super) stealing: Option<usize>,
+    /// The size of a work-stealing pool, which cannot change.
+    pub(super) fixed_threads: Option<usize>,
 }
 
 impl Settings {
@@ -112,6 +113,18 @@ impl Settings {
         } else {
             self.core_threads
         }
+    }
+
+    /// `NEVER` if there is none.
+    #[inline]
+    pub(super) fn queue_timeout_nanos(&self) -> Nanos {
+        self.queue_timeout.map_or(NEVER, time::nanos)
+    }
+
+    /// `NEVER` if there is none.
+    #[inline]
+    pub(super) fn run_timeout_nanos(&self) -> Nanos {
+        self.run_timeout.map_or(NEVER, time::nanos)
     }
 
     pub(super) fn check(&self, pool: &str, shape: Shape) -> Result<(), Error> {
@@ -152,7 +165,7 @@ impl Settings {
              or Reject"
                 .into()
         } else {
-            let n = shape.stealing?;
+            let n = shape.fixed_threads?;
             if core != n || max != n {
                 format!(
                     "a work-stealing pool keeps its {n} threads; leave core_threads and \

@@ -1,21 +1,23 @@
 //! Room that is taken before there is a task to put in it.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
-use std::{fmt, mem};
 
-use super::Submitter;
-use super::admission::{Grow, Refusal, Room, terms_of};
-use super::launch::Failure;
-use super::reconcile::PoolGuard;
-use super::state::Shared;
-use super::waiters::Waiter;
-use crate::handle::OnDrop;
+use super::admission::Room;
+use super::refusal::Refusal;
+use super::room::{self, Grow};
+use super::state::{PoolGuard, Shared};
+use super::submitter::Submitter;
+use super::threads::Assignment;
+use super::transition::{Counted, Offer};
+use super::waiters::{SlotRequest, Waiter};
+use super::{launch, release};
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::handle::{Handle, OnDrop};
 use crate::metrics::State;
-use crate::queue::{Origin, Terms};
-use crate::task::{Driver, Inline, Job, Promise, Seq, Stop};
-use crate::time::Clock;
-use crate::{BoxError, Error, ErrorKind, Handle};
+use crate::task::{Driver, Job, Origin, Promise, Site, Stop, WaiterId, frame};
+use crate::time::Timekeeper;
 
 /// Room for one task, with the options of the [`Submitter`] that reserved it.
 ///
@@ -41,8 +43,7 @@ impl Slot {
     /// [`Submitter::execute`], which cannot be refused.
     #[track_caller]
     pub fn execute(self, f: impl FnOnce() + Send + 'static) {
-        let job = self.submitter.route().job_of(Inline::new(f));
-        self.fill(job, Location::caller());
+        self.fill(Job::Closure(Box::new(f)), Location::caller());
     }
 
     /// [`Submitter::submit`], which cannot be refused.
@@ -57,31 +58,38 @@ impl Slot {
         self,
         f: impl FnOnce() -> Result<T, E> + Send + 'static,
     ) -> Handle<T> {
-        let (job, handle) = self.submitter.route().record(|| f().map_err(Into::into));
-        self.fill(job, Location::caller());
+        let (task, handle) =
+            self.submitter.route().record(|| f().map_err(Into::into), OnDrop::Detach);
+        self.fill(Job::Record(task), Location::caller());
         handle
     }
 
-    fn fill(mut self, job: Job, location: &'static Location<'static>) {
+    fn fill(mut self, job: Job, site: Site) {
+        let route = self.submitter.route();
+        let mut entry = route.entry(job, route.capture(), site, route.clock().stamp());
+        entry.terms.origin = Origin::Reservation;
         let Some(room) = self.held.take() else { return };
-        let shared = &self.submitter.shared;
-        let entry = self.submitter.route().entry(job, location);
-        let offer = shared.offer_of(entry, Origin::Reservation);
-        let mut pool = shared.lock_all();
-        pool.release(&self.submitter, room);
-        if matches!(pool.head.state, State::Running | State::ShuttingDown) {
-            pool.place(offer, if room == Room::Queue { room } else { Room::IdleWorker });
-        } else {
-            pool.count(&offer);
-            pool.end(offer.entry, ErrorKind::Abandoned);
-        }
+        release::update(route.shared, |pool| {
+            pool.head.reserved.remove(room, entry.terms.options.bytes);
+            if matches!(pool.head.state, State::Running | State::ShuttingDown) {
+                // If the slot needed a new thread, that was started when it was reserved.
+                let room = if room == Room::Queue { room } else { Room::IdleWorker };
+                room::place(pool, Offer::new(entry), room);
+            } else {
+                let ending = pool.head.tasks.end_offer(Offer::new(entry), ErrorKind::Abandoned);
+                pool.effects().endings.push(ending.into_loss());
+            }
+        });
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
         if let Some(room) = self.held {
-            self.submitter.shared.lock_all().release(&self.submitter, room);
+            let route = self.submitter.route();
+            release::update(route.shared, |pool| {
+                pool.head.reserved.remove(room, route.options().bytes)
+            });
         }
     }
 }
@@ -92,19 +100,31 @@ impl fmt::Debug for Slot {
     }
 }
 
-/// A place in the line for a slot.
-pub(super) struct Reservation {
-    shared: Arc<Shared>,
-    seq: Seq,
+/// Drives the handle of a `reserve` that has to wait.
+struct PlaceInLine {
+    submitter: Submitter,
+    id: WaiterId,
 }
 
-impl Driver for Reservation {
+impl Driver for PlaceInLine {
     fn stop(&self, _: Stop) {
-        self.shared.lock_all().take_waiter(self.seq);
+        release::update(self.submitter.route().shared, |pool| pool.head.waiters.remove(self.id));
     }
 
-    fn clock(&self) -> Option<Clock> {
-        Some(self.shared.reporter.clock.clone())
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        Some(self.submitter.route().reporter().time.clone())
+    }
+}
+
+impl SlotRequest for Arc<Promise<Slot, PlaceInLine>> {
+    fn claim(&self) -> bool {
+        Promise::claim(self)
+    }
+
+    fn answer(self: Box<Self>, answer: Result<Room, Error>) {
+        self.fulfil(
+            answer.map(|room| Slot { submitter: self.driver.submitter.clone(), held: Some(room) }),
+        );
     }
 }
 
@@ -113,7 +133,8 @@ impl Submitter {
     ///
     /// A delayed task takes no room, so this is `Invalid` with [`after`](Self::after).
     pub fn try_reserve(&self) -> Result<Slot, Error> {
-        self.take_room()?.map_err(|(pool, refusal)| self.refuse(pool, refusal))
+        self.check_reservable()?;
+        take_room(self).map_err(|(pool, why)| refuse(self, pool, why))
     }
 
     /// Waits its turn for room: join it, await it or add a `timeout`. Dropping it gives up the place.
@@ -121,78 +142,80 @@ impl Submitter {
     /// It is `Full` beyond `max_waiters`, and at once for the pool's own workers.
     #[must_use]
     pub fn reserve(&self) -> Handle<Slot> {
-        let mut pool = match self.take_room() {
-            Err(error) => return Err(error).into(),
+        let (mut pool, why) = match self.check_reservable().map(|()| take_room(self)) {
+            Err(invalid) => return Err(invalid).into(),
             Ok(Ok(slot)) => return Ok(slot).into(),
-            Ok(Err((pool, Refusal::NoRoom))) if pool.may_wait() => pool,
-            Ok(Err((pool, refusal))) => return Err(self.refuse(pool, refusal)).into(),
+            Ok(Err(refused)) => refused,
         };
-        let seq = pool.tail.next_seq();
-        let promise = Promise::new(Reservation { shared: Arc::clone(&self.shared), seq });
-        let handle = promise.handle(OnDrop::Cancel);
-        let (submitter, terms) = (self.clone(), self.slot_terms());
-        pool.head.waiters.insert(seq, Waiter::Slot { submitter, terms, promise });
-        handle
-    }
-
-    fn slot_terms(&self) -> Terms {
-        terms_of(&self.options, Origin::Reservation, || 0)
-    }
-
-    fn take_room(&self) -> Result<Result<Slot, (PoolGuard<'_>, Refusal)>, Error> {
-        if self.delay.is_some() {
-            let message = format!(
-                "pool {:?}: a delayed task takes no room, so `after` cannot be reserved; submit it",
-                self.shared.name()
-            );
-            return Err(Error::new(ErrorKind::Invalid, message));
+        if !matches!(why, Refusal::NoRoom(_)) || !may_wait(&pool) {
+            return Err(refuse(self, pool, why)).into();
         }
-        let (terms, mut grow) = (self.slot_terms(), Grow::IfAllowed);
-        let mut pool = self.shared.lock_all();
-        loop {
-            let room = match pool.find_room(&terms, grow) {
-                Ok(room) => room,
-                Err(refusal) => return Ok(Err((pool, refusal))),
-            };
-            let mut slot = pool.grant(self.clone(), room);
-            if room != Room::NewThread {
-                return Ok(Ok(slot));
-            }
-            let seat = pool.head.crew.add(None);
-            drop(pool);
-            let Err(Failure { pool: failed, cause, .. }) = self.shared.launch(seat) else {
-                return Ok(Ok(slot));
-            };
-            (pool, grow) = (failed, Grow::No);
-            mem::take(&mut slot.held);
-            pool.release(self, room);
-            if pool.head.crew.len() == 0 {
-                return Ok(Err((pool, Refusal::NoThread(cause))));
-            }
-            pool.effects.call(move || drop(cause));
+        let route = self.route();
+        let promise =
+            Promise::new(PlaceInLine { submitter: self.clone(), id: pool.head.waiters.next_id() });
+        let request = Box::new(Arc::clone(&promise));
+        pool.head.waiters.push(Waiter::Slot {
+            kind: route.kind,
+            options: route.options().clone(),
+            request,
+        });
+        release::unlock(pool);
+        Handle::pending(promise, OnDrop::Cancel)
+    }
+
+    fn check_reservable(&self) -> Result<(), Error> {
+        let route = self.route();
+        if route.delay.is_none() {
+            return Ok(());
         }
-    }
-
-    fn refuse(&self, mut pool: PoolGuard<'_>, refusal: Refusal) -> Error {
-        pool.tail.count_submission(self.kind);
-        pool.reject(self.kind, refusal)
-    }
-
-    fn bytes_in(&self, room: Room) -> usize {
-        if room == Room::Queue { self.options.bytes } else { 0 }
+        let message = format!(
+            "pool {:?}: a delayed task takes no room, so `after` cannot be reserved; submit it",
+            route.shared.name()
+        );
+        Err(Error::new(ErrorKind::Invalid, message))
     }
 }
 
-impl PoolGuard<'_> {
-    /// The slot must not be dropped until the locks are released.
-    pub(super) fn grant(&mut self, submitter: Submitter, room: Room) -> Slot {
-        self.head.reserved += 1;
-        self.head.reserved_bytes = self.head.reserved_bytes.wrapping_add(submitter.bytes_in(room));
-        Slot { submitter, held: Some(room) }
-    }
+/// One of the pool's own threads may not: it could be waiting for itself.
+fn may_wait(pool: &PoolGuard<'_>) -> bool {
+    pool.head.waiters.len() < pool.head.settings.max_waiters
+        && frame::home_pool() != Some(pool.shared.id())
+}
 
-    fn release(&mut self, submitter: &Submitter, room: Room) {
-        self.head.reserved -= 1;
-        self.head.reserved_bytes = self.head.reserved_bytes.wrapping_sub(submitter.bytes_in(room));
+/// Takes room now, and starts a thread if that is the room. Without any, the pool stays locked.
+fn take_room(submitter: &Submitter) -> Result<Slot, (PoolGuard<'_>, Refusal)> {
+    let route = submitter.route();
+    let (shared, options): (&Shared, _) = (route.shared, route.options());
+    let (mut pool, mut grow) = (shared.lock_all(), Grow::IfAllowed);
+    loop {
+        let room = match room::find(&pool, options, grow) {
+            Ok(room) => room,
+            Err(why) => return Err((pool, why)),
+        };
+        pool.head.reserved.add(room, options.bytes);
+        let mut failure = None;
+        if room == Room::NewThread {
+            let id = pool.head.threads.add(Assignment::default());
+            release::unlock(pool);
+            (pool, failure) = launch::start(shared, id);
+        }
+        let Some(cause) = failure else {
+            release::unlock(pool);
+            return Ok(Slot { submitter: submitter.clone(), held: Some(room) });
+        };
+
+        pool.head.reserved.remove(room, options.bytes);
+        if pool.head.threads.workers() == 0 {
+            return Err((pool, Refusal::NoThread(cause)));
+        }
+        pool.effects().call(move || drop(cause));
+        grow = Grow::No;
     }
+}
+
+fn refuse(submitter: &Submitter, mut pool: PoolGuard<'_>, why: Refusal) -> Error {
+    let route = submitter.route();
+    pool.head.tasks.count_refusal(route.kind, Counted::No);
+    release::unlock(pool);
+    why.into_error(route.shared)
 }

@@ -1,84 +1,108 @@
-//! A pool's state, under two locks.
+//! A pool's state, the two locks that guard it, and when one of them is enough.
 //!
-//! A submitter of a plain task takes only `tail`, and a worker that finds a plain task only `head`.
-//! Everything else takes both, `head` first, as a [`PoolGuard`](super::reconcile::PoolGuard). Releasing that
-//! decides how far the two fast paths may go on their own: `Tail::credit` and `Head::fast_until`.
+//! | Who | Takes | While | Does |
+//! |---|---|---|---|
+//! | A submitter | `tail` | It has `Credit` | Appends to the inbox, and notifies a sleeper |
+//! | A worker | `head` | The time is within `fast_starts` | Finishes its task and starts the next |
+//! | That worker, when the queue runs dry or the inbox outranks it | `tail` too, for a moment | | Collects the inbox |
+//! | Anyone else | `head`, then `tail`: a [`PoolGuard`] | | Collects the inbox, and sees the whole state |
+//!
+//! The holder of a `PoolGuard` changes only what it came to change, and hands the guard to
+//! `release::unlock`. That restores every invariant, works out the credit and `fast_starts` afresh,
+//! and then does what was put off. No user code may run under either lock: no task, hook, waker,
+//! destructor or thread spawner.
+//!
+//! The lock order is the table of blocked joins, `head`, `tail`, and then the small locks of a
+//! task, a signal or a clock.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::Settings;
-use super::deadlines::Limits;
-use super::minders::TimedSleepers;
-use super::runs::Runs;
-use super::settings::Shape;
-use super::shutdown::Watchers;
-use super::threads::{Sleepers, Threads};
-use super::waiters::Waiter;
-use crate::Unstarted;
+use super::admission::Load;
+use super::alarms::Alarms;
+use super::backend::{Backend, Body, ThreadFactory};
+use super::credit::{Credit, Starts};
+use super::effects::Effects;
+use super::parking::{Sleepers, Wakeup};
+use super::reserved::Reserved;
+use super::runners::Run;
+use super::settings::{Settings, Shape};
+use super::threads::{Assignment, Threads, WorkerId};
+use super::timed_sleepers::TimedSleepers;
+use super::transition::Tasks;
+use super::waiters::Waiters;
+use super::watchers::Watchers;
 use crate::context::Propagator;
-use crate::metrics::{CpuMeter, Kind, Ledger, MAX_KINDS, Stalls, State};
-use crate::queue::{Inbox, Queue};
-use crate::sync::thread::{self, JoinHandle};
+use crate::error::ErrorKind;
+use crate::metrics::{Stalls, State};
+use crate::queue::Inbox;
+use crate::sync::atomic::{AtomicI64, Ordering};
 use crate::sync::{Guard, Lock};
-use crate::task::{Entry, Job, OwnerId, Reporter, Seq, Tag};
-use crate::time::Nanos;
-use crate::timer::Timetable;
+use crate::task::{OwnerId, Reporter, RunnerId, Seq, TaskInfo, Unstarted};
+use crate::time::timer::Lease;
+use crate::time::{Clock, Nanos};
 
-pub(super) type Body = Box<dyn FnOnce() + Send>;
-type Spawner = Box<dyn Fn(thread::Builder, Body) -> io::Result<JoinHandle<()>> + Send + Sync>;
-type Overflow = Box<dyn Fn(Unstarted) -> Result<(), Unstarted> + Send + Sync>;
+/// The most tasks or waiters that are dealt with in one hold of the locks.
+pub(super) const BATCH: usize = 256;
 
-/// What is fixed at build time.
-#[derive(Default)]
+pub(super) type Overflow = Box<dyn Fn(Unstarted) -> Result<(), Unstarted> + Send + Sync>;
+
+/// What is fixed when the pool is built.
 pub(super) struct Config {
     pub(super) shape: Shape,
+    pub(super) backend: Backend,
+    pub(super) factory: ThreadFactory,
     pub(super) overflow: Option<Overflow>,
-    pub(super) spawner: Option<Spawner>,
-    pub(super) stack_size: Option<usize>,
     pub(super) propagators: Vec<Propagator>,
+    pub(super) exit_grace: Duration,
+    /// Makes the body of a new thread. Releasing the locks may start a thread, and a thread takes
+    /// the locks, so it is passed in to keep those modules from depending on each other.
+    pub(super) thread_body: fn(Arc<Shared>, WorkerId) -> Body,
 }
 
 pub(super) struct Shared {
-    pub(super) head: CachePadded<Lock<Head>>,
-    pub(super) tail: CachePadded<Lock<Tail>>,
+    front: CachePadded<Front>,
+    tail: CachePadded<Lock<Tail>>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) config: Config,
-    pub(super) cpu: CpuMeter,
     /// The last `Pool` was dropped.
     pub(super) disowned: AtomicBool,
-    #[cfg(feature = "rayon")]
-    pub(super) scheduler: super::backend::stealing::Scheduler,
+    pub(super) warned_of_shared_thread: Once,
+    /// Held from the first thread's start until the pool ends.
+    pub(super) timer_lease: Lock<Option<Lease>>,
     me: Weak<Self>,
 }
 
+/// The workers' lock, beside the two words that workers use for every task and submitters rarely.
+#[repr(C)]
+struct Front {
+    starts: Starts,
+    /// No task in the inbox has a higher priority than this. It is never below 0, so tasks of the
+    /// default priority do not write it. It is written under `tail`.
+    inbox_priority: AtomicI64,
+    head: Lock<Head>,
+}
+
 /// The workers' side.
+#[repr(C)]
 pub(super) struct Head {
-    /// Before this moment a worker may take a plain task without looking at anything else.
-    pub(super) fast_until: Nanos,
-    pub(super) queue: Queue,
-    pub(super) runs: Runs,
-    /// Of `submitted` it has only the timers; the rest are in `Tail`.
-    pub(super) ledger: Ledger,
-    /// Threads that are telling observers and handles about a task they ran.
+    /// Within this time a worker may start a task without looking at anything but the queue.
+    pub(super) fast_starts: Range<Nanos>,
+    pub(super) tasks: Tasks,
+    /// Threads that are telling observers and handles of outcomes. The pool is not idle until they finish.
     pub(super) delivering: usize,
     pub(super) settings: Settings,
     pub(super) state: State,
     pub(super) paused: bool,
-    pub(super) crew: Threads,
-    /// Slots not yet used, and the bytes that they hold.
-    pub(super) reserved: usize,
-    pub(super) reserved_bytes: usize,
-    /// Tasks whose thread did not start, and that have no other place yet. They show as queued.
-    pub(super) recalled: usize,
-    pub(super) waiters: BTreeMap<Seq, Waiter>,
-    pub(super) timetable: Timetable,
-    pub(super) limits: Limits,
-    pub(super) minders: TimedSleepers,
+    pub(super) threads: Threads,
+    pub(super) reserved: Reserved,
+    pub(super) waiters: Waiters,
+    pub(super) alarms: Alarms,
+    pub(super) timed_sleepers: TimedSleepers,
     pub(super) watchers: Watchers,
     pub(super) stalls: Stalls,
 }
@@ -86,65 +110,49 @@ pub(super) struct Head {
 /// The submitters' side.
 #[repr(C)]
 pub(super) struct Tail {
-    /// How many plain tasks are sure of room and need no new thread or alarm.
-    pub(super) credit: usize,
-    next_seq: Seq,
+    pub(super) credit: Credit,
     pub(super) sleepers: Sleepers,
     pub(super) inbox: Inbox,
-    pub(super) submitted: [u64; MAX_KINDS],
-}
-
-impl Tail {
-    #[inline]
-    pub(super) fn next_seq(&mut self) -> Seq {
-        self.next_seq += 1;
-        self.next_seq
-    }
-
-    #[inline]
-    pub(super) fn count_submission(&mut self, kind: Kind) {
-        self.submitted[kind.index()] += 1;
-    }
+    /// A copy of `Front::inbox_priority`, so that submitters need not read the workers' cache line.
+    inbox_priority: i64,
 }
 
 impl Shared {
-    pub(super) fn new(reporter: Arc<Reporter>, config: Config, settings: Settings) -> Arc<Self> {
+    pub(super) fn new(reporter: Reporter, config: Config, settings: Settings) -> Arc<Self> {
         let head = Head {
-            fast_until: 0,
-            queue: Queue::default(),
-            runs: Runs::default(),
-            ledger: Ledger::default(),
+            fast_starts: 0..0,
+            tasks: Tasks::default(),
             delivering: 0,
             settings,
             state: State::Running,
             paused: false,
-            crew: Threads::default(),
-            reserved: 0,
-            reserved_bytes: 0,
-            recalled: 0,
-            waiters: BTreeMap::new(),
-            timetable: Timetable::default(),
-            limits: Limits::NONE,
-            minders: TimedSleepers::NONE,
+            threads: Threads::default(),
+            reserved: Reserved::default(),
+            waiters: Waiters::default(),
+            alarms: Alarms::NONE,
+            timed_sleepers: TimedSleepers::NONE,
             watchers: Watchers::default(),
             stalls: Stalls::default(),
         };
         let tail = Tail {
-            credit: 0,
-            next_seq: 0,
+            credit: Credit::NONE,
             sleepers: Sleepers::default(),
             inbox: Inbox::default(),
-            submitted: [0; MAX_KINDS],
+            inbox_priority: 0,
+        };
+        let front = Front {
+            starts: Starts::default(),
+            inbox_priority: AtomicI64::new(0),
+            head: Lock::new(head),
         };
         Arc::new_cyclic(|me| Self {
-            head: CachePadded::new(Lock::new(head)),
+            front: CachePadded::new(front),
             tail: CachePadded::new(Lock::new(tail)),
-            reporter,
+            reporter: Arc::new(reporter),
             config,
-            cpu: CpuMeter::default(),
             disowned: AtomicBool::new(false),
-            #[cfg(feature = "rayon")]
-            scheduler: super::backend::stealing::Scheduler::default(),
+            warned_of_shared_thread: Once::new(),
+            timer_lease: Lock::new(None),
             me: me.clone(),
         })
     }
@@ -153,6 +161,7 @@ impl Shared {
         &self.reporter.pool
     }
 
+    #[inline]
     pub(super) fn id(&self) -> OwnerId {
         OwnerId::of(self)
     }
@@ -162,32 +171,195 @@ impl Shared {
     }
 
     #[inline]
-    pub(super) fn stamp(&self) -> Nanos {
-        self.reporter.clock.stamp()
+    pub(super) fn clock(&self) -> &Clock {
+        &self.reporter.time.clock
     }
 
-    /// `None` if a plain task needs the full admission.
     #[inline]
-    pub(super) fn tail_with_credit(&self) -> Option<Guard<'_, Tail>> {
-        Some(self.tail.lock()).filter(|tail| tail.credit > 0)
+    pub(super) fn starts(&self) -> &Starts {
+        &self.front.starts
     }
 
-    /// The submitter's fast path.
-    #[inline(always)]
-    pub(super) fn push_plain(
-        &self,
-        mut tail: Guard<'_, Tail>,
-        tag: Tag,
-        job: impl FnOnce(Seq) -> Job,
-    ) {
-        tail.credit -= 1;
-        tail.count_submission(tag.kind());
-        let seq = tail.next_seq();
-        tail.inbox.push(|| Entry { job: job(seq), tag: tag.numbered(seq) });
-        let wakeup = tail.sleepers.ensure_searcher();
-        drop(tail);
-        if let Some(wakeup) = wakeup {
-            self.wake(wakeup);
+    pub(super) fn describe(&self, run: &Run, now: Nanos) -> TaskInfo {
+        self.reporter.describe(&run.tag, run.terms(), Some(run.started), now)
+    }
+
+    #[inline]
+    pub(super) fn lock_head(&self) -> Guard<'_, Head> {
+        self.front.head.lock()
+    }
+
+    #[inline]
+    pub(super) fn lock_tail(&self) -> Guard<'_, Tail> {
+        self.tail.lock()
+    }
+
+    pub(super) fn lock_all(&self) -> PoolGuard<'_> {
+        self.lock_rest(self.lock_head())
+    }
+
+    #[inline]
+    pub(super) fn lock_rest<'a>(&'a self, head: Guard<'a, Head>) -> PoolGuard<'a> {
+        PoolGuard::new(self, head, self.lock_tail())
+    }
+
+    /// Holds both locks for a look that leaves every invariant as it was.
+    pub(super) fn inspect<R>(&self, look: impl FnOnce(&mut Head, &mut Tail) -> R) -> R {
+        let mut pool = self.lock_all();
+        let seen = look(&mut pool.head, &mut pool.tail);
+        pool.into_effects();
+        seen
+    }
+
+    /// Tells the workers that the inbox has a task of this priority.
+    #[inline]
+    pub(super) fn announce_priority(&self, tail: &mut Tail, priority: i64) {
+        if priority > tail.inbox_priority {
+            tail.inbox_priority = priority;
+            self.front.inbox_priority.store(priority, Ordering::Relaxed);
         }
+    }
+
+    /// Whether the inbox may have a task that should start before one of `priority`.
+    #[inline]
+    pub(super) fn inbox_outranks(&self, priority: i32) -> bool {
+        self.front.inbox_priority.load(Ordering::Relaxed) > i64::from(priority)
+    }
+
+    /// Empties the inbox. `Tasks::admit_collected` must follow, which does not need `tail`.
+    #[inline]
+    pub(super) fn collect(&self, head: &mut Head, tail: &mut Tail) {
+        head.tasks.collect(&mut tail.inbox);
+        if tail.inbox_priority > 0 {
+            tail.inbox_priority = 0;
+            self.front.inbox_priority.store(0, Ordering::Relaxed);
+        }
+    }
+
+    /// No lock may be held.
+    #[inline]
+    pub(super) fn wake(&self, wakeup: Wakeup) {
+        match wakeup {
+            Wakeup::Unpark(thread) => thread.unpark(),
+            Wakeup::Resume(worker) => self.config.backend.resume(worker),
+        }
+    }
+}
+
+impl Head {
+    /// Whether any task may start now.
+    #[inline]
+    pub(super) fn may_start_tasks(&self) -> bool {
+        !self.paused && matches!(self.state, State::Running | State::ShuttingDown)
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.tasks.queue().len() + self.tasks.runners().active() + self.delivering == 0
+    }
+}
+
+/// Both of a pool's locks at once: the whole state, holding still, with the inbox empty.
+///
+/// It must be given to `release::unlock`. Dropping it would lose its effects.
+#[must_use]
+pub(super) struct PoolGuard<'a> {
+    pub(super) tail: Guard<'a, Tail>,
+    pub(super) head: Guard<'a, Head>,
+    pub(super) shared: &'a Shared,
+    effects: Option<Box<Effects>>,
+    must_unlock: MustUnlock,
+}
+
+/// Fails the tests if a `PoolGuard` is dropped.
+struct MustUnlock;
+
+impl Drop for MustUnlock {
+    fn drop(&mut self) {
+        debug_assert!(std::thread::panicking(), "a `PoolGuard` was dropped, not unlocked");
+    }
+}
+
+impl<'a> PoolGuard<'a> {
+    #[inline]
+    pub(super) fn new(
+        shared: &'a Shared,
+        mut head: Guard<'a, Head>,
+        mut tail: Guard<'a, Tail>,
+    ) -> Self {
+        if tail.inbox.len() > 0 {
+            shared.collect(&mut head, &mut tail);
+            head.tasks.admit_collected();
+        }
+        Self { tail, head, shared, effects: None, must_unlock: MustUnlock }
+    }
+
+    /// Releases the locks, and nothing more.
+    #[inline]
+    pub(super) fn into_effects(self) -> Option<Box<Effects>> {
+        std::mem::forget(self.must_unlock);
+        self.effects
+    }
+
+    pub(super) fn effects(&mut self) -> &mut Effects {
+        self.effects.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(super) fn effects_so_far(&self) -> Option<&Effects> {
+        self.effects.as_deref()
+    }
+
+    #[inline]
+    pub(super) fn load(&self) -> Load {
+        let (head, queue) = (&*self.head, self.head.tasks.queue());
+        Load {
+            threads: head.threads.workers(),
+            busy_threads: head.tasks.runners().busy_workers(),
+            runnable: queue.len() - queue.blocked(),
+            blocked: queue.blocked(),
+            reserved: head.reserved.slots(),
+            bytes: queue
+                .bytes()
+                .saturating_add(head.reserved.bytes())
+                .saturating_add(head.waiters.bytes()),
+            undropped: self.shared.reporter.time.helpers.undropped(),
+            paused: !head.may_start_tasks(),
+            may_start_thread: head.threads.retry_at().is_none(),
+        }
+    }
+
+    /// Counts a new thread, which is started once the locks are released.
+    pub(super) fn add_thread(&mut self, assignment: Assignment) {
+        let id = self.head.threads.add(assignment);
+        self.effects().launches.push(id);
+    }
+
+    /// Notifies one sleeper, unless `wanted` workers are searching already.
+    #[inline]
+    pub(super) fn notify_one(&mut self, wanted: usize) {
+        if let Some(wakeup) = self.tail.sleepers.notify_one(wanted) {
+            self.effects().wakeups.push(wakeup);
+        }
+    }
+
+    /// Has every idle worker look at the settings and the state again.
+    pub(super) fn notify_all(&mut self) {
+        self.head.reserved.note_workers_woken();
+        self.effects.get_or_insert_default().wakeups.extend(self.tail.sleepers.notify_all());
+    }
+
+    pub(super) fn end_queued(&mut self, seq: Seq, why: ErrorKind) {
+        let ending = self.head.tasks.end_queued(seq, why);
+        self.effects().endings.extend(ending);
+    }
+
+    /// Settles and signals a running task. False if that has been done already.
+    pub(super) fn end_running(&mut self, runner: RunnerId, why: ErrorKind) -> bool {
+        let Some((ending, listeners)) = self.head.tasks.end_running(runner, why) else {
+            return false;
+        };
+        self.effects().tell(listeners);
+        self.effects().endings.push(ending);
+        true
     }
 }

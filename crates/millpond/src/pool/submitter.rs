@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use super::route::Route;
 use super::state::Shared;
+use crate::error::{BoxError, Error};
+use crate::handle::Handle;
 use crate::metrics::Kind;
 use crate::task::{Key, Options, Role};
-use crate::{BoxError, Error, Handle};
+use crate::time;
 
 /// Task options plus the right to submit, and no right to stop or retune: what a library should take.
 ///
@@ -32,28 +34,31 @@ use crate::{BoxError, Error, Handle};
 #[must_use]
 #[doc(alias = "Executor")]
 pub struct Submitter {
-    pub(super) shared: Arc<Shared>,
-    pub(super) kind: Kind,
-    pub(super) options: Options,
-    pub(super) delay: Option<Duration>,
+    shared: Arc<Shared>,
+    kind: Kind,
+    options: Options,
+    delay: Option<Duration>,
 }
 
 impl Submitter {
     #[inline]
     pub(super) fn new(shared: &Arc<Shared>, label: &'static str) -> Self {
         let kind = shared.reporter.kinds.row(label);
-        let options =
-            Options { label: (kind == Kind::OTHER).then_some(label), ..Options::default() };
+        let mut options = Options::NONE;
+        if kind == Kind::OTHER {
+            options.set_names(Some(label), None);
+        }
         Self { shared: Arc::clone(shared), kind, options, delay: None }
     }
 
     /// Names the task in logs, never in metric labels.
     pub fn id(mut self, id: impl fmt::Display) -> Self {
-        self.options.id = Some(id.to_string().into());
+        self.options.set_names(self.options.label(), Some(id.to_string().into()));
         self
     }
 
     /// Higher starts first, and equals in order of arrival; default 0. It never reorders a key.
+    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -64,11 +69,12 @@ impl Submitter {
     /// A key is held until its closure returns, even after a cancel or timeout. A task behind a busy
     /// key needs room in the queue itself: an idle or new thread does not count.
     pub fn key(mut self, key: impl fmt::Display) -> Self {
-        self.options.key = Some(Key::of(&key.to_string()));
+        self.options.key = Some(Key::of(key));
         self
     }
 
     /// The task's weight against [`queue_bytes`](crate::Settings::queue_bytes).
+    #[inline]
     pub fn bytes(mut self, n: usize) -> Self {
         self.options.bytes = n;
         self
@@ -88,8 +94,9 @@ impl Submitter {
     ///
     /// A task that is still waiting is dropped as `Expired`. One that is running settles as
     /// `TimedOut` and is signalled, but keeps its thread until it returns.
+    #[inline]
     pub fn timeout(mut self, d: Duration) -> Self {
-        self.options.timeout = Some(d);
+        self.options.timeout = time::nanos(d);
         self
     }
 
@@ -119,7 +126,7 @@ impl Submitter {
     }
 
     /// For async code: submits now and never blocks. A refusal arrives through the handle, which
-    /// cancels the task when dropped.
+    /// cancels the task when dropped, unless it is [detached](Handle::detach).
     #[must_use = "dropping this handle cancels the task"]
     #[track_caller]
     #[doc(alias = "spawn_blocking", alias = "supplyAsync")]
@@ -139,18 +146,20 @@ impl Submitter {
 
     #[inline]
     pub(crate) fn route(&self) -> Route<'_> {
-        let options = Some(&self.options).filter(|options| *options != Options::NONE);
+        let options = Some(&self.options).filter(|options| !options.is_none());
         Route { shared: &self.shared, kind: self.kind, options, delay: self.delay }
     }
 
     pub(crate) fn with_role(&self, role: Role) -> Self {
-        Self { options: Options { role, ..self.options.clone() }, ..self.clone() }
+        let mut submitter = self.clone();
+        submitter.options.role = role;
+        submitter
     }
 }
 
 impl fmt::Debug for Submitter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = self.options.label.unwrap_or(self.shared.reporter.kinds.label(self.kind));
+        let kind = self.options.label().unwrap_or(self.shared.reporter.kinds.label(self.kind));
         f.debug_struct("Submitter")
             .field("pool", &self.shared.name())
             .field("kind", &kind)

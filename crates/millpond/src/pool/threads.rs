@@ -1,58 +1,86 @@
-//! A pool's threads: how many there are, which are asleep, and when another may start.
+//! A pool's threads: how many there are, how far each has started, and when another may.
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::pool::worker::parker::Parker;
-use crate::sync::thread::{JoinHandle, Thread};
+use crate::sync::thread::{JoinHandle, ThreadId};
 use crate::task::Seq;
-use crate::time::{self, Alarm, Nanos};
+use crate::time::{self, Nanos};
 
 /// The pause after a failed start doubles from the first to the second.
-const BACKOFF: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(500));
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// How long starts may keep failing, with no thread left, before accepted tasks fail.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// A failure this long after the last pause has nothing to do with the failures before it.
+const FORGET_AFTER: Duration = Duration::from_secs(5);
 
 /// A thread's number, which is also the end of its name.
 pub(super) type WorkerId = u64;
 
-/// A place for one thread, from the decision to start it until its decision to leave.
-pub(super) struct ThreadEntry {
-    /// The task that it was started for.
+/// A thread that is started beyond `max_threads`, to run one task for a joiner that is blocked.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Loan {
+    pub(super) joiner: ThreadId,
+    pub(super) depth: usize,
+}
+
+/// What a new thread is started for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Assignment {
+    /// The queued task that it runs first.
     pub(super) claim: Option<Seq>,
-    /// The spawner has not returned yet.
-    pub(super) launching: bool,
-    /// The spawner returned well, or the thread began.
+    pub(super) loan: Option<Loan>,
+}
+
+/// One thread, from the decision to start it until its decision to leave.
+///
+/// The spawner's return and the thread's beginning can come in either order, and a spawner may also
+/// drop the thread's body, or report a failure and run it all the same.
+#[derive(Default)]
+struct ThreadEntry {
+    assignment: Assignment,
+    spawner_returned: bool,
+    began: bool,
+    body_dropped: bool,
+    /// It counts as alive: it began, or the spawner said that it would.
     confirmed: bool,
-    /// The thread began.
-    pub(super) taken: bool,
-    /// Its body was dropped unrun while the spawner had yet to return.
-    pub(super) dropped: bool,
-    pub(super) handle: Option<JoinHandle<()>>,
+    handle: Option<JoinHandle<()>>,
+}
+
+/// Starts that have failed one after another.
+struct Failures {
+    since: Nanos,
+    pause: Duration,
+    retry_at: Nanos,
 }
 
 #[derive(Default)]
 pub(super) struct Threads {
-    seats: BTreeMap<WorkerId, ThreadEntry>,
+    entries: BTreeMap<WorkerId, ThreadEntry>,
     last_id: WorkerId,
+    borrowed: usize,
     confirmed: usize,
     largest: usize,
     /// Calls of the spawner that are due or under way.
-    pub(super) launches: usize,
+    spawner_calls: usize,
     /// Threads that have left and that nobody has joined. The next to leave, or the end, joins them.
-    pub(super) departed: Vec<JoinHandle<()>>,
-    /// The most slots that a worker has stayed for when it would have left.
-    pub(super) held_for: usize,
-    backoff: Option<(Duration, Nanos)>,
-    /// Comes back to a backlog that got no thread because of the backoff.
-    pub(super) retry: Option<Alarm>,
+    departed: Vec<JoinHandle<()>>,
+    failures: Option<Failures>,
+    /// No thread is to be had, so what is queued or waiting must fail.
+    given_up: bool,
 }
 
 impl Threads {
-    /// Threads alive or starting.
+    /// Workers alive or starting. Borrowed threads are not workers.
     #[inline]
-    pub(super) fn len(&self) -> usize {
-        self.seats.len()
+    pub(super) fn workers(&self) -> usize {
+        self.entries.len() - self.borrowed
+    }
+
+    pub(super) fn borrowed(&self) -> usize {
+        self.borrowed
     }
 
     pub(super) fn alive(&self) -> usize {
@@ -63,33 +91,87 @@ impl Threads {
         self.largest
     }
 
-    pub(super) fn seat(&mut self, id: WorkerId) -> Option<&mut ThreadEntry> {
-        self.seats.get_mut(&id)
+    /// Whether no thread is left, and none is being started.
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.spawner_calls == 0
+    }
+
+    pub(super) fn has_loan(&self, joiner: ThreadId) -> bool {
+        let mut loans = self.entries.values().filter_map(|entry| entry.assignment.loan);
+        self.borrowed > 0 && loans.any(|loan| loan.joiner == joiner)
+    }
+
+    pub(super) fn is_borrowed(&self, id: WorkerId) -> bool {
+        self.entries.get(&id).is_some_and(|entry| entry.assignment.loan.is_some())
     }
 
     /// Counts a new thread. The caller must launch it.
-    pub(super) fn add(&mut self, claim: Option<Seq>) -> WorkerId {
+    pub(super) fn add(&mut self, assignment: Assignment) -> WorkerId {
         self.last_id += 1;
-        self.launches += 1;
-        let (confirmed, taken, dropped) = (false, false, false);
-        let seat = ThreadEntry { claim, launching: true, confirmed, taken, dropped, handle: None };
-        self.seats.insert(self.last_id, seat);
+        self.spawner_calls += 1;
+        self.borrowed += usize::from(assignment.loan.is_some());
+        self.entries.insert(self.last_id, ThreadEntry { assignment, ..ThreadEntry::default() });
         self.last_id
     }
 
-    pub(super) fn confirm(&mut self, id: WorkerId) {
-        if self.seat(id).is_some_and(|seat| !mem::replace(&mut seat.confirmed, true)) {
+    /// Notes what the spawner gave, and says whether the start has failed. `spawned` is false if it
+    /// reported an error.
+    #[must_use]
+    pub(super) fn spawner_returned(
+        &mut self,
+        id: WorkerId,
+        spawned: bool,
+        handle: Option<JoinHandle<()>>,
+    ) -> bool {
+        self.spawner_calls -= 1;
+        let Some(entry) = self.entries.get_mut(&id) else {
+            // The thread has come and gone already.
+            self.departed.extend(handle);
+            return false;
+        };
+        entry.spawner_returned = true;
+        entry.handle = handle;
+        let failed = !entry.began && (!spawned || entry.body_dropped);
+        if !failed {
+            self.confirm(id);
+        }
+        failed
+    }
+
+    /// Notes that a thread's body was dropped unrun, and says whether the caller has to give the
+    /// thread up. If the spawner has yet to return, its caller does that.
+    #[must_use]
+    pub(super) fn body_dropped(&mut self, id: WorkerId) -> bool {
+        let Some(entry) = self.entries.get_mut(&id) else { return false };
+        entry.body_dropped = true;
+        entry.spawner_returned
+    }
+
+    /// Called on the new thread. `None` if it has been given up.
+    pub(super) fn begin(&mut self, id: WorkerId) -> Option<Assignment> {
+        let entry = self.entries.get_mut(&id)?;
+        entry.began = true;
+        let assignment = entry.assignment;
+        self.confirm(id);
+        self.failures = None;
+        Some(assignment)
+    }
+
+    fn confirm(&mut self, id: WorkerId) {
+        if self.entries.get_mut(&id).is_some_and(|entry| !mem::replace(&mut entry.confirmed, true))
+        {
             self.confirmed += 1;
             self.largest = self.largest.max(self.confirmed);
         }
     }
 
-    /// Gives the task that the seat still had a claim on.
-    pub(super) fn remove(&mut self, id: WorkerId) -> Option<Seq> {
-        let seat = self.seats.remove(&id)?;
-        self.confirmed -= usize::from(seat.confirmed);
-        self.departed.extend(seat.handle);
-        seat.claim
+    /// Gives what the thread was started for.
+    pub(super) fn remove(&mut self, id: WorkerId) -> Assignment {
+        let entry = self.entries.remove(&id).unwrap_or_default();
+        self.confirmed -= usize::from(entry.confirmed);
+        self.borrowed -= usize::from(entry.assignment.loan.is_some());
+        self.departed.extend(entry.handle);
+        entry.assignment
     }
 
     /// The departed that have ended. To wait for the others would let a chain of leavers pile up.
@@ -97,100 +179,43 @@ impl Threads {
         #[cfg(not(loom))]
         return self.departed.extract_if(.., |thread| thread.is_finished()).collect();
         #[cfg(loom)]
-        return std::mem::take(&mut self.departed);
+        return self.take_departed();
     }
 
-    /// When a start may next be tried, if not now. A pool with no thread always tries.
-    pub(super) fn backoff(&self) -> Option<Nanos> {
-        let (_, until) = self.backoff?;
-        (!self.seats.is_empty() && time::real_now() < until).then_some(until)
+    pub(super) fn take_departed(&mut self) -> Vec<JoinHandle<()>> {
+        mem::take(&mut self.departed)
     }
 
-    pub(super) fn note_failure(&mut self) {
-        let pause = self.backoff.map_or(BACKOFF.0, |(pause, _)| BACKOFF.1.min(pause * 2));
-        self.backoff = Some((pause, time::after(time::real_now(), pause)));
+    /// When a start may next be tried, if not now.
+    #[inline]
+    pub(super) fn retry_at(&self) -> Option<Nanos> {
+        self.failures.as_ref().map(|failures| failures.retry_at).filter(|at| time::real_now() < *at)
+    }
+
+    /// Notes a failed start, and says whether it is the first of a series.
+    pub(super) fn note_failure(&mut self) -> bool {
+        let now = time::real_now();
+        let earlier = self.failures.take().filter(|f| now < time::after(f.retry_at, FORGET_AFTER));
+        let (since, pause) = match &earlier {
+            Some(earlier) => (earlier.since, LONGEST_PAUSE.min(earlier.pause * 2)),
+            None => (now, FIRST_PAUSE),
+        };
+        self.failures = Some(Failures { since, pause, retry_at: time::after(now, pause) });
+        self.given_up = self.workers() == 0 && now >= time::after(since, PATIENCE);
         // With no worker to join them, threads that dropped their body would pile up.
-        #[cfg(not(loom))]
-        self.take_ended();
-    }
-
-    /// Whether the last start failed.
-    pub(super) fn is_failing(&self) -> bool {
-        self.backoff.is_some()
-    }
-
-    pub(super) fn note_success(&mut self) {
-        self.backoff = None;
-    }
-}
-
-pub(super) enum Sleeper {
-    Thread(Arc<Parker>),
-    /// A work-stealing pool's worker is a job that is spawned again for each task.
-    #[cfg(feature = "rayon")]
-    Job(super::worker::Post),
-}
-
-/// What it takes to wake a sleeper, once the locks are released.
-pub(super) enum Wakeup {
-    Unpark(Thread),
-    #[cfg(feature = "rayon")]
-    Spawn(super::worker::Post),
-}
-
-/// Invariant: while a task is ready and a worker sleeps, some worker is searching.
-#[derive(Default)]
-#[repr(C)]
-pub(super) struct Sleepers {
-    /// Workers that were rung and have not yet looked at the queue.
-    searching: usize,
-    /// The last to go idle is rung first, so that spare ones can time out.
-    stack: Vec<Sleeper>,
-}
-
-impl Sleepers {
-    pub(super) fn push(&mut self, sleeper: Sleeper) {
-        if let Some(Sleeper::Thread(top)) = self.stack.last() {
-            top.hush();
+        if !cfg!(loom) {
+            self.take_ended();
         }
-        self.stack.push(sleeper);
+        earlier.is_none()
     }
 
-    /// Rings one sleeper, unless a worker is on its way already.
     #[inline]
-    #[must_use]
-    pub(super) fn ensure_searcher(&mut self) -> Option<Wakeup> {
-        if self.searching > 0 {
-            return None;
-        }
-        let sleeper = self.stack.pop()?;
-        self.searching = 1;
-        sleeper.ring()
+    pub(super) fn has_given_up(&self) -> bool {
+        self.given_up
     }
 
-    pub(super) fn ring_all(&mut self) -> impl Iterator<Item = Wakeup> {
-        self.searching += self.stack.len();
-        self.stack.drain(..).filter_map(Sleeper::ring)
-    }
-
-    /// A worker that was rung is about to look at the queue.
-    pub(super) fn searcher_arrived(&mut self) {
-        self.searching -= 1;
-    }
-
-    /// Takes off the stack a worker whose time ran out.
-    pub(super) fn remove(&mut self, bell: &Arc<Parker>) {
-        self.stack.retain(|other| !matches!(other, Sleeper::Thread(b) if Arc::ptr_eq(b, bell)));
-    }
-}
-
-impl Sleeper {
-    #[inline]
-    fn ring(self) -> Option<Wakeup> {
-        match self {
-            Self::Thread(bell) => bell.ring().map(Wakeup::Unpark),
-            #[cfg(feature = "rayon")]
-            Self::Job(post) => Some(Wakeup::Spawn(post)),
-        }
+    /// Everything that was stranded has failed, so the next task tries afresh.
+    pub(super) fn stop_giving_up(&mut self) {
+        self.given_up = false;
     }
 }

@@ -1,150 +1,157 @@
-//! Callers who wait for room, first come first served.
-//!
-//! Whoever frees room admits the first waiter on the spot, so no wake-up can be lost or stolen.
+//! The line of callers who wait for room, first come first served.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::admission::{Caller, Grow, Offer, Refusal, Room};
-use super::reconcile::PoolGuard;
-use super::slot::Reservation;
-use super::{Slot, Submitter};
-use crate::handle::OnDrop;
-use crate::join::wait;
-use crate::queue::Terms;
-use crate::task::{Node, Promise, Seq, frame};
-use crate::time::{self, Nanos};
-use crate::{Error, ErrorKind};
+use super::admission::Room;
+use super::transition::Offer;
+use crate::error::Error;
+use crate::metrics::Kind;
+use crate::task::{Key, KeyMap, Options, Promise, TaskState, WaiterId};
+use crate::time::{NEVER, Nanos};
 
 pub(super) enum Waiter {
     Task {
         offer: Offer,
-        /// What a blocked submitter waits on.
-        gate: Option<Arc<Promise<()>>>,
+        /// What the submitter is blocked on. `None` for `run`, whose handle waits in its place.
+        caller: Option<Arc<Promise<()>>>,
+        /// When it is turned away, on the pool's clock.
         gives_up: Nanos,
     },
     Slot {
-        submitter: Submitter,
-        terms: Terms,
-        promise: Arc<Promise<Slot, Reservation>>,
+        kind: Kind,
+        options: Options,
+        request: Box<dyn SlotRequest>,
     },
 }
 
+/// A call of `reserve` that has yet to be answered.
+pub(super) trait SlotRequest: Send {
+    /// Wins the right to answer. False if its caller has just given up. A lock may be held.
+    fn claim(&self) -> bool;
+
+    /// Settles its handle, with room that the pool has already counted as reserved.
+    fn answer(self: Box<Self>, answer: Result<Room, Error>);
+}
+
 impl Waiter {
-    fn terms(&self) -> &Terms {
+    pub(super) fn options(&self) -> &Options {
         match self {
-            Self::Task { offer, .. } => &offer.terms,
-            Self::Slot { terms, .. } => terms,
+            Self::Task { offer, .. } => &offer.entry.terms.options,
+            Self::Slot { options, .. } => options,
+        }
+    }
+
+    /// The bytes that the pool holds for it already.
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Task { caller: None, .. } => self.options().bytes,
+            _ => 0,
+        }
+    }
+
+    fn gives_up(&self) -> Nanos {
+        match self {
+            Self::Task { gives_up, .. } => *gives_up,
+            Self::Slot { .. } => NEVER,
         }
     }
 }
 
-impl PoolGuard<'_> {
-    /// A worker may not: it could be waiting for itself.
-    pub(super) fn may_wait(&self) -> bool {
-        self.head.waiters.len() < self.head.settings.max_waiters
-            && frame::employer() != Some(self.shared().id())
+#[derive(Default)]
+pub(super) struct Waiters {
+    line: BTreeMap<WaiterId, Waiter>,
+    last_id: WaiterId,
+    /// Those who have no key, and the first of each key. Only they may pass others to a free thread.
+    leaders: BTreeSet<WaiterId>,
+    by_key: KeyMap<BTreeSet<WaiterId>>,
+    deadlines: BTreeSet<(Nanos, WaiterId)>,
+    bytes: usize,
+}
+
+impl Waiters {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.line.len()
     }
 
-    pub(super) fn wait_for_room(
-        mut self,
-        mut offer: Offer,
-        limit: Duration,
-        caller: Caller,
-    ) -> Result<(), Error> {
-        let (shared, seq) = (self.shared(), self.tail.next_seq());
-        offer.entry.set_seq(seq);
-        let gate = (caller == Caller::Blocking).then(|| Promise::new(()));
-        let gives_up = match gate {
-            Some(_) => offer.terms.deadline,
-            None => offer.terms.deadline.min(time::after(shared.reporter.clock.now(), limit)),
-        };
-        self.head.timetable.set_deadline(gives_up, seq);
-        self.head.waiters.insert(seq, Waiter::Task { offer, gate: gate.clone(), gives_up });
-        drop(self);
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.line.is_empty()
+    }
 
-        let Some(gate) = gate else { return Ok(()) };
-        if !wait::until_settled(gate.latch(), wait::deadline(limit)) {
-            let mut pool = shared.lock_all();
-            if let Some(Waiter::Task { offer, .. }) = pool.take_waiter(seq) {
-                return Err(pool.refuse(offer, Refusal::NoRoom));
+    /// What the waiting tasks of `run` count against `queue_bytes`.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn get(&self, id: WaiterId) -> Option<&Waiter> {
+        self.line.get(&id)
+    }
+
+    pub(super) fn first(&self) -> Option<(WaiterId, &Waiter)> {
+        self.line.first_key_value().map(|(id, waiter)| (*id, waiter))
+    }
+
+    /// The first who could start on a free thread without passing another of the same key.
+    pub(super) fn first_unblocked(
+        &self,
+        is_held: impl Fn(Key) -> bool,
+    ) -> Option<(WaiterId, &Waiter)> {
+        let mut leaders = self.leaders.iter().map(|id| (*id, &self.line[id]));
+        leaders.find(|(_, waiter)| !waiter.options().key.is_some_and(&is_held))
+    }
+
+    #[inline]
+    pub(super) fn next_deadline(&self) -> Option<(Nanos, WaiterId)> {
+        self.deadlines.first().copied()
+    }
+
+    /// The id that the next waiter will have.
+    pub(super) fn next_id(&self) -> WaiterId {
+        self.last_id + 1
+    }
+
+    /// A task is not counted while it waits, so this is the one move that leaves the ledger alone.
+    pub(super) fn push(&mut self, waiter: Waiter) -> WaiterId {
+        self.last_id += 1;
+        let id = self.last_id;
+        if let Waiter::Task { offer, .. } = &waiter {
+            offer.entry.set_state(TaskState::Waiting(id));
+        }
+        let is_leader = waiter.options().key.is_none_or(|key| {
+            let same_key = self.by_key.entry(key).or_default();
+            same_key.insert(id);
+            same_key.len() == 1
+        });
+        if is_leader {
+            self.leaders.insert(id);
+        }
+        if waiter.gives_up() != NEVER {
+            self.deadlines.insert((waiter.gives_up(), id));
+        }
+        self.bytes = self.bytes.wrapping_add(waiter.weight());
+        self.line.insert(id, waiter);
+        id
+    }
+
+    pub(super) fn remove(&mut self, id: WaiterId) -> Option<Waiter> {
+        let waiter = self.line.remove(&id)?;
+        self.leaders.remove(&id);
+        if let Some(key) = waiter.options().key
+            && let Some(same_key) = self.by_key.get_mut(&key)
+        {
+            same_key.remove(&id);
+            match same_key.first() {
+                Some(next) => drop(self.leaders.insert(*next)),
+                None => drop(self.by_key.remove(&key)),
             }
         }
-        wait::until_settled(gate.latch(), time::NEVER);
-        gate.handle(OnDrop::Detach).take()
-    }
-
-    pub(super) fn take_waiter(&mut self, seq: Seq) -> Option<Waiter> {
-        let waiter = self.head.waiters.remove(&seq)?;
-        if let Waiter::Task { gives_up, .. } = waiter {
-            self.head.timetable.clear_deadline(gives_up, seq);
+        if self.line.is_empty() {
+            self.by_key.shrink_to_fit();
         }
+        self.deadlines.remove(&(waiter.gives_up(), id));
+        self.bytes = self.bytes.wrapping_sub(waiter.weight());
         Some(waiter)
-    }
-
-    pub(super) fn admit_waiters(&mut self) {
-        while let Some((&seq, first)) = self.head.waiters.first_key_value() {
-            let room = self.room(first.terms(), Grow::IfAllowed);
-            if first.terms().bytes > self.head.settings.queue_bytes {
-                self.turn_away(seq, ErrorKind::Full);
-            } else if let Some(room) = room {
-                self.admit_waiter(seq, room);
-            } else {
-                return;
-            }
-        }
-    }
-
-    fn admit_waiter(&mut self, seq: Seq, room: Room) {
-        match self.take_waiter(seq) {
-            Some(Waiter::Task { mut offer, gate, .. }) => {
-                offer.entry.tag.since = self.shared().stamp();
-                let seq = self.place(offer, room);
-                if room == Room::NewThread {
-                    self.add_thread(Some(seq));
-                }
-                if let Some(gate) = gate {
-                    self.effects.call(move || gate.settle(Ok(())));
-                }
-            }
-            Some(Waiter::Slot { submitter, promise, .. }) if promise.claim() => {
-                let slot = self.grant(submitter, room);
-                if room == Room::NewThread {
-                    self.add_thread(None);
-                }
-                self.effects.call(move || promise.fulfil(Ok(slot)));
-            }
-            _ => {}
-        }
-    }
-
-    /// Ends a wait without room. False if there is no such waiter.
-    pub(super) fn turn_away(&mut self, seq: Seq, why: ErrorKind) -> bool {
-        let shared = self.shared().arc();
-        let error = move || match why {
-            ErrorKind::ShutDown => shared.shut_down(),
-            _ => Error::new(
-                why,
-                format!("pool {:?} had no room: {}", shared.name(), Error::from(why)),
-            ),
-        };
-        match self.take_waiter(seq) {
-            None => return false,
-            Some(Waiter::Task { offer, gate, .. }) => {
-                self.count(&offer);
-                self.end(offer.entry, why);
-                if let Some(gate) = gate {
-                    self.effects.call(move || gate.settle(Err(error())));
-                }
-            }
-            Some(Waiter::Slot { submitter, promise, .. }) => {
-                if promise.claim() {
-                    self.tail.count_submission(submitter.kind);
-                    self.head.ledger.of(submitter.kind).rejected += 1;
-                    self.effects.call(move || promise.fulfil(Err(error())));
-                }
-            }
-        }
-        true
     }
 }

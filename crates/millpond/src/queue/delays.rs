@@ -1,120 +1,135 @@
-//! Tasks in order of the time that they are due, in a heap that knows where each one is.
+//! Tasks that are not yet due, in a heap that knows where each one is.
 //!
 //! Most timers are cancelled before they fire. Adding one and taking it out again usually touches
 //! only the heap's last few nodes, however many others there are.
 
-use std::ptr;
-
-use crate::task::{Entry, Header};
+use crate::task::{Entry, Role};
 use crate::time::{NEVER, Nanos};
 
 const CHILDREN: usize = 4;
 /// Below this capacity the heap is not worth shrinking.
 const SMALL: usize = 16;
 
-/// The due time, then the order of arrival.
-type Key = (Nanos, u64);
-
-/// A record's `Header::place` is its index here, for as long as it is here.
+/// A task's index is its place in `entries`, and is what its `TaskState::Scheduled` holds. The list
+/// has no gaps, so that it can shrink: the last entry moves into the place of one that leaves.
 #[derive(Default)]
 pub(crate) struct Delays {
-    keys: Vec<Key>,
+    heap: Vec<HeapNode>,
     entries: Vec<Entry>,
+    /// For each entry, the place of its node in the heap.
+    nodes: Vec<usize>,
     added: u64,
+    repeats: usize,
+}
+
+/// Nodes compare by due time, and then by order of arrival.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct HeapNode {
+    due: Nanos,
+    arrival: u64,
+    entry: usize,
 }
 
 impl Delays {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.keys.len()
+        self.entries.len()
     }
 
+    /// How many of them are the next runs of repeats.
+    pub(crate) fn repeats(&self) -> usize {
+        self.repeats
+    }
+
+    /// When the first is due. A `then` step is due `NEVER` until its input is there.
     #[inline]
-    pub(crate) fn next(&self) -> Nanos {
-        self.keys.first().map_or(NEVER, |key| key.0)
+    pub(crate) fn next_due(&self) -> Nanos {
+        self.heap.first().map_or(NEVER, |node| node.due)
     }
 
+    /// The index of the first.
+    pub(crate) fn next(&self) -> Option<usize> {
+        self.heap.first().map(|node| node.entry)
+    }
+
+    /// The index of the last repeat that is below `limit`.
+    pub(crate) fn repeat_below(&self, limit: usize) -> Option<usize> {
+        let entries = &self.entries[..limit.min(self.len())];
+        let is_repeat = |entry: &Entry| entry.terms.options.role == Role::Repeat;
+        (self.repeats > 0).then(|| entries.iter().rposition(is_repeat))?
+    }
+
+    /// Its index will be the [`len`](Self::len) from before this call.
     #[inline]
     pub(crate) fn add(&mut self, entry: Entry, due: Nanos) {
+        let index = self.len();
         self.added += 1;
-        self.keys.push((due, self.added));
+        self.repeats += usize::from(entry.terms.options.role == Role::Repeat);
         self.entries.push(entry);
-        self.settle(self.len() - 1);
+        self.nodes.push(index);
+        self.heap.push(HeapNode { due, arrival: self.added, entry: index });
+        self.sift(index);
     }
 
-    /// `None` if the task is not here, wherever else it may be.
-    #[inline(always)]
-    pub(crate) fn remove(&mut self, task: &Header) -> Option<Entry> {
-        let index = task.place();
-        let found = self.entries.get(index)?.job.task()?;
-        if ptr::eq(found.header(), task) { Some(self.take(index)) } else { None }
+    pub(crate) fn set_due(&mut self, index: usize, due: Nanos) {
+        self.added += 1;
+        self.heap[self.nodes[index]] = HeapNode { due, arrival: self.added, entry: index };
+        self.sift(self.nodes[index]);
     }
 
-    /// Takes out the tasks that `which` picks, in the order that they would be due.
-    pub(crate) fn extract(&mut self, which: impl Fn(&Entry) -> bool) -> Vec<Entry> {
-        if !self.entries.iter().any(&which) {
-            return Vec::new();
+    #[inline]
+    pub(crate) fn remove(&mut self, index: usize) -> Entry {
+        let node = self.nodes[index];
+        self.heap.swap_remove(node);
+        if node < self.heap.len() {
+            self.sift(node);
         }
-        let mut all: Vec<_> = self.keys.drain(..).zip(self.entries.drain(..)).collect();
-        all.sort_unstable_by_key(|(key, _)| *key);
-        let picked = all.extract_if(.., |(_, entry)| which(entry)).map(|(_, e)| e).collect();
-        // A sorted list is a heap.
-        (self.keys, self.entries) = all.into_iter().unzip();
-        (0..self.len()).for_each(|index| self.mark(index));
-        picked
+
+        self.nodes.swap_remove(index);
+        let entry = self.entries.swap_remove(index);
+        if let Some(moved) = self.entries.get(index) {
+            self.heap[self.nodes[index]].entry = index;
+            if let Some(record) = moved.record() {
+                record.header().set_schedule_index(index);
+            }
+        }
+
+        self.repeats -= usize::from(entry.terms.options.role == Role::Repeat);
+        if self.entries.capacity() > SMALL.max(4 * self.len()) {
+            self.shrink();
+        }
+        entry
     }
 
-    /// The entry is read last and straight from its place, since each copy of it is a stall.
-    #[inline(always)]
-    pub(crate) fn take(&mut self, index: usize) -> Entry {
-        self.move_to_end(index);
-        self.entries.pop().expect("there is an entry for each key")
-    }
-
-    /// Removes a key, and leaves its entry behind all the others.
-    fn move_to_end(&mut self, index: usize) {
-        self.keys.swap_remove(index);
-        let last = self.len();
-        if index < last {
-            self.entries.swap(index, last);
-            self.settle(index);
-        }
-        if self.keys.capacity() > SMALL.max(4 * last) {
-            let room = SMALL.max(2 * last);
-            self.keys.shrink_to(room);
-            self.entries.shrink_to(room);
-        }
+    #[cold]
+    fn shrink(&mut self) {
+        let capacity = SMALL.max(2 * self.len());
+        self.heap.shrink_to(capacity);
+        self.entries.shrink_to(capacity);
+        self.nodes.shrink_to(capacity);
     }
 
     /// Moves one node up or down to where it belongs.
     #[inline]
-    fn settle(&mut self, mut index: usize) {
-        while let Some(other) = self.later_parent(index).or_else(|| self.earlier_child(index)) {
-            self.keys.swap(index, other);
-            self.entries.swap(index, other);
-            self.mark(index);
-            index = other;
+    fn sift(&mut self, mut node: usize) {
+        while let Some(other) = self.later_parent(node).or_else(|| self.earlier_child(node)) {
+            self.heap.swap(node, other);
+            self.nodes[self.heap[node].entry] = node;
+            node = other;
         }
-        self.mark(index);
+        self.nodes[self.heap[node].entry] = node;
     }
 
     #[inline]
-    fn later_parent(&self, index: usize) -> Option<usize> {
-        let parent = index.checked_sub(1)? / CHILDREN;
-        (self.keys[parent] > self.keys[index]).then_some(parent)
+    fn later_parent(&self, node: usize) -> Option<usize> {
+        let parent = node.checked_sub(1)? / CHILDREN;
+        (self.heap[parent] > self.heap[node]).then_some(parent)
     }
 
     #[inline]
-    fn earlier_child(&self, index: usize) -> Option<usize> {
-        let first = CHILDREN * index + 1;
-        let child = (first..self.len().min(first + CHILDREN)).min_by_key(|i| self.keys[*i])?;
-        (self.keys[child] < self.keys[index]).then_some(child)
-    }
-
-    #[inline]
-    fn mark(&self, index: usize) {
-        if let Some(task) = self.entries[index].job.task() {
-            task.header().set_place(index);
-        }
+    fn earlier_child(&self, node: usize) -> Option<usize> {
+        let first = CHILDREN * node + 1;
+        let child = (first..self.heap.len().min(first + CHILDREN)).min_by_key(|i| self.heap[*i])?;
+        (self.heap[child] < self.heap[node]).then_some(child)
     }
 }

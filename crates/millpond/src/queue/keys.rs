@@ -1,56 +1,81 @@
-//! Which keys are held, and who is next for each.
+//! Which task holds each key, and which tasks wait behind it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
-use crate::task::{Key, Seq};
+use crate::task::{Key, KeyMap, Seq};
 
 /// Below this capacity the table is not worth shrinking.
 const SMALL: usize = 64;
 
 /// A key is in the table from when one task takes it until none is left to pass it to.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Keys {
-    behind: HashMap<Key, BTreeSet<Seq>>,
+    held: KeyMap<Holding>,
     blocked: usize,
+}
+
+struct Holding {
+    /// It may be queued or running.
+    holder: Seq,
+    /// In ascending order. It allocates nothing until a task has to wait.
+    behind: VecDeque<Seq>,
 }
 
 impl Keys {
     /// Tasks that are waiting for their key.
+    #[inline]
     pub(super) fn blocked(&self) -> usize {
         self.blocked
     }
 
-    pub(super) fn is_held(&self, key: Key) -> bool {
-        self.behind.contains_key(&key)
+    pub(super) fn holder(&self, key: Key) -> Option<Seq> {
+        self.held.get(&key).map(|holding| holding.holder)
     }
 
-    /// Takes the key, or else lines up for it and gives false.
+    /// Takes the key, or else waits for it and gives false.
     pub(super) fn acquire(&mut self, key: Key, seq: Seq) -> bool {
-        let Some(line) = self.behind.get_mut(&key) else {
-            self.behind.insert(key, BTreeSet::new());
-            return true;
-        };
-        line.insert(seq);
-        self.blocked += 1;
-        false
+        match self.held.entry(key) {
+            Entry::Vacant(free) => {
+                free.insert(Holding { holder: seq, behind: VecDeque::new() });
+                true
+            }
+            Entry::Occupied(mut holding) => {
+                holding.get_mut().behind.push_back(seq);
+                self.blocked += 1;
+                false
+            }
+        }
     }
 
-    pub(super) fn leave_line(&mut self, key: Key, seq: Seq) {
-        if self.behind.get_mut(&key).is_some_and(|line| line.remove(&seq)) {
+    /// For a task that is waiting for the key.
+    pub(super) fn stop_waiting(&mut self, key: Key, seq: Seq) {
+        if let Some(holding) = self.held.get_mut(&key)
+            && let Ok(index) = holding.behind.binary_search(&seq)
+        {
+            holding.behind.remove(index);
             self.blocked -= 1;
         }
     }
 
     /// Passes the key on, and says to whom.
     pub(super) fn release(&mut self, key: Key) -> Option<Seq> {
-        if let Some(next) = self.behind.get_mut(&key)?.pop_first() {
-            self.blocked -= 1;
-            return Some(next);
-        }
-        self.behind.remove(&key);
-        if self.behind.capacity() > SMALL.max(8 * self.behind.len()) {
-            self.behind.shrink_to(2 * self.behind.len());
-        }
-        None
+        let Entry::Occupied(mut entry) = self.held.entry(key) else { return None };
+        let holding = entry.get_mut();
+        let Some(next) = holding.behind.pop_front() else {
+            entry.remove();
+            return None;
+        };
+        holding.holder = next;
+        self.blocked -= 1;
+        Some(next)
+    }
+
+    pub(super) fn has_spare_memory(&self) -> bool {
+        self.held.capacity() > SMALL.max(8 * self.held.len())
+    }
+
+    pub(super) fn trim(&mut self) {
+        self.held.shrink_to(2 * self.held.len());
     }
 }

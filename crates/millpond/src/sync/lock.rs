@@ -3,7 +3,8 @@
 use std::panic::RefUnwindSafe;
 use std::time::Duration;
 
-use super::{Guard, Mutex, spin};
+use super::shim::{Guard, Mutex};
+use super::spin;
 
 /// How long a thread that lost the race for a lock keeps away before each new try.
 const PAUSES: [Duration; 5] = [

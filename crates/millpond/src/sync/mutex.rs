@@ -1,9 +1,12 @@
 //! A mutex for sections that last nanoseconds and run no user code.
 //!
-//! Taking it is one atomic swap, and releasing it a plain store, where std's needs a second atomic
-//! operation. That operation is the fence that keeps a releaser from missing a new sleeper. Without
-//! it the miss is possible, in a window of one store's latency, so a sleeper also looks again every
-//! [`RECHECK`]. Exclusion never depends on the sleeper's flag.
+//! Taking it is one atomic swap, and releasing it is a plain store, where std's needs a second
+//! atomic operation. That operation is the fence that keeps a releaser from missing a new sleeper.
+//! Without it the miss is possible, in a window of one store's latency, so a sleeper also looks
+//! again every [`RECHECK`]. Exclusion never depends on the `contended` flag.
+//!
+//! A release wakes one sleeper. That thread sets `contended` again, because others may still be
+//! asleep, and so its own release wakes the next.
 
 #![allow(unsafe_code)]
 
@@ -11,28 +14,27 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, PoisonError};
 use std::time::Duration;
+
+use super::futex::{AtomicBool, AtomicU32, Ordering, sleep_while, wake_one};
 
 const RECHECK: Duration = Duration::from_micros(500);
 
-/// Where threads sleep. Mutexes share them by address, and so take two bytes each.
-static BENCHES: [(std::sync::Mutex<()>, Condvar); 31] =
-    [const { (std::sync::Mutex::new(()), Condvar::new()) }; _];
+const FREE: u32 = 0;
+const HELD: u32 = 1;
 
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Mutex<T> {
+pub(crate) struct Mutex<T> {
     flags: Flags,
     value: UnsafeCell<T>,
 }
 
 #[derive(Default)]
 struct Flags {
-    held: AtomicBool,
-    /// Set by a thread before it sleeps, and cleared by the one that wakes them all.
-    sleeper: AtomicBool,
+    state: AtomicU32,
+    /// A thread may be asleep on `state`.
+    contended: AtomicBool,
 }
 
 // SAFETY: the value is only reached through a `Guard`, and there is one at a time.
@@ -46,17 +48,17 @@ pub(crate) struct Guard<'a, T> {
 
 impl<T> Mutex<T> {
     #[inline]
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self { flags: Flags::default(), value: UnsafeCell::new(value) }
     }
 
     #[inline]
-    pub(super) fn try_lock(&self) -> Option<Guard<'_, T>> {
+    pub(crate) fn try_lock(&self) -> Option<Guard<'_, T>> {
         self.flags.try_take().then(|| Guard { mutex: self, access: PhantomData })
     }
 
     /// Sleeps until the mutex is taken, without spinning first.
-    pub(super) fn lock(&self) -> Guard<'_, T> {
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
         self.flags.sleep_until_taken();
         Guard { mutex: self, access: PhantomData }
     }
@@ -65,33 +67,24 @@ impl<T> Mutex<T> {
 impl Flags {
     #[inline]
     fn try_take(&self) -> bool {
-        !self.held.swap(true, Ordering::Acquire)
-    }
-
-    fn bench(&self) -> &'static (std::sync::Mutex<()>, Condvar) {
-        &BENCHES[std::ptr::from_ref(self).addr() % BENCHES.len()]
+        self.state.swap(HELD, Ordering::Acquire) == FREE
     }
 
     #[cold]
     fn sleep_until_taken(&self) {
-        let (bench, bell) = self.bench();
-        let mut seat = bench.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
-            self.sleeper.store(true, Ordering::SeqCst);
+            self.contended.store(true, Ordering::SeqCst);
             if self.try_take() {
                 return;
             }
-            (seat, _) = bell.wait_timeout(seat, RECHECK).unwrap_or_else(PoisonError::into_inner);
+            sleep_while(&self.state, HELD, RECHECK);
         }
     }
 
     #[cold]
-    fn wake_sleepers(&self) {
-        let (bench, bell) = self.bench();
-        let seat = bench.lock();
-        self.sleeper.store(false, Ordering::Relaxed);
-        drop(seat);
-        bell.notify_all();
+    fn wake_a_sleeper(&self) {
+        self.contended.store(false, Ordering::Relaxed);
+        wake_one(&self.state);
     }
 }
 
@@ -99,9 +92,9 @@ impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         let flags = &self.mutex.flags;
-        flags.held.store(false, Ordering::Release);
-        if flags.sleeper.load(Ordering::Relaxed) {
-            flags.wake_sleepers();
+        flags.state.store(FREE, Ordering::Release);
+        if flags.contended.load(Ordering::Relaxed) {
+            flags.wake_a_sleeper();
         }
     }
 }
@@ -111,7 +104,7 @@ impl<T> Deref for Guard<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: this guard's thread set `held`, so no other guard exists.
+        // SAFETY: this guard's thread took the mutex, so no other guard exists.
         unsafe { &*self.mutex.value.get() }
     }
 }
@@ -130,7 +123,7 @@ impl<T> fmt::Debug for Mutex<T> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::Mutex;
 

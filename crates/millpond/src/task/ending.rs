@@ -1,60 +1,140 @@
 //! A task whose failure was decided for it, before it ran or while it runs.
 
-use std::error::Error as _;
 use std::sync::Arc;
 
-use super::{Entry, Job, Reporter, Tag, Task};
+use super::entry::Entry;
+use super::frame;
+use super::info::TaskInfo;
+use super::latch::Notice;
+use super::options::Terms;
+use super::record::Task;
+use super::report::Reporter;
+use super::tag::Tag;
+use crate::error::{Error, ErrorKind};
+use crate::helpers;
 use crate::time::Nanos;
-use crate::{Error, ErrorKind};
 
-/// Made under a lock, and carried out after it.
+/// It is made under a lock, and carried out after the lock is released, in three steps: announce
+/// the outcome, wake those who wait for it, and drop the closure. They are separate because the
+/// last can take any time, and the first two must not wait for that.
 pub(crate) struct Ending {
-    kind: ErrorKind,
-    tag: Tag,
-    state: State,
+    why: ErrorKind,
+    /// No setting asks for the task to be lost like this, so it is logged if nobody reads of it.
+    is_loss: bool,
+    subject: Subject,
 }
 
-enum State {
-    Unstarted(Job),
-    Running { task: Option<Arc<dyn Task>>, started: Nanos },
+enum Subject {
+    Unstarted(Entry),
+    Running { tag: Tag, terms: Terms, record: Option<Arc<dyn Task>>, started: Nanos },
+}
+
+/// A handle that has settled, and whose waiters have yet to be woken. Waking runs user code.
+#[must_use]
+pub(crate) struct Settled(Arc<dyn Task>, Notice);
+
+impl Settled {
+    pub(crate) fn wake(self) {
+        self.0.deliver(self.1);
+    }
 }
 
 impl Ending {
     #[inline]
-    pub(crate) fn unstarted(entry: Entry, kind: ErrorKind) -> Self {
-        Self { kind, tag: entry.tag, state: State::Unstarted(entry.job) }
+    pub(crate) fn unstarted(entry: Entry, why: ErrorKind) -> Self {
+        Self { why, is_loss: why == ErrorKind::NoThread, subject: Subject::Unstarted(entry) }
     }
 
     pub(crate) fn running(
-        tag: Tag,
-        task: Option<Arc<dyn Task>>,
+        (tag, terms): (Tag, Terms),
+        record: Option<Arc<dyn Task>>,
         started: Nanos,
-        kind: ErrorKind,
+        why: ErrorKind,
     ) -> Self {
-        Self { kind, tag, state: State::Running { task, started } }
+        Self { why, is_loss: false, subject: Subject::Running { tag, terms, record, started } }
     }
 
-    #[inline(always)]
-    pub(crate) fn carry_out(self, reporter: &Arc<Reporter>) {
-        self.announce(reporter);
-        self.finish();
+    pub(crate) fn into_loss(self) -> Self {
+        Self { is_loss: true, ..self }
     }
 
-    /// Tells the observers, then the handle.
+    /// All three steps, for a thread that asked for this ending itself.
     #[inline]
-    pub(crate) fn announce(&self, reporter: &Arc<Reporter>) {
-        if self.kind != ErrorKind::Cancelled || reporter.is_observed() {
-            self.announce_in_words(reporter);
-        } else if let Some(task) = self.task()
-            && let Some(notice) = task.latch().cancel()
-        {
-            notice.deliver(&**task);
+    pub(crate) fn carry_out(self, reporter: &Arc<Reporter>) {
+        frame::occupied(|| self.wake_and_drop(reporter, |ending| ending.announce(reporter)));
+    }
+
+    /// As [`carry_out`](Self::carry_out), for a task whose submitter is given `refusal` as well.
+    pub(crate) fn carry_out_refusal(self, refusal: &Error, reporter: &Arc<Reporter>) {
+        self.wake_and_drop(reporter, |ending| {
+            let echo = match ending.record() {
+                Some(_) => reporter.report_if_detached(refusal.echo(), ending.info(reporter)),
+                None if reporter.is_observed() => refusal.echo(),
+                None => return None,
+            };
+            ending.announce_as(echo, reporter)
+        });
+    }
+
+    #[inline]
+    fn wake_and_drop(self, reporter: &Reporter, announce: impl FnOnce(&Self) -> Option<Settled>) {
+        if let Some(settled) = announce(&self) {
+            settled.wake();
+        }
+        match self.into_unrun() {
+            Some(entry) if helpers::is_settling() => {
+                reporter.time.helpers.drop_later(move || entry.discard());
+            }
+            Some(entry) => entry.discard(),
+            None => {}
         }
     }
 
-    fn announce_in_words(&self, reporter: &Arc<Reporter>) {
-        let what = match self.kind {
-            ErrorKind::Cancelled => return self.announce_as(self.kind.into(), reporter),
+    /// Whether [`announce`](Self::announce) may call an observer or the log.
+    pub(crate) fn announcing_runs_user_code(&self, reporter: &Reporter) -> bool {
+        self.is_loss || reporter.is_observed()
+    }
+
+    /// Tells the observers, and then settles the handle.
+    #[inline]
+    pub(crate) fn announce(&self, reporter: &Arc<Reporter>) -> Option<Settled> {
+        if !self.announcing_runs_user_code(reporter) {
+            let record = self.record()?;
+            if self.why == ErrorKind::Cancelled {
+                return record.latch().cancel().map(|notice| Settled(Arc::clone(record), notice));
+            }
+        }
+        self.announce_as(self.error(reporter), reporter)
+    }
+
+    fn announce_as(&self, error: Error, reporter: &Reporter) -> Option<Settled> {
+        reporter.settled(|| self.info(reporter), Err(&error));
+        let record = self.record()?;
+        record.fail(error).map(|notice| Settled(Arc::clone(record), notice))
+    }
+
+    /// The closure that never ran, for the caller to [discard](Entry::discard).
+    #[inline]
+    pub(crate) fn into_unrun(self) -> Option<Entry> {
+        match self.subject {
+            Subject::Unstarted(entry) => Some(entry),
+            Subject::Running { .. } => None,
+        }
+    }
+
+    pub(crate) fn info(&self, reporter: &Reporter) -> TaskInfo {
+        let now = reporter.time.clock.stamp();
+        match &self.subject {
+            Subject::Unstarted(entry) => reporter.describe(&entry.tag, &entry.terms, None, now),
+            Subject::Running { tag, terms, started, .. } => {
+                reporter.describe(tag, terms, Some(*started), now)
+            }
+        }
+    }
+
+    fn error(&self, reporter: &Arc<Reporter>) -> Error {
+        let what = match self.why {
+            ErrorKind::Cancelled => return self.why.into(),
             ErrorKind::Discarded => "was discarded, because the pool was full",
             ErrorKind::Expired => "ran out of time in the queue",
             ErrorKind::TimedOut => "timed out while running",
@@ -63,55 +143,20 @@ impl Ending {
             ErrorKind::ShutDown => "was refused, because the pool shut down",
             _ => "was refused, because the pool stayed full",
         };
-        let info = reporter.describe(&self.tag, self.task(), None, reporter.clock.stamp());
-        let message = format!("{} {what}", info.in_pool(&reporter.pool));
-        let mut error = Error::new(self.kind, message);
-        if self.kind == ErrorKind::NoThread {
-            // No setting asks for an accepted task to be lost like this.
-            error = reporter.guard(error, info);
-        }
-        self.announce_as(error, reporter);
-    }
-
-    pub(crate) fn announce_as(&self, error: Error, reporter: &Reporter) {
-        let started = match self.state {
-            State::Unstarted(_) => None,
-            State::Running { started, .. } => Some(started),
-        };
-        let info = || reporter.describe(&self.tag, self.task(), started, reporter.clock.stamp());
-        reporter.settled(info, Err(&error));
-        if let Some(task) = self.task() {
-            task.fail(error);
-        }
-    }
-
-    /// Drops a closure that never ran. It comes last, because a destructor may block.
-    #[inline(always)]
-    pub(crate) fn finish(self) {
-        if let State::Unstarted(job) = self.state {
-            job.discard();
-        }
-    }
-
-    /// Drops what a closure produced after its task had ended. A failure is reported as unread,
-    /// unless it only passes on the cancellation.
-    pub(crate) fn drop_late_outcome(task: Option<&Arc<dyn Task>>, outcome: Result<(), Error>) {
-        if let Some(task) = task {
-            task.discard();
-        }
-        if let Err(error) = outcome {
-            let source = error.source().and_then(|source| source.downcast_ref::<Error>());
-            if source.is_some_and(|source| source.kind() == ErrorKind::Cancelled) {
-                error.mark_read();
-            }
+        let info = self.info(reporter);
+        let error = Error::new(self.why, format!("{} {what}", info.in_pool(&reporter.pool)));
+        match self.why {
+            _ if self.is_loss => reporter.report_if_unread(error, info),
+            ErrorKind::Full | ErrorKind::ShutDown => reporter.report_if_detached(error, info),
+            _ => error,
         }
     }
 
     #[inline]
-    fn task(&self) -> Option<&Arc<dyn Task>> {
-        match &self.state {
-            State::Unstarted(job) => job.task(),
-            State::Running { task, .. } => task.as_ref(),
+    fn record(&self) -> Option<&Arc<dyn Task>> {
+        match &self.subject {
+            Subject::Unstarted(entry) => entry.record(),
+            Subject::Running { record, .. } => record.as_ref(),
         }
     }
 }

@@ -52,7 +52,7 @@ impl TaskInfo {
 
 impl TaskInfo {
     /// The task as the subject of an error's message.
-    pub(super) fn in_pool(&self, pool: &str) -> String {
+    pub(crate) fn in_pool(&self, pool: &str) -> String {
         let id = self.id.as_ref().map(|id| format!(" (id {id:?})")).unwrap_or_default();
         format!("task {:?}{id} in pool {pool:?}", self.kind)
     }

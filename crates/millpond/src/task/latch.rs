@@ -5,6 +5,7 @@
 //! | `SETTLED` | the producer, once | The outcome is stored and may be taken. |
 //! | `WATCHED` | a waiter, after storing its waker | The producer must look at the wakers. |
 //! | `DETACHED` | the handle's destructor | Nobody will take the outcome. |
+//! | `LET_GO` | `Handle::detach`, before `DETACHED` | Even a refusal is worth logging. |
 //! | `CANCELLED` | the producer, with `SETTLED` | The outcome is a plain cancel, which is stored nowhere else. |
 //!
 //! Each side sets its bit and reads the others in one operation, so of a producer and a waiter
@@ -13,7 +14,6 @@
 use std::mem;
 use std::task::Waker;
 
-use super::Node;
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::sync::{Lock, contain, dispose};
 
@@ -21,6 +21,7 @@ const SETTLED: u8 = 1;
 const WATCHED: u8 = 2;
 const DETACHED: u8 = 4;
 const CANCELLED: u8 = 8;
+const LET_GO: u8 = 16;
 
 #[derive(Debug)]
 pub(crate) struct Latch {
@@ -61,19 +62,27 @@ impl Latch {
     #[inline]
     pub(crate) fn settle(&self) -> Option<Notice> {
         let before = self.state.fetch_or(SETTLED, Ordering::AcqRel);
-        (before != 0).then_some(Notice(before))
+        Notice::of(before)
     }
 
     /// As [`settle`](Self::settle), with the commonest failure, which then needs no allocation.
     #[inline]
     pub(crate) fn cancel(&self) -> Option<Notice> {
         let before = self.state.fetch_or(SETTLED | CANCELLED, Ordering::AcqRel);
-        (before != 0).then_some(Notice(before))
+        Notice::of(before)
     }
 
     #[inline]
     pub(crate) fn is_cancelled(&self) -> bool {
         self.state.load(Ordering::Acquire) & CANCELLED != 0
+    }
+
+    pub(crate) fn let_go(&self) {
+        self.state.fetch_or(LET_GO, Ordering::AcqRel);
+    }
+
+    pub(super) fn was_let_go(&self) -> bool {
+        self.state.load(Ordering::Acquire) & LET_GO != 0
     }
 
     /// Gives up the outcome. True if it is already there, for the caller to drop.
@@ -120,16 +129,23 @@ impl Latch {
 }
 
 impl Notice {
-    pub(crate) fn deliver(self, node: &dyn Node) {
+    #[inline]
+    fn of(state: u8) -> Option<Self> {
+        (state & (WATCHED | DETACHED) != 0).then_some(Self(state))
+    }
+
+    pub(super) fn wake(self, latch: &Latch) {
         if self.0 & WATCHED != 0 {
-            let Wakers { first, others } = mem::take(&mut *node.latch().wakers.lock());
+            let Wakers { first, others } = mem::take(&mut *latch.wakers.lock());
             for waker in first.into_iter().chain(others.into_iter().flat_map(|others| *others)) {
                 contain(|| waker.wake_by_ref());
                 dispose(waker);
             }
         }
-        if self.0 & DETACHED != 0 {
-            node.drop_outcome();
-        }
+    }
+
+    /// Whether the handle is gone, which leaves the outcome to be dropped by whoever settled it.
+    pub(crate) fn is_detached(self) -> bool {
+        self.0 & DETACHED != 0
     }
 }

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Header, Latch, OwnerId};
-use crate::Error;
-use crate::time::Clock;
+use super::frame;
+use super::header::{Header, OwnerId};
+use super::latch::{Latch, Notice};
+use crate::error::Error;
+use crate::sync::dispose;
+use crate::time::Timekeeper;
 
 /// Something that settles once, whatever the type of its value.
 pub(crate) trait Node: Send + Sync {
@@ -23,7 +26,7 @@ pub(crate) trait Node: Send + Sync {
     fn needs(&self) -> Needs<'_>;
 
     /// The clock that a timeout on it follows, if it has one.
-    fn clock(&self) -> Option<Clock>;
+    fn timekeeper(&self) -> Option<Timekeeper>;
 
     /// Tells it that its handle is gone.
     fn detach(&self) {
@@ -32,14 +35,22 @@ pub(crate) trait Node: Send + Sync {
         }
     }
 
-    /// Publishes the stored outcome and wakes the waiters. No lock may be held.
-    fn publish(&self)
-    where
-        Self: Sized,
-    {
-        if let Some(notice) = self.latch().settle() {
-            notice.deliver(self);
+    /// Wakes the waiters of a latch that has just settled. No lock may be held.
+    fn deliver(&self, notice: Notice) {
+        notice.wake(self.latch());
+        if notice.is_detached() {
+            self.drop_outcome();
         }
+    }
+}
+
+/// Drops an outcome that no handle will take. That may run a destructor, or log a failure.
+pub(super) fn drop_unread<T>(outcome: Option<Result<T, Error>>, latch: &Latch) {
+    match outcome {
+        Some(Err(error)) if latch.was_let_go() => frame::occupied(|| drop(error.mark_detached())),
+        Some(Ok(_)) if !std::mem::needs_drop::<T>() => {}
+        Some(outcome) => frame::occupied(|| dispose(outcome)),
+        None => {}
     }
 }
 
@@ -67,6 +78,10 @@ pub(crate) enum Needs<'a> {
     All(Vec<Arc<dyn Node>>),
     /// One of these.
     Any(Vec<Arc<dyn Node>>),
+    /// One of these now, and the others later.
+    Each(Vec<Arc<dyn Node>>),
+    /// This, or the end of a timeout.
+    Timed(Arc<dyn Node>),
     /// A pool's termination.
     End(Arc<str>, OwnerId),
 }

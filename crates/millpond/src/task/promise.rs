@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Latch, Needs, Node, Source, Stop};
-use crate::handle::{Handle, OnDrop};
+use super::latch::Latch;
+use super::node::{self, Needs, Node, Source, Stop};
+use crate::error::{Error, ErrorKind};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Lock, dispose};
-use crate::time::Clock;
-use crate::{Error, ErrorKind};
+use crate::time::Timekeeper;
 
 /// The work behind a [`Promise`].
 pub(crate) trait Driver: Send + Sync + 'static {
@@ -18,9 +18,12 @@ pub(crate) trait Driver: Send + Sync + 'static {
         Needs::Outside
     }
 
-    fn clock(&self) -> Option<Clock> {
+    fn timekeeper(&self) -> Option<Timekeeper> {
         None
     }
+
+    /// The promise has settled, and its handle was dropped without taking the outcome.
+    fn unread(&self) {}
 }
 
 impl Driver for () {}
@@ -38,11 +41,6 @@ impl<T: Send + 'static, D: Driver> Promise<T, D> {
         Arc::new(Self { latch: Latch::new(), claimed, outcome, driver })
     }
 
-    /// Its one handle.
-    pub(crate) fn handle(self: &Arc<Self>, on_drop: OnDrop) -> Handle<T> {
-        Handle::pending(Arc::<Self>::clone(self), on_drop)
-    }
-
     /// Wins the right to [`fulfil`](Self::fulfil). A lock may be held.
     pub(crate) fn claim(&self) -> bool {
         !self.claimed.swap(true, Ordering::AcqRel)
@@ -50,7 +48,9 @@ impl<T: Send + 'static, D: Driver> Promise<T, D> {
 
     pub(crate) fn fulfil(&self, outcome: Result<T, Error>) {
         *self.outcome.lock() = Some(outcome);
-        self.publish();
+        if let Some(notice) = self.latch.settle() {
+            self.deliver(notice);
+        }
     }
 
     /// Settles with `outcome`, or drops it if another came first.
@@ -78,15 +78,16 @@ impl<T: Send + 'static, D: Driver> Node for Promise<T, D> {
     }
 
     fn drop_outcome(&self) {
-        dispose(self.take());
+        self.driver.unread();
+        node::drop_unread(self.take(), &self.latch);
     }
 
     fn needs(&self) -> Needs<'_> {
         self.driver.needs()
     }
 
-    fn clock(&self) -> Option<Clock> {
-        self.driver.clock()
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        self.driver.timekeeper()
     }
 }
 

@@ -1,17 +1,18 @@
 //! Tells observers and the log what happened to a pool's tasks.
 
-use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tracing::subscriber::NoSubscriber;
-use tracing::{Dispatch, Span, dispatcher};
+use tracing::Span;
 
-use super::{Options, Tag, Task, TaskInfo};
-use crate::Error;
-use crate::context::Carried;
+use super::info::TaskInfo;
+use super::options::Terms;
+use super::tag::Tag;
+use crate::error::Error;
 use crate::metrics::Kinds;
 use crate::sync::contain;
-use crate::time::{Clock, Nanos, between};
+use crate::time::{Nanos, Timekeeper, between};
+use crate::{context, log};
 
 /// Hooks into a pool's tasks. Every method, now and later, has a default.
 ///
@@ -57,12 +58,16 @@ pub trait Observer: Send + Sync + 'static {
 /// A pool's name, clock, labels and observers. Errors and `Unstarted` tasks keep it after the pool.
 pub(crate) struct Reporter {
     pub(crate) pool: Arc<str>,
-    pub(crate) clock: Clock,
+    pub(crate) time: Timekeeper,
     pub(crate) kinds: Kinds,
-    pub(crate) observers: Vec<Box<dyn Observer>>,
+    observers: Vec<Box<dyn Observer>>,
 }
 
 impl Reporter {
+    pub(crate) fn new(pool: &str, time: Timekeeper, observers: Vec<Box<dyn Observer>>) -> Self {
+        Self { pool: pool.into(), time, kinds: Kinds::new(), observers }
+    }
+
     #[inline]
     pub(crate) fn is_observed(&self) -> bool {
         !self.observers.is_empty()
@@ -71,18 +76,27 @@ impl Reporter {
     pub(crate) fn describe(
         &self,
         tag: &Tag,
-        task: Option<&Arc<dyn Task>>,
+        terms: &Terms,
         started: Option<Nanos>,
         now: Nanos,
     ) -> TaskInfo {
-        let options = task.map_or(Options::NONE, |task| task.header().options());
         TaskInfo {
-            kind: options.label.unwrap_or_else(|| self.kinds.label(tag.kind())),
-            id: options.id.clone(),
-            priority: options.priority,
-            location: tag.location,
+            kind: terms.options.label().unwrap_or_else(|| self.kinds.label(tag.kind())),
+            id: terms.options.id(),
+            priority: terms.options.priority,
+            location: tag.site,
             queue_wait: between(tag.since, started.unwrap_or(now)),
             run_time: started.map(|started| between(started, now)),
+        }
+    }
+
+    /// Unlike the other hooks, this one may unwind, which keeps the task from running.
+    pub(super) fn started(&self, info: &dyn Fn() -> TaskInfo) {
+        if self.is_observed() {
+            let info = TaskInfo { run_time: Some(Duration::ZERO), ..info() };
+            for observer in &self.observers {
+                observer.started(&info);
+            }
         }
     }
 
@@ -93,40 +107,45 @@ impl Reporter {
         }
     }
 
-    pub(crate) fn tell(&self, hook: impl Fn(&dyn Observer)) {
+    pub(crate) fn terminated(&self) {
+        self.tell(|observer| observer.terminated());
+    }
+
+    /// Has `error` reported if it is dropped unread, in the span that is current now.
+    pub(crate) fn report_if_unread(self: &Arc<Self>, error: Error, info: TaskInfo) -> Error {
+        error.if_unread(self.report(info, Span::current()))
+    }
+
+    /// The same for a refusal, which is only a loss if its handle was detached. A caller that
+    /// drops a handle which cancels no longer wanted the task.
+    pub(crate) fn report_if_detached(self: &Arc<Self>, error: Error, info: TaskInfo) -> Error {
+        error.if_detached(self.report(info, Span::none()))
+    }
+
+    fn report(self: &Arc<Self>, info: TaskInfo, span: Span) -> impl FnOnce(&Error) + use<> {
+        let reporter = Arc::clone(self);
+        move |error| {
+            context::in_span(&span, || {
+                contain(|| reporter.log(&info, error));
+                reporter.tell(|observer| observer.unread_failure(&info, error));
+            });
+        }
+    }
+
+    fn tell(&self, hook: impl Fn(&dyn Observer)) {
         for observer in &self.observers {
             contain(|| hook(&**observer));
         }
     }
 
-    /// Has `error` reported if it is dropped unread, in the span that is current now.
-    pub(crate) fn guard(self: &Arc<Self>, error: Error, info: TaskInfo) -> Error {
-        let (reporter, span) = (Arc::clone(self), Span::current());
-        error.if_unread(move |error| {
-            Carried::in_span(&span, || {
-                contain(|| reporter.log(&info, error));
-                reporter.tell(|observer| observer.unread_failure(&info, error));
-            });
-        })
-    }
-
     fn log(&self, task: &TaskInfo, error: &Error) {
-        let (pool, text) = (&*self.pool, error.to_string());
-        if dispatcher::get_default(Dispatch::is::<NoSubscriber>) {
-            let line =
-                format!("millpond: nobody read the failure of {task}: {}\n", printable(&text));
-            // If standard error is gone too, the ledger is the only witness left.
-            let _ = io::stderr().write_all(line.as_bytes());
-        } else {
+        let text = error.to_string();
+        if log::has_subscriber() {
+            let (pool, error) = (&*self.pool, text.as_str());
             let (kind, id, location) = (task.kind(), task.id(), task.location());
-            let error = text.as_str();
             tracing::error!(target: "millpond", pool, kind, id, %location, error, "unread failure");
+        } else {
+            log::to_stderr(&format!("nobody read the failure of {task}: {text}"));
         }
     }
-}
-
-/// Spells out control characters, so that a message cannot forge a line or drive a terminal.
-fn printable(text: &str) -> String {
-    let spell = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    text.chars().map(spell).collect()
 }

@@ -1,146 +1,136 @@
-//! Runs one task on the calling thread, and hands on its outcome.
+//! Calls one task's closure on the calling thread, in the task's context.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::{Entry, Inline, Job, Reporter, Tag, Task, TaskInfo};
-use crate::context::Carried;
+use super::closure::Closure;
+use super::entry::Job;
+use super::frame;
+use super::info::TaskInfo;
+use super::record::Task;
+use super::report::Reporter;
+use crate::context::TaskContext;
+use crate::error::{BoxError, Error, ErrorKind};
 use crate::sync::dispose;
-use crate::time::Nanos;
-use crate::{BoxError, Error, ErrorKind};
+
+/// What a thread needs to run a task. A worker has one, which the queue fills for each task.
+pub(crate) struct Runnable {
+    /// The job of a task with a handle.
+    pub(crate) record: Option<Arc<dyn Task>>,
+    pub(crate) context: Option<TaskContext>,
+    /// The job of a task with no handle.
+    pub(crate) closure: Closure,
+}
 
 enum Fault {
     Failed(BoxError),
     Panicked(Box<dyn Any + Send>),
 }
 
-/// One run, for naming it in hooks and errors.
-struct Attempt<'a> {
-    reporter: &'a Arc<Reporter>,
-    tag: &'a Tag,
-    task: Option<&'a Arc<dyn Task>>,
-    started: Nanos,
-}
+/// Describes the running task. It takes a lock, so only observers and failures call it.
+type Describe<'a> = &'a dyn Fn() -> TaskInfo;
 
-/// Calls the closure in its context. A value stays in the task's record. This never unwinds.
-#[inline(always)]
-pub(crate) fn perform(entry: Entry, started: Nanos, reporter: &Arc<Reporter>) -> Result<(), Error> {
-    let tag = &entry.tag;
-    match entry.job {
-        Job::Inline(closure) => {
-            let attempt = Attempt { reporter, tag, task: None, started };
-            if let Err(error) = attempt.announce() {
-                dispose(closure);
-                return Err(error);
-            }
-            attempt.catch(|| {
-                closure.call();
-                Ok(())
-            })
-        }
-        Job::Record(task) => Attempt { reporter, tag, task: Some(&task), started }.run(&*task),
+impl Runnable {
+    pub(crate) fn empty() -> Self {
+        Self { record: None, context: None, closure: Closure::empty() }
     }
-}
 
-/// As [`perform`], where nobody observes. Only a panic asks `which` task it is and when it started,
-/// so that nothing but the closure is copied.
-#[inline(always)]
-pub(crate) fn perform_bare(
-    closure: Inline,
-    which: impl FnOnce() -> (Tag, Nanos),
-    reporter: &Arc<Reporter>,
-) -> Result<(), Error> {
-    catch_unwind(AssertUnwindSafe(|| closure.call())).map_err(|payload| {
-        let (tag, started) = which();
-        Attempt { reporter, tag: &tag, task: None, started }.error(Fault::Panicked(payload))
-    })
-}
-
-/// Tells the observers, then the handle, how a task that ran to its end went.
-pub(crate) fn conclude(
-    task: Option<&Arc<dyn Task>>,
-    outcome: Result<(), Error>,
-    info: impl FnOnce() -> TaskInfo,
-    reporter: &Reporter,
-) {
-    reporter.settled(info, outcome.as_ref().copied());
-    let Some(task) = task else { return };
-    match outcome {
-        Err(error) => task.fail(error),
-        Ok(()) => {
-            if let Some(notice) = task.latch().settle() {
-                notice.deliver(&**task);
-            }
+    /// Fills an empty one.
+    pub(crate) fn load(&mut self, job: Job, context: Option<TaskContext>) {
+        self.context = context;
+        match job {
+            Job::Closure(closure) => self.closure.set(closure),
+            Job::Record(record) => self.record = Some(record),
         }
     }
-}
 
-impl Attempt<'_> {
-    fn run(&self, task: &dyn Task) -> Result<(), Error> {
-        let run = || self.announce().and_then(|()| self.catch(|| task.run()));
-        let outcome = match task.header().take_context() {
-            None => run(),
-            Some(context) => self.in_context(context, &run),
+    /// Runs the task and leaves this empty. A value stays in the record. This never unwinds.
+    #[inline(always)]
+    pub(crate) fn run(&mut self, reporter: &Arc<Reporter>, info: Describe) -> Result<(), Error> {
+        let outcome = if self.context.is_none() && !reporter.is_observed() {
+            catch(|| self.call()).map_err(|fault| fault.into_error(reporter, info))
+        } else {
+            self.run_in_context(reporter, info)
         };
         if outcome.is_err() {
-            task.discard();
+            // An observer or a `wrap` may have kept the closure from being called.
+            dispose(self.closure.take_boxed());
+            if let Some(record) = &self.record {
+                record.discard();
+            }
         }
+        self.record = None;
         outcome
     }
 
+    /// Drops what a closure produced after its task had ended. A failure is reported as unread,
+    /// unless it only passes on the cancellation.
+    pub(crate) fn drop_late_outcome(record: Option<&Arc<dyn Task>>, outcome: Result<(), Error>) {
+        if let Some(record) = record {
+            record.discard();
+        }
+        if let Err(error) = outcome
+            && error.downcast_ref::<Error>().is_some_and(|own| own.kind() == ErrorKind::Cancelled)
+        {
+            error.mark_read();
+        }
+    }
+
     #[inline(always)]
-    fn announce(&self) -> Result<(), Error> {
-        if self.reporter.is_observed() { self.tell_observers() } else { Ok(()) }
-    }
-
-    fn tell_observers(&self) -> Result<(), Error> {
-        let info = self.reporter.describe(self.tag, self.task, Some(self.started), self.started);
-        self.catch(|| {
-            self.reporter.observers.iter().for_each(|observer| observer.started(&info));
-            Ok(())
-        })
-    }
-
-    #[inline]
-    fn catch(&self, f: impl FnOnce() -> Result<(), BoxError>) -> Result<(), Error> {
-        match catch_unwind(AssertUnwindSafe(f)) {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(source)) => Err(self.error(Fault::Failed(source))),
-            Err(payload) => Err(self.error(Fault::Panicked(payload))),
+    fn call(&mut self) -> Result<(), BoxError> {
+        match &self.record {
+            Some(record) => record.run(),
+            None => {
+                self.closure.call();
+                Ok(())
+            }
         }
     }
 
     /// A foreign `wrap` may panic, skip the task or call it twice. The task's own outcome wins.
-    fn in_context(
-        &self,
-        context: Carried,
-        run: &dyn Fn() -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut outcome = None;
-        let wrapped = self.catch(|| {
+    fn run_in_context(&mut self, reporter: &Arc<Reporter>, info: Describe) -> Result<(), Error> {
+        let Some(context) = self.context.take() else {
+            return self.announce_and_call(reporter, info);
+        };
+        let mut outcome: Option<Result<(), Error>> = None;
+        let wrapped = catch(|| {
             context.enter(&mut || {
-                outcome.get_or_insert_with(run);
+                outcome.get_or_insert_with(|| self.announce_and_call(reporter, info));
             });
-            match outcome {
-                Some(_) => Ok(()),
-                None => Err(Carried::SKIPPED.into()),
-            }
+            Ok(())
         });
-        outcome.unwrap_or(wrapped)
+        outcome.unwrap_or_else(|| {
+            let skipped = || Fault::Failed(TaskContext::SKIPPED.into());
+            Err(wrapped.err().unwrap_or_else(skipped).into_error(reporter, info))
+        })
     }
 
+    fn announce_and_call(&mut self, reporter: &Arc<Reporter>, info: Describe) -> Result<(), Error> {
+        let outcome = catch(|| {
+            reporter.started(info);
+            frame::withholding_context(|| self.call())
+        });
+        outcome.map_err(|fault| fault.into_error(reporter, info))
+    }
+}
+
+#[inline(always)]
+fn catch(f: impl FnOnce() -> Result<(), BoxError>) -> Result<(), Fault> {
+    catch_unwind(AssertUnwindSafe(f)).map_err(Fault::Panicked)?.map_err(Fault::Failed)
+}
+
+impl Fault {
     #[cold]
-    fn error(&self, fault: Fault) -> Error {
-        let now = self.reporter.clock.stamp();
-        let info = self.reporter.describe(self.tag, self.task, Some(self.started), now);
-        let who = info.in_pool(&self.reporter.pool);
-        let error = match fault {
-            Fault::Failed(source) => {
+    fn into_error(self, reporter: &Arc<Reporter>, info: Describe) -> Error {
+        let info = info();
+        let who = info.in_pool(&reporter.pool);
+        let error = match self {
+            Self::Failed(source) => {
                 Error::new(ErrorKind::Failed, format!("{who} failed")).caused_by(source)
             }
-            Fault::Panicked(payload) => Error::panicked(who, payload),
+            Self::Panicked(payload) => Error::panicked(who, payload),
         };
-        self.reporter.guard(error, info)
+        reporter.report_if_unread(error, info)
     }
 }

@@ -3,34 +3,71 @@
 use std::mem;
 
 use crate::sync::Lock;
-use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::atomic::{AtomicU8, Ordering};
+use crate::sync::thread::Thread;
 
-/// Called once, with no lock held, when the signal is raised.
-pub(crate) type Listener = Box<dyn FnOnce() + Send>;
+const LOWERED: u8 = 0;
+const RAISED: u8 = 1;
+/// It is raised, and the task knows. What the task returns may then be cut short.
+const SEEN: u8 = 2;
+
+pub(crate) type Hook = Box<dyn FnOnce() + Send>;
+
+/// Told once, with no lock held, when the signal is raised.
+pub(crate) enum Listener {
+    /// A thread that is parked in one of our waits. Waking it runs no user code.
+    Parked(Thread),
+    Hook(Hook),
+}
+
+impl Listener {
+    pub(crate) fn tell(self) {
+        match self {
+            Self::Parked(thread) => thread.unpark(),
+            Self::Hook(hook) => hook(),
+        }
+    }
+}
 
 /// A worker keeps one for all its tasks. It is raised and lowered only under the lock that says
 /// which task is running, so it never reaches the next one.
 #[derive(Default)]
 pub(crate) struct Signal {
-    raised: AtomicBool,
+    state: AtomicU8,
     /// A stack, since the calls that listen nest.
     listeners: Lock<Vec<Listener>>,
 }
 
 impl Signal {
+    /// Looks on behalf of the pool. The task learns nothing from it.
+    #[inline]
     pub(crate) fn is_raised(&self) -> bool {
-        self.raised.load(Ordering::Acquire)
+        self.state.load(Ordering::Acquire) != LOWERED
+    }
+
+    /// Looks on behalf of the task, which from then on counts as interrupted.
+    #[inline]
+    pub(crate) fn observe(&self) -> bool {
+        let state = self.state.load(Ordering::Acquire);
+        if state == RAISED {
+            self.state.store(SEEN, Ordering::Release);
+        }
+        state != LOWERED
     }
 
     #[must_use]
     pub(crate) fn raise(&self) -> Vec<Listener> {
         let mut listeners = self.listeners.lock();
-        self.raised.store(true, Ordering::Release);
+        if !self.is_raised() {
+            self.state.store(RAISED, Ordering::Release);
+        }
         mem::take(&mut listeners)
     }
 
-    pub(crate) fn lower(&self) {
-        self.raised.store(false, Ordering::Release);
+    /// Makes it ready for the next task, and says whether the last one saw it raised.
+    #[inline]
+    pub(crate) fn lower(&self) -> bool {
+        self.is_raised() && self.state.swap(LOWERED, Ordering::AcqRel) == SEEN
     }
 
     /// Gives the listener back if the signal is already raised.
@@ -43,8 +80,30 @@ impl Signal {
         Ok(())
     }
 
-    /// Takes back the latest listener, unless it has been handed out to be called.
+    /// Takes back the latest listener, unless it has been handed out to be told.
     pub(crate) fn unlisten(&self) -> Option<Listener> {
         self.listeners.lock().pop()
+    }
+
+    /// Runs `body`, and has `hook` called if the signal is raised before or during it. The hook may
+    /// still be running afterwards.
+    pub(crate) fn with_hook<R>(
+        &self,
+        hook: impl FnOnce() + Send + 'static,
+        body: impl FnOnce() -> R,
+    ) -> R {
+        struct Listening<'a>(&'a Signal);
+
+        impl Drop for Listening<'_> {
+            fn drop(&mut self) {
+                drop(self.0.unlisten());
+            }
+        }
+
+        if let Err(listener) = self.listen(Listener::Hook(Box::new(hook))) {
+            listener.tell();
+        }
+        let _listening = Listening(self);
+        body()
     }
 }

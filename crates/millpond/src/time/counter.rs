@@ -1,14 +1,19 @@
-//! Cheap timestamps from the CPU's counter, where it ticks at a constant rate.
+//! Cheap timestamps from the CPU's counter, where the kernel trusts it as its own clock.
 //!
 //! Each thread ties the counter to the real clock at least once a millisecond, and measures the
 //! rate between two such anchors. So there is no calibration at start-up, errors cannot add up,
 //! and a counter that jumps only causes an early new anchor.
 
+use super::nanos::Nanos;
+
 pub(super) use imp::stamp;
+
+/// Added to a limit that is measured from a stamp, to cover the stamp's error many times over.
+pub(super) const STAMP_SLACK: Nanos = 100_000;
 
 #[cfg(not(all(target_arch = "x86_64", not(any(loom, miri, millpond_portable)))))]
 mod imp {
-    pub(in crate::time) use crate::time::real_now as stamp;
+    pub(in crate::time) use crate::time::nanos::real_now as stamp;
 }
 
 #[cfg(all(target_arch = "x86_64", not(any(loom, miri, millpond_portable))))]
@@ -18,7 +23,7 @@ mod imp {
     use std::cell::Cell;
     use std::sync::LazyLock;
 
-    use crate::time::{Nanos, real_now};
+    use crate::time::nanos::{Nanos, real_now};
 
     /// How far one anchor is extrapolated, and the least distance that a rate is measured over.
     const REACH: Nanos = 1_000_000;
@@ -40,9 +45,19 @@ mod imp {
             const { Cell::new(Anchor { ticks: 0, nanos: 0, rate: 0, reach: 0 }) };
     }
 
-    static INVARIANT: LazyLock<bool> = LazyLock::new(|| {
-        __cpuid(0x8000_0000).eax >= 0x8000_0007 && __cpuid(0x8000_0007).edx & (1 << 8) != 0
+    const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+
+    static TRUSTED: LazyLock<bool> = LazyLock::new(|| {
+        let invariant =
+            __cpuid(0x8000_0000).eax >= 0x8000_0007 && __cpuid(0x8000_0007).edx & (1 << 8) != 0;
+        is_trusted(invariant, &std::fs::read_to_string(CLOCK_SOURCE).unwrap_or_default())
     });
+
+    /// The processor only claims that its counter's rate is constant. The kernel also checks that
+    /// the cores agree, and picks another clock if they do not.
+    fn is_trusted(invariant: bool, kernel_clock: &str) -> bool {
+        invariant && kernel_clock.trim() == "tsc"
+    }
 
     #[inline]
     fn ticks() -> u64 {
@@ -64,7 +79,7 @@ mod imp {
 
     #[cold]
     fn renew() -> Nanos {
-        if !*INVARIANT {
+        if !*TRUSTED {
             return real_now();
         }
         let (before, nanos, ticks) = (ticks(), real_now(), ticks());
@@ -84,11 +99,19 @@ mod imp {
         ANCHOR.set(Anchor { ticks, nanos, rate, reach });
         nanos
     }
+
+    #[test]
+    fn the_counter_is_trusted_only_where_the_kernel_uses_it() {
+        assert!(is_trusted(true, "tsc\n"));
+        assert!(!is_trusted(false, "tsc\n"));
+        assert!(["hpet\n", "kvm-clock\n", ""].iter().all(|clock| !is_trusted(true, clock)));
+    }
 }
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use crate::time::{STAMP_SLACK, real_now};
+    use super::STAMP_SLACK;
+    use crate::time::nanos::real_now;
 
     #[test]
     fn stamps_stay_within_the_slack_of_real_time() {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::alarm::Alarms;
-use super::{NEVER, Nanos, after};
+use super::alarms::Alarms;
+use super::nanos::{NEVER, Nanos, after};
 
 /// Time that moves only when a test says so. Clones share it.
 ///

@@ -26,12 +26,12 @@ fn close_shuts_down_now_and_reports_as_soon_as_the_work_is_done() {
 #[test]
 fn after_the_grace_close_signals_and_returns_what_never_started() {
     let pool = sized(1, 1, 4).build().unwrap();
-    let sleeper = pool.submit(|| refusal(current::sleep(HOUR))).unwrap();
+    let sleeper = pool.submit(|| current::sleep(HOUR)).unwrap();
     reaches(&pool, |s| s.running == 1);
     let queued = pool.task("late").submit(|| ()).unwrap();
 
     let report = value(pool.close(GLANCE, HOUR));
-    assert_eq!((pool.state(), value(sleeper)), (State::Terminated, ErrorKind::Cancelled));
+    assert_eq!((pool.state(), failure(sleeper)), (State::Terminated, ErrorKind::Cancelled));
     assert!(report.still_running.is_empty());
     assert!(matches!(&report.unstarted[..], [task] if task.info().kind() == "late"));
     drop(report);
@@ -85,21 +85,18 @@ fn each_of_several_closes_gets_a_report_and_a_task_is_in_only_one() {
 }
 
 #[test]
-fn a_parent_whose_child_is_in_the_report_waits_until_that_is_dropped() {
+fn a_parent_whose_child_is_in_the_report_stops_waiting_for_it() {
     let (pool, gate) = (sized(1, 1, 1).build().unwrap(), Gate::default());
     let (children, its_gate) = (pool.task("child"), gate.clone());
-    let parent = pool.task("parent").run(move || {
-        let child = children.run(|| ());
+    let parent = pool.task("parent").run_fallible(move || {
+        let child = children.submit(|| ())?;
         its_gate.pass();
-        child.join().unwrap_err().kind()
+        child.join()
     });
     gate.await_arrivals(1);
     let report = pool.close(Duration::ZERO, Duration::ZERO).join().unwrap();
     gate.open();
     assert_eq!(report.unstarted[0].info().kind(), "child");
     assert_eq!(report.still_running[0].kind(), "parent");
-    assert!(!parent.is_finished());
-
-    drop(report);
-    assert_eq!(parent.join().unwrap(), ErrorKind::Abandoned);
+    assert_eq!(failure(parent), ErrorKind::Cancelled);
 }

@@ -1,6 +1,5 @@
 //! Outcomes reach handles, joined or awaited.
 
-use std::error::Error as _;
 use std::num::ParseIntError;
 use std::task::Poll;
 use std::{io, thread};
@@ -16,7 +15,7 @@ fn a_tasks_own_error_can_be_taken_back_out() {
     assert_eq!(value(pool.submit_fallible(|| "7".parse::<u8>()).unwrap()), 7);
     let error = outcome(pool.submit_fallible(|| "x".parse::<u8>()).unwrap()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Failed);
-    assert!(error.source().unwrap().is::<ParseIntError>());
+    assert!(error.downcast_ref::<ParseIntError>().is_some());
 
     let error = error.into_panic().unwrap_err().downcast::<io::Error>().unwrap_err();
     assert_eq!(error.downcast::<ParseIntError>().unwrap(), "x".parse::<u8>().unwrap_err());
@@ -65,7 +64,10 @@ fn refusals_name_the_pool_and_say_why() {
     spawner.fail();
     let error = spawner.build(sized(1, 1, 1)).execute(|| ()).unwrap_err();
     assert_mentions(&error, &["pool \"test\"", "thread"]);
-    assert_mentions(error.source().expect("the spawner's error"), &["out of threads"]);
+    assert_mentions(
+        error.downcast_ref::<io::Error>().expect("the spawner's error"),
+        &["out of threads"],
+    );
 }
 
 // Contract 42

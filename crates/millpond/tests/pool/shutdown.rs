@@ -89,8 +89,8 @@ fn shutdown_now_signals_running_tasks_and_lets_them_settle_themselves() {
     assert!(pool.shutdown_now().is_empty());
     assert!(!sleeper.is_finished());
     gate.open();
-    assert_eq!(value(sleeper), ErrorKind::Cancelled);
-    assert_eq!((drain(&pool).succeeded, signalled.items()), (2, vec![true]));
+    assert_eq!(failure(sleeper), ErrorKind::Cancelled);
+    assert_eq!((drain(&pool).cancelled, signalled.items()), (2, vec![true]));
 }
 
 // Contract 61
@@ -134,14 +134,16 @@ fn tasks_returned_by_shutdown_now_settle_when_run_or_dropped() {
 fn a_task_may_shut_down_its_own_pool() {
     let pool = sized(1, 1, 4).build().unwrap();
     let (gate, own) = (Gate::default(), pool.clone());
+    let seen = Trail::default();
+    let log = seen.clone();
     let stopper = gate.before(move || {
         own.shutdown();
-        (own.shutdown_now().len(), current::is_cancelled())
+        log.push((own.shutdown_now().len(), current::is_cancelled()));
     });
     let handle = pool.submit(stopper).unwrap();
     pool.execute(|| ()).unwrap();
     gate.open();
-    assert_eq!(value(handle), (1, true));
+    assert_eq!((failure(handle), seen.items()), (ErrorKind::Cancelled, vec![(1, true)]));
     drain(&pool);
 }
 

@@ -8,14 +8,16 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use super::Repeat;
-use crate::context::Carried;
+use super::schedule::Repeat;
+use crate::context::TaskContext;
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::handle::Handle;
 use crate::handle::OnDrop;
 use crate::pool::Booking;
+use crate::pool::Submitter;
 use crate::sync::{Lock, dispose};
-use crate::task::{Driver, Node, Promise, Role, Stop, cascade};
-use crate::time::{self, Clock, Nanos};
-use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
+use crate::task::{Driver, Job, Node, Promise, Role, Stop, cascade};
+use crate::time::{self, Nanos, Timekeeper};
 
 type Series = Promise<(), Plan>;
 
@@ -36,7 +38,7 @@ struct Turn {
 /// What one run hands to the next.
 struct Work {
     closure: Box<dyn FnMut() -> Result<ControlFlow<()>, BoxError> + Send>,
-    context: Option<Carried>,
+    context: Option<TaskContext>,
     due: Nanos,
     started: Option<Nanos>,
     ended: Nanos,
@@ -55,6 +57,7 @@ impl Submitter {
     ///
     /// The first run is due now, or [`after`](Self::after) a delay. The other options apply to each
     /// run. The repeat takes one place of `scheduled_capacity`. Dropping the handle detaches it.
+    /// If it is started in a span, its runs are in a root span, `repeat`, that follows from that one.
     ///
     /// ```
     /// use std::ops::ControlFlow;
@@ -78,12 +81,20 @@ impl Submitter {
     ) -> Result<Handle<()>, Error> {
         let route = self.route();
         if let Some(problem) = when.problem() {
-            let message = format!("pool {:?}: {problem}", route.pool_name());
+            let message = format!("pool {:?}: {problem}", route.reporter().pool);
             return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        // The span that is current now may be a request's, which must be able to close.
+        let mut context = route.capture();
+        if let Some(context) = &mut context {
+            let pool: &str = &route.reporter().pool;
+            context.outlive_span(
+                || tracing::info_span!(target: "millpond", parent: None, "repeat", pool),
+            );
         }
         let work = Work {
             closure: Box::new(f),
-            context: route.capture(),
+            context,
             due: time::after(route.clock().now(), route.delay.unwrap_or_default()),
             started: None,
             ended: 0,
@@ -92,7 +103,7 @@ impl Submitter {
         };
         let (submitter, site) = (self.with_role(Role::Repeat), Location::caller());
         let series = Series::new(Plan { submitter, when, site, turn: Lock::default() });
-        series.book(work, Booking::New).map(|()| series.handle(OnDrop::Detach))
+        series.book(work, Booking::New).map(|()| Handle::pending(series, OnDrop::Detach))
     }
 }
 
@@ -102,13 +113,12 @@ impl Series {
         let route = submitter.route();
         let now = route.clock().now();
         // A run that is being made up has its whole timeout.
-        let times = (now, work.due.max(now));
-        let context = work.context.as_ref().map(Carried::share);
+        let due = work.due.max(now);
+        let context = work.context.as_ref().map(TaskContext::share);
         let baton = Baton { series: Arc::clone(self), work: Some(work) };
-        let (job, mut run) = route.record_in(context, move || baton.run());
-        route.schedule(job, site, times, how)?;
+        let (task, run) = route.record(move || baton.run(), OnDrop::Cancel);
+        route.schedule(route.entry(Job::Record(task), context, site, now), due, how)?;
 
-        run.set_on_drop(OnDrop::Cancel);
         run.subscribe(&Waker::from(Arc::clone(self)));
         let mut turn = turn.lock();
         let unwanted = if turn.stopped { Some(run) } else { turn.run.replace(run) };
@@ -144,11 +154,9 @@ impl Work {
     fn judge(&mut self, run: Result<(), Error>, when: &Repeat) -> ControlFlow<Result<(), Error>> {
         self.failures = if run.is_ok() { 0 } else { self.failures.saturating_add(1) };
         match run {
-            _ if self.finished => ControlFlow::Break(Ok(())),
             Err(error) if error.kind() == ErrorKind::Cancelled => ControlFlow::Break(Err(error)),
-            Err(error) if when.max_failures == Some(self.failures) => {
-                ControlFlow::Break(Err(error))
-            }
+            _ if self.finished => ControlFlow::Break(Ok(())),
+            Err(error) if when.ends_after(self.failures) => ControlFlow::Break(Err(error)),
             _ => ControlFlow::Continue(()),
         }
     }
@@ -167,8 +175,8 @@ impl Driver for Plan {
         dispose(last);
     }
 
-    fn clock(&self) -> Option<Clock> {
-        Some(self.submitter.route().clock().clone())
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        Some(self.submitter.route().reporter().time.clone())
     }
 }
 
@@ -179,7 +187,9 @@ impl Baton {
         let wanted = !self.series.latch().is_settled();
         let Some(work) = self.work.as_mut().filter(|_| wanted) else { return Ok(()) };
         work.started = Some(route.clock().now());
-        let Some(context) = work.context.take() else { return work.call() };
+        let Some(context) = work.context.take_if(|context| context.has_foreign()) else {
+            return work.call();
+        };
         let mut outcome = None;
         work.context = Some(context.share());
         context.enter_foreign(&mut || {
@@ -187,7 +197,7 @@ impl Baton {
             work.context = route.capture();
             outcome.get_or_insert_with(|| work.call());
         });
-        outcome.unwrap_or_else(|| Err(Carried::SKIPPED.into()))
+        outcome.unwrap_or_else(|| Err(TaskContext::SKIPPED.into()))
     }
 }
 

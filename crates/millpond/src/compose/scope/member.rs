@@ -1,15 +1,15 @@
 //! One scoped task: a `'static` record for its outcome, and a cell beside it for its value.
 
 use std::mem;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use super::tracker::{MemberId, Tracked, Tracker};
+use crate::error::{Error, ErrorKind};
 use crate::sync::{Lock, dispose};
-use crate::task::{Latch, Needs, Node, Source, Stop};
-use crate::time::Clock;
-use crate::{Error, ErrorKind};
+use crate::task::{Latch, Needs, Node, Source, Stop, frame};
+use crate::time::Timekeeper;
 
 pub(super) struct Value<T>(Lock<Cell<T>>);
 
@@ -53,6 +53,7 @@ pub(super) struct Member<T> {
     value: Arc<Value<T>>,
     tracker: Weak<Tracker>,
     id: AtomicU64,
+    stopped_by_handle: AtomicBool,
 }
 
 impl<T> Member<T> {
@@ -64,7 +65,13 @@ impl<T> Member<T> {
         // The scope waits on this latch while the handle is still in use, and a subscription replaces
         // whichever waker came first. This keeps that place for the handle.
         task.latch().subscribe(Waker::noop());
-        Arc::new(Self { task, value, tracker: Arc::downgrade(tracker), id: AtomicU64::new(0) })
+        Arc::new(Self {
+            task,
+            value,
+            tracker: Arc::downgrade(tracker),
+            id: AtomicU64::new(0),
+            stopped_by_handle: AtomicBool::new(false),
+        })
     }
 
     fn id(&self) -> MemberId {
@@ -81,8 +88,14 @@ impl<T: Send> Tracked for Member<T> {
         &self.task
     }
 
+    fn was_stopped_by_handle(&self) -> bool {
+        self.stopped_by_handle.load(Ordering::Acquire)
+    }
+
     fn drop_value(&self) {
-        dispose(self.value.close());
+        if let Some(value) = self.value.close() {
+            frame::occupied(|| dispose(value));
+        }
     }
 }
 
@@ -91,7 +104,9 @@ struct Orphan(Weak<Tracker>, MemberId);
 
 impl Wake for Orphan {
     fn wake(self: Arc<Self>) {
-        self.0.upgrade().into_iter().for_each(|tracker| tracker.inherit(self.1));
+        if let Some(tracker) = self.0.upgrade() {
+            tracker.inherit(self.1);
+        }
     }
 }
 
@@ -101,6 +116,8 @@ impl<T: Send> Node for Member<T> {
     }
 
     fn stop(&self, why: Stop) -> bool {
+        // The scope may inherit the outcome before `stop` returns.
+        self.stopped_by_handle.store(true, Ordering::Release);
         self.task.stop(why)
     }
 
@@ -116,8 +133,8 @@ impl<T: Send> Node for Member<T> {
         self.task.needs()
     }
 
-    fn clock(&self) -> Option<Clock> {
-        self.task.clock()
+    fn timekeeper(&self) -> Option<Timekeeper> {
+        self.task.timekeeper()
     }
 
     fn detach(&self) {

@@ -17,10 +17,13 @@ use std::{fmt, mem};
 use member::{Member, Membership, Value};
 use tracker::{Loan, Tracker};
 
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::handle::Handle;
 use crate::handle::OnDrop;
+use crate::join::wait;
 use crate::pool::Caller;
-use crate::task::Role;
-use crate::{BoxError, Error, ErrorKind, Handle, Submitter};
+use crate::pool::Submitter;
+use crate::task::{Role, frame};
 
 /// Submits tasks that borrow. It comes from [`Submitter::scope`], and has that submitter's options.
 ///
@@ -104,7 +107,8 @@ impl Submitter {
     /// result is gone, also after a timeout, `shutdown_now` or a panic.
     ///
     /// An `Err` from `f`, or a failure whose handle is dropped unread, cancels the other tasks, and
-    /// the first of these is returned. A Millpond [`Error`] keeps its kind. A handle that outlives
+    /// the first of these is returned. So is `Cancelled`, if the calling task is signalled or a
+    /// shutdown interrupts one of the tasks. A Millpond [`Error`] keeps its kind. A handle that outlives
     /// the scope gives `Abandoned`. A failure that a combinator has taken belongs to the combined
     /// handle, so join that.
     ///
@@ -126,15 +130,30 @@ impl Submitter {
     ) -> Result<R, Error> {
         let submitter = self.with_role(Role::Scoped);
         let scope = Scope { submitter, tracker: Arc::default(), lifetimes: PhantomData };
-        let fuse = AbortOnUnwind;
-        let ended = catch_unwind(AssertUnwindSafe(|| {
-            f(&scope).map_err(|source| scope.tracker.fail(scope.error_from(source))).ok()
-        }));
-        if ended.is_err() {
-            scope.tracker.fail(ErrorKind::Cancelled.into());
+        let run_and_close = || {
+            let fuse = AbortOnUnwind;
+            let ended = catch_unwind(AssertUnwindSafe(|| {
+                f(&scope).map_err(|source| scope.tracker.fail(scope.error_from(source))).ok()
+            }));
+            if ended.is_err() {
+                scope.tracker.fail(ErrorKind::Cancelled.into());
+            }
+            let failure = scope.tracker.close();
+            mem::forget(fuse);
+            (ended, failure)
+        };
+
+        // The calling task may be busy in `f`, or in a child, when it is signalled.
+        let tracker = Arc::clone(&scope.tracker);
+        let cancel_children = move || tracker.fail(ErrorKind::Cancelled.into());
+        let (ended, failure) = match frame::signal() {
+            Some(signal) => signal.with_hook(cancel_children, run_and_close),
+            None => run_and_close(),
+        };
+        if failure.as_ref().is_some_and(|failure| failure.kind() == ErrorKind::Cancelled) {
+            // If that was the cause, the calling task has now seen its signal.
+            drop(wait::check_signal());
         }
-        let failure = scope.tracker.close();
-        mem::forget(fuse);
         match (ended, failure) {
             (Err(payload), failure) => {
                 drop(failure);
@@ -163,6 +182,7 @@ impl<'s> Scope<'s, '_> {
         &'s self,
         f: impl FnOnce() -> Result<T, E> + Send + 's,
     ) -> Result<Handle<T>, Error> {
+        wait::check_signal()?;
         let (loan, value) = (self.tracker.lend()?, Arc::new(Value::new()));
         let cell = Arc::clone(&value);
         let closure: Closure<'s> = Box::new(move || f().map(|v| cell.put(v)).map_err(Into::into));
@@ -170,7 +190,7 @@ impl<'s> Scope<'s, '_> {
         // `loan`, and `Borrower` ends that only after the closure is gone.
         let closure = unsafe { mem::transmute::<Closure<'s>, Closure<'static>>(closure) };
         let (route, borrower) = (self.submitter.route(), Borrower { closure, _loan: loan });
-        let (job, task) = route.record(move || borrower.call());
+        let (job, task) = route.record(move || borrower.call(), OnDrop::Detach);
 
         let task = task.into_source();
         let member: Arc<dyn Membership<T> + 's> = Member::new(task, value, &self.tracker);
@@ -195,7 +215,7 @@ impl<'s> Scope<'s, '_> {
     }
 
     fn error_from(&self, source: BoxError) -> Error {
-        let pool = self.submitter.route().pool_name();
+        let pool = &self.submitter.route().reporter().pool;
         let message = || format!("a scope in pool {pool:?} failed");
         source.downcast().map_or_else(
             |own| Error::new(ErrorKind::Failed, message()).caused_by(own),

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::join;
+use crate::error::{Error, ErrorKind};
 use crate::join::wait;
+use crate::join::{self, OnSignal};
 use crate::sync::{Guard, Lock};
-use crate::task::{Node, Promise, Source, Stop};
+use crate::task::{Node, Promise, Source, Stop, frame};
 use crate::time::NEVER;
-use crate::{Error, ErrorKind};
 
 pub(super) type MemberId = u64;
 
@@ -17,6 +17,9 @@ pub(super) trait Tracked: Send + Sync {
     fn set_id(&self, id: MemberId);
 
     fn task(&self) -> &Arc<dyn Source<()>>;
+
+    /// Whether its own handle asked for it to be cancelled.
+    fn was_stopped_by_handle(&self) -> bool;
 
     /// Empties its cell for good.
     fn drop_value(&self);
@@ -53,7 +56,9 @@ impl Drop for Loan {
 fn open_gate(mut state: Guard<'_, State>) {
     let gate = state.gate.take();
     drop(state);
-    gate.into_iter().for_each(|gate| gate.settle(Ok(())));
+    if let Some(gate) = gate {
+        gate.settle(Ok(()));
+    }
 }
 
 impl Tracker {
@@ -90,8 +95,12 @@ impl Tracker {
         let mut state = self.0.lock();
         let Some(member) = state.members.remove(&id) else { return };
         match member.task().take() {
-            // Only its own handle or this scope can have cancelled it.
-            Some(Err(error)) if error.kind() != ErrorKind::Cancelled => Self::record(state, error),
+            // A cancel that its own handle asked for is no failure. One by a shutdown is.
+            Some(Err(error))
+                if error.kind() != ErrorKind::Cancelled || !member.was_stopped_by_handle() =>
+            {
+                Self::record(state, error);
+            }
             _ => drop(state),
         }
     }
@@ -123,9 +132,11 @@ impl Tracker {
             if let Some((&id, member)) = state.members.range(joined + 1..).next() {
                 let task = Arc::clone(member.task()) as Arc<dyn Node>;
                 drop(state);
-                match join::until_settled(&task) {
+                // Once a signal has cancelled the tasks, the scope still has to wait for them.
+                let join = || join::until_settled(&task, OnSignal::Leave);
+                match if self.has_failed() { frame::detached(join) } else { join() } {
                     Ok(()) => joined = id,
-                    Err(deadlock) => self.fail(deadlock),
+                    Err(error) => self.fail(error),
                 }
             } else if state.loans > 0 {
                 let gate = Arc::clone(state.gate.insert(Promise::new(())));

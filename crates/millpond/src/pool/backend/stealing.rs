@@ -8,13 +8,16 @@ use std::{io, mem};
 
 use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
-use crate::pool::launch::body_dropped;
-use crate::pool::state::{Body, Shared};
+use super::factory::{Body, body_dropped};
 use crate::sync::Lock;
 use crate::sync::thread::JoinHandle;
 
-#[derive(Default)]
-pub(in crate::pool) struct Scheduler(Lock<Inner>);
+type Spawn<'a> = &'a dyn Fn(u64, Body) -> io::Result<JoinHandle<()>>;
+
+pub(in crate::pool) struct Scheduler {
+    threads: usize,
+    inner: Lock<Inner>,
+}
 
 #[derive(Default)]
 struct Inner {
@@ -25,14 +28,17 @@ struct Inner {
 }
 
 impl Scheduler {
+    pub(super) fn new(threads: usize) -> Self {
+        Self { threads, inner: Lock::default() }
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
     /// Spawns a new worker, after starting the threads if it is the first.
-    pub(in crate::pool) fn start(
-        &self,
-        shared: &Shared,
-        size: usize,
-        worker: Body,
-    ) -> io::Result<()> {
-        let mut inner = self.0.lock();
+    pub(super) fn start(&self, worker: Body, spawn: Spawn) -> io::Result<()> {
+        let mut inner = self.inner.lock();
         if let Some(rayon) = inner.rayon.clone() {
             drop(inner);
             rayon.spawn(worker);
@@ -45,24 +51,26 @@ impl Scheduler {
         drop(inner);
 
         let built = ThreadPoolBuilder::new()
-            .num_threads(size)
-            .spawn_handler(|thread| self.start_thread(shared, thread))
+            .num_threads(self.threads)
+            .spawn_handler(|thread| self.start_thread(thread, spawn))
             // Without a handler, a panic in a job from `rayon::spawn` would abort the process.
             .panic_handler(crate::sync::dispose)
             .build()
             .map(Arc::new);
-        let mut inner = self.0.lock();
+        let mut inner = self.inner.lock();
         inner.rayon = built.as_ref().ok().cloned();
         inner.threads.retain(|thread| !thread.is_finished());
         let early = mem::take(&mut inner.early);
         drop(inner);
         let rayon = built.map_err(io::Error::other)?;
-        early.into_iter().for_each(|worker| rayon.spawn(worker));
+        for worker in early {
+            rayon.spawn(worker);
+        }
         Ok(())
     }
 
     /// Waits for the thread to begin, since rayon would not notice one that never does.
-    fn start_thread(&self, shared: &Shared, thread: ThreadBuilder) -> io::Result<()> {
+    fn start_thread(&self, thread: ThreadBuilder, spawn: Spawn) -> io::Result<()> {
         let (began, beginning) = mpsc::channel();
         let number = thread.index() as u64 + 1;
         let life = move || {
@@ -70,19 +78,19 @@ impl Scheduler {
                 thread.run();
             }
         };
-        let handle = shared.spawn_thread(number, Box::new(life))?;
-        self.0.lock().threads.push(handle);
+        let handle = spawn(number, Box::new(life))?;
+        self.inner.lock().threads.push(handle);
         beginning.recv().map_err(|_| body_dropped())
     }
 
-    pub(in crate::pool) fn resume(&self, worker: Body) {
-        let rayon = self.0.lock().rayon.clone();
+    pub(super) fn resume(&self, worker: Body) {
+        let rayon = self.inner.lock().rayon.clone();
         rayon.expect("the threads outlive every worker").spawn(worker);
     }
 
     /// Lets the threads end, and gives them to be joined.
-    pub(in crate::pool) fn stop(&self) -> Vec<JoinHandle<()>> {
-        let Inner { threads, .. } = mem::take(&mut *self.0.lock());
+    pub(super) fn stop(&self) -> Vec<JoinHandle<()>> {
+        let Inner { threads, .. } = mem::take(&mut *self.inner.lock());
         threads
     }
 }

@@ -74,6 +74,8 @@ pub(super) struct Verdict {
     pub(super) runs: bool,
     /// What the handle and the observer are told.
     pub(super) outcome: Option<ErrorKind>,
+    /// What is reported as a failure that nobody read.
+    pub(super) unread: Option<ErrorKind>,
     /// What the ledger counts, which differs once the task has left the pool.
     pub(super) counted: Option<ErrorKind>,
     /// Whether its closure, if it runs, is signalled.
@@ -147,18 +149,36 @@ impl Case {
             Fate::Discard if !spared && early.is_none() => Some(Discarded),
             _ => None,
         };
+        // The closure always looks at its signal, so a forced stop interrupts it.
+        let told_to_stop = early.is_none() && stop.is_some_and(|(stop, _)| stop.is_forced());
         let outcome = unrun.or(match fate {
+            Fate::TimeOut if !evicted => Some(TimedOut),
+            _ if told_to_stop => Some(Cancelled),
             Fate::Error => Some(Failed),
             Fate::Panic => Some(Panicked),
             Fate::CancelRunning => Some(Cancelled),
             Fate::DropRunning if call == Call::Run => Some(Cancelled),
-            Fate::TimeOut if !evicted => Some(TimedOut),
             _ => None,
         });
-        let told_to_stop = early.is_none() && stop.is_some_and(|(stop, _)| stop.is_forced());
+        // A failure that comes after the task has ended has no handle left to go to.
+        let own_failure = match fate {
+            Fate::Error => Some(Failed),
+            Fate::Panic => Some(Panicked),
+            _ => None,
+        };
+        let unread = match unrun {
+            None => own_failure.filter(|_| call == Call::Execute || told_to_stop),
+            Some(_) => unrun.filter(|_| {
+                evicted
+                    && late_slot
+                    && (call == Call::Execute
+                        || matches!(fate, Fate::DropQueued | Fate::DropRunning))
+            }),
+        };
         Verdict {
             runs: unrun.is_none(),
             outcome,
+            unread,
             counted: if evicted { Some(Abandoned) } else { outcome },
             signalled: told_to_stop || matches!(outcome, Some(Cancelled | TimedOut)),
         }

@@ -14,7 +14,7 @@ use millpond::{
 };
 
 use crate::support::*;
-use case::{Call, Case, Fate, Form, Moment, Stop};
+use case::{Case, Fate, Form, Moment, Stop};
 use subject::{KIND, LIMIT, Probe, Subject};
 
 /// A pool of one thread with room for one task, and what stopping it has given back.
@@ -129,9 +129,7 @@ fn play(case: Case) {
     let mut settled = stage.events.settlements();
     settled.retain(|&(kind, _)| kind == KIND);
     assert_eq!(settled, [(KIND, verdict.outcome)], "the observer");
-    let unread =
-        verdict.outcome.filter(|&kind| case.call == Call::Execute && kind == ErrorKind::Panicked);
-    assert_eq!(stage.events.unread(), Vec::from_iter(unread.map(|kind| (KIND, kind))));
+    assert_eq!(stage.events.unread(), Vec::from_iter(verdict.unread.map(|kind| (KIND, kind))));
 }
 
 fn count(stats: &TaskStats, outcome: Option<ErrorKind>) -> u64 {

@@ -123,11 +123,7 @@ pub(super) fn begin(
         Form::Scoped => {
             let dropped = matches!(fate, Fate::DropQueued | Fate::DropRunning);
             // A failure is the scope's only if nobody reads it.
-            in_scope(
-                task,
-                f,
-                case.verdict().outcome.filter(|&kind| dropped && kind != ErrorKind::Cancelled),
-            )
+            in_scope(task, f, case.verdict().outcome.filter(|_| dropped))
         }
         Form::Repeat => {
             // A late `Break` would end the series well, although its run timed out.

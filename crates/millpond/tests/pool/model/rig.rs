@@ -192,7 +192,10 @@ impl Rig {
     }
 
     fn view(&mut self) -> View {
-        while let Some((id, served)) = self.waiters.pop_front_if(|(_, w)| w.is_finished()) {
+        // Waiters are answered in order, so once one is seen, a second look finds the earliest.
+        while self.waiters.iter().any(|(_, waiter)| waiter.is_finished()) {
+            let first = self.waiters.iter().position(|(_, waiter)| waiter.is_finished());
+            let (id, served) = self.waiters.remove(first.unwrap()).unwrap();
             match served.join() {
                 Ok(slot) => self.slots.push_back((id, slot)),
                 Err(error) => {
@@ -207,6 +210,7 @@ impl Rig {
             state: snapshot.state,
             threads: snapshot.threads,
             largest_threads: snapshot.largest_threads,
+            busy_threads: snapshot.busy_threads,
             queued: snapshot.queued,
             queued_bytes: snapshot.queued_bytes,
             oldest_wait: snapshot.oldest_wait,

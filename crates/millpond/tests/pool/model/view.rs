@@ -16,6 +16,7 @@ pub(super) struct View {
     pub(super) state: State,
     pub(super) threads: usize,
     pub(super) largest_threads: usize,
+    pub(super) busy_threads: usize,
     pub(super) queued: usize,
     pub(super) queued_bytes: usize,
     pub(super) oldest_wait: Duration,

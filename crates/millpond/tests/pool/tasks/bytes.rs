@@ -60,12 +60,13 @@ fn shrinking_the_bound_evicts_nothing_and_raising_it_admits_waiters() {
     let gate = occupy(&pool, 1);
     weighing(&pool, 80).unwrap();
     pool.reconfigure(|s| s.queue_bytes = 50).unwrap();
-    let waiting = pool.task("upload").bytes(40).run(|| ());
-    assert_eq!((pool.snapshot().queued_bytes, pool.snapshot().waiters), (80, 1));
+    let upload = pool.task("upload").bytes(40);
+    let waiting = background(move || upload.submit(|| ()).unwrap());
+    assert_eq!(reaches(&pool, |s| s.waiters == 1).queued_bytes, 80);
     pool.reconfigure(|s| s.queue_bytes = 120).unwrap();
     assert_eq!((pool.snapshot().queued_bytes, pool.snapshot().waiters), (120, 0));
     gate.open();
-    value(waiting);
+    value(waiting.finish());
 }
 
 #[test]

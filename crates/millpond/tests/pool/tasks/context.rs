@@ -94,7 +94,7 @@ fn every_run_of_a_repeat_has_its_context_even_after_a_panic_or_an_expiry() {
         gate.open();
         (0..3).for_each(|_| pass_time(&pool, &clock, TICK));
         value(repeat.unwrap());
-        assert_eq!(runs.items(), [request(7); 3]);
+        assert_eq!(runs.items(), [(Some("repeat"), Some(7), 7); 3]);
     });
 }
 

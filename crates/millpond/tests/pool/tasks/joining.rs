@@ -56,13 +56,13 @@ fn a_join_follows_every_combinator() {
 }
 
 #[test]
-fn a_timed_wait_never_runs_the_task() {
+fn a_timed_wait_never_runs_the_task_in_place() {
     let pool = sized(1, 1, 4).build().unwrap();
     let on = pool.task("t");
     let parent = pool.run(move || {
-        (on.run(|| ()).wait_timeout(GLANCE), refusal(on.run(|| ()).timeout(GLANCE).join()))
+        (on.run(|| ()).wait_timeout(GLANCE), on.run(thread_name).timeout(HOUR).join().unwrap())
     });
-    assert_eq!((value(parent), drain(&pool).started), ((false, ErrorKind::TimedOut), 1));
+    assert_eq!((value(parent), drain(&pool).started), ((false, "test-2".into()), 2));
 }
 
 #[test]

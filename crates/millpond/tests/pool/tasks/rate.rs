@@ -27,10 +27,12 @@ fn a_quiet_time_saves_up_at_most_the_burst() {
 }
 
 #[test]
-fn waiters_are_released_in_order_at_the_rate_even_by_a_late_timer() {
+fn waiters_are_released_in_order_at_the_rate_and_a_late_timer_releases_no_flood() {
     let (limiter, clock) = paced(1.0, |builder| builder);
     let line = [(); 6].map(|()| limiter.acquire());
-    for (step, served) in [(SECOND - TICK, 1), (TICK, 2), (SECOND * 3, 5), (HOUR, 6)] {
+    for (step, served) in
+        [(SECOND - TICK, 1), (TICK, 2), (SECOND * 3, 3), (HOUR, 4), (SECOND, 5), (HOUR, 6)]
+    {
         clock.advance(step);
         assert_eq!(line.each_ref().map(Handle::is_finished), std::array::from_fn(|n| n < served));
     }

@@ -88,11 +88,15 @@ fn keys_keep_their_order_while_tasks_fork() {
 #[test]
 fn shutdown_now_signals_the_running_and_returns_the_queued() {
     let (pool, started) = (stealing(1).build().unwrap(), Gate::default());
-    let running = pool.run(until_signalled(&started));
+    let arrived = started.clone();
+    let running = pool.run(current::with_token(move |token| {
+        arrived.meet(0);
+        eventually(|| token.check().err().ok_or("not signalled"));
+    }));
     started.await_arrivals(1);
     pool.execute(|| ()).unwrap();
     assert_eq!(pool.shutdown_now().len(), 1);
-    value(running);
+    assert_eq!(failure(running), ErrorKind::Cancelled);
     assert_eq!(drain(&pool).abandoned, 1);
 }
 

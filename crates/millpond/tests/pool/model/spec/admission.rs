@@ -64,7 +64,14 @@ impl Model {
         while let Some(&options) = self.waiters.front() {
             match self.check_open(options).map(|()| self.room(options)) {
                 Ok(Some(room)) => self.grant(options, room),
-                Ok(None) => return,
+                Ok(None) => {
+                    // A thread that the first cannot use goes to the first who can.
+                    let Some(later) = self.first_with_a_free_key() else { return };
+                    let Some(room) = self.thread_for(self.waiters[later]) else { return };
+                    let options = self.waiters.remove(later).unwrap();
+                    self.grant(options, room);
+                    continue;
+                }
                 Err(why) => self.counts.add(Err(why)),
             }
             self.waiters.pop_front();
@@ -138,7 +145,18 @@ impl Model {
     }
 
     fn room_for_newcomer(&self, options: Options) -> Option<Room> {
-        self.room(options).filter(|_| self.waiters.is_empty())
+        if self.waiters.is_empty() {
+            return self.room(options);
+        }
+        self.thread_for(options).filter(|_| self.first_with_a_free_key().is_none())
+    }
+
+    fn thread_for(&self, options: Options) -> Option<Room> {
+        self.room(options).filter(|room| *room != Room::Queue)
+    }
+
+    fn first_with_a_free_key(&self) -> Option<usize> {
+        self.waiters.iter().position(|waiter| !self.is_behind(waiter.key, &self.queue))
     }
 
     /// The order of admission.

@@ -40,6 +40,8 @@ pub(super) struct Model {
     queue: Vec<usize>,
     /// With the time that each started.
     on_threads: BTreeMap<usize, Duration>,
+    /// Workers whose task is over, and that are in the observer.
+    observing: usize,
     signalled: BTreeSet<usize>,
     slots: VecDeque<Slot>,
     waiters: VecDeque<Options>,
@@ -61,6 +63,7 @@ impl Model {
             timers: BTreeSet::new(),
             queue: Vec::new(),
             on_threads: BTreeMap::new(),
+            observing: 0,
             signalled: BTreeSet::new(),
             slots: VecDeque::new(),
             waiters: VecDeque::new(),
@@ -111,9 +114,16 @@ impl Model {
             Step::Offer(call, options) => self.offer(call, options),
             Step::End(task, ending) => {
                 self.on_threads.remove(&task);
-                if !self.settle(task, ending.outcome()) || self.state == State::Stopping {
+                // Every task looks at its signal, so one that `shutdown_now` reached is interrupted.
+                let stopping = self.state == State::Stopping;
+                let outcome = if stopping { Err(ErrorKind::Cancelled) } else { ending.outcome() };
+                if !self.settle(task, outcome) || stopping {
                     self.signalled.insert(task);
                 }
+                // The key passes on while the worker is still busy telling the observer.
+                self.observing = 1;
+                self.come_to_rest();
+                self.observing = 0;
             }
             Step::Cancel(task) => {
                 self.reply = Reply::Count(self.settle(task, Err(ErrorKind::Cancelled)).into());
@@ -146,6 +156,7 @@ impl Model {
             state: self.state,
             threads: self.threads,
             largest_threads: self.largest_threads,
+            busy_threads: self.on_threads.len(),
             queued: self.queue.len(),
             queued_bytes: self.queued_bytes(),
             oldest_wait: self

@@ -10,7 +10,7 @@ use super::Model;
 impl Model {
     pub(super) fn come_to_rest(&mut self) {
         self.keep_time();
-        self.threads = self.threads.min(self.shape.max.max(self.on_threads.len()));
+        self.threads = self.threads.min(self.shape.max.max(self.busy()));
         loop {
             // The queue has the first claim on new threads.
             self.grow();
@@ -27,7 +27,7 @@ impl Model {
         if self.state != State::Running {
             // An idle worker stays only for a slot that can still be used.
             let slots = if self.state == State::ShuttingDown { self.slots.len() } else { 0 };
-            self.threads = self.threads.min(self.on_threads.len() + slots);
+            self.threads = self.threads.min(self.busy() + slots);
             if self.threads + slots + self.timers.len() == 0 {
                 self.state = State::Terminated;
             }
@@ -84,6 +84,10 @@ impl Model {
 
     /// Workers that could start a task now.
     pub(super) fn idle(&self) -> usize {
-        if self.paused { 0 } else { self.threads - self.on_threads.len() }
+        if self.paused { 0 } else { self.threads - self.busy() }
+    }
+
+    fn busy(&self) -> usize {
+        self.on_threads.len() + self.observing
     }
 }

@@ -37,24 +37,24 @@ mod tests {
 
     #[test]
     fn two_for_one_timer_leave_one_at_a_time() {
-        let mut minders = TimedSleepers::NONE;
-        minders.add(5);
-        minders.add(5);
-        assert_eq!((minders.covering(4), minders.covering(5)), (0, 2));
-        minders.remove(5);
-        assert_eq!(minders.covering(5), 1);
-        minders.remove(5);
-        assert_eq!(minders.covering(5), 0);
+        let mut sleepers = TimedSleepers::NONE;
+        sleepers.add(5);
+        sleepers.add(5);
+        assert_eq!((sleepers.covering(4), sleepers.covering(5)), (0, 2));
+        sleepers.remove(5);
+        assert_eq!(sleepers.covering(5), 1);
+        sleepers.remove(5);
+        assert_eq!(sleepers.covering(5), 0);
     }
 
     #[test]
     fn one_that_lost_its_place_takes_no_other_with_it() {
-        let mut minders = TimedSleepers::NONE;
-        [9, 7, 5].into_iter().for_each(|due| minders.add(due));
-        minders.remove(9);
-        assert_eq!(minders.0, [5, 7]);
-        minders.remove(7);
-        assert_eq!(minders.0, [5, NEVER]);
+        let mut sleepers = TimedSleepers::NONE;
+        [9, 7, 5].into_iter().for_each(|due| sleepers.add(due));
+        sleepers.remove(9);
+        assert_eq!(sleepers.0, [5, 7]);
+        sleepers.remove(7);
+        assert_eq!(sleepers.0, [5, NEVER]);
     }
 
     #[test]

@@ -1,0 +1,128 @@
+//! The public face of a limiter.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::quota::Quota;
+use super::settings::LimiterSettings;
+use super::snapshot::LimiterSnapshot;
+use super::state::{Permit, Shared};
+use crate::error::Error;
+use crate::handle::Handle;
+use crate::name::check_name;
+use crate::time::Clock;
+
+/// A named limit on one resource, such as a database. Clones share it.
+///
+/// It bounds how many [`Permit`]s are out and how fast they go out. Waiters are served in order, and
+/// nobody passes them. A wait inside a task shows in that pool's
+/// [`limiter_waits`](crate::Snapshot::limiter_waits).
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let database = millpond::Limiter::new("orders-db", 20);
+/// let permit = database.acquire().timeout(Duration::from_millis(200)).join()?; // Or `.await`.
+/// assert_eq!(database.snapshot().in_use, 1);
+/// drop(permit);
+/// # Ok::<(), millpond::Error>(())
+/// ```
+#[derive(Clone)]
+#[doc(alias = "Semaphore", alias = "RateLimiter", alias = "Bulkhead")]
+pub struct Limiter {
+    shared: Arc<Shared>,
+    _owner: Arc<Owner>,
+}
+
+/// Lives for as long as somebody can change the settings.
+struct Owner(Arc<Shared>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.disown();
+    }
+}
+
+impl Limiter {
+    /// At most `concurrency` permits at once. The builder adds a rate and a bound on waiters.
+    ///
+    /// # Panics
+    ///
+    /// If the name is empty or has a control character. The builder gives an error instead.
+    #[track_caller]
+    pub fn new(name: impl Into<String>, concurrency: usize) -> Self {
+        let name: String = name.into();
+        if let Err(invalid) = check_name("limiter", &name) {
+            panic!("{invalid}");
+        }
+        let settings = LimiterSettings { concurrency, ..LimiterSettings::DEFAULT };
+        Self::of(Shared::new(name, Clock::Real, settings))
+    }
+
+    pub(super) fn of(shared: Arc<Shared>) -> Self {
+        Self { _owner: Arc::new(Owner(Arc::clone(&shared))), shared }
+    }
+
+    /// A permit now, or `Full`.
+    #[inline]
+    pub fn try_acquire(&self) -> Result<Permit, Error> {
+        self.shared.permit_now().ok_or_else(|| self.shared.refuse())
+    }
+
+    /// Waits its turn: join it, await it or add a `timeout`. Dropping it gives up the place.
+    ///
+    /// It is `Full` beyond `max_waiters`. It is `ShutDown` if its turn can never come, as when the
+    /// last clone of a limiter is dropped at a `concurrency` of 0.
+    #[inline]
+    #[must_use]
+    pub fn acquire(&self) -> Handle<Permit> {
+        self.shared.permit_now().map_or_else(|| self.shared.line_up(), |permit| Ok(permit).into())
+    }
+
+    /// The name that it was given.
+    pub fn name(&self) -> &str {
+        &self.shared.name
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> LimiterSettings {
+        self.shared.settings()
+    }
+
+    /// Applies all of the edit or none, and returns the old settings.
+    ///
+    /// `edit` runs with no lock held, and again if another change came first.
+    pub fn reconfigure(
+        &self,
+        mut edit: impl FnMut(&mut LimiterSettings),
+    ) -> Result<LimiterSettings, Error> {
+        loop {
+            let old = self.settings();
+            let mut new = old.clone();
+            edit(&mut new);
+            new.check(self.name())?;
+            if self.shared.replace_settings(&old, new) {
+                return Ok(old);
+            }
+        }
+    }
+
+    /// Puts it under a [`Quota`], which allows nothing until its first grant.
+    ///
+    /// It is `Invalid` while the limiter has one already.
+    #[doc(hidden)]
+    pub fn quota(&self) -> Result<Quota, Error> {
+        self.shared.begin_quota().map(|()| Quota(Arc::clone(&self.shared)))
+    }
+
+    /// Gauges and cumulative counters.
+    pub fn snapshot(&self) -> LimiterSnapshot {
+        self.shared.snapshot()
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter").field("name", &self.name()).finish_non_exhaustive()
+    }
+}

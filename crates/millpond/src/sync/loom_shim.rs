@@ -1,0 +1,50 @@
+//! Loom's locks, atomics and threads, so that the models check the shipped code.
+
+pub(super) use loom::sync::Mutex;
+pub(crate) use loom::sync::{MutexGuard as Guard, atomic};
+
+/// Loom's own `unpark` also wakes a thread that is waiting for a mutex, and forgets the token of
+/// one that blocks before it parks. A `Notify` behaves as std does, spurious wake-ups included.
+pub(crate) mod thread {
+    use std::sync::Arc;
+
+    use loom::sync::Notify;
+    pub(crate) use loom::thread::{Builder, JoinHandle, ThreadId};
+
+    #[derive(Clone, Debug)]
+    pub(crate) struct Thread(ThreadId, Arc<Notify>);
+
+    loom::thread_local! {
+        static CURRENT: Thread = Thread(loom::thread::current().id(), Arc::default());
+    }
+
+    impl Thread {
+        pub(crate) fn id(&self) -> ThreadId {
+            self.0
+        }
+
+        pub(crate) fn unpark(&self) {
+            self.1.notify();
+        }
+    }
+
+    pub(crate) fn current() -> Thread {
+        CURRENT.with(Thread::clone)
+    }
+
+    pub(crate) fn park() {
+        current().1.wait();
+    }
+}
+
+/// Time stands still in a model, so only a wait of zero ever times out.
+pub(crate) fn park_timeout(_: std::time::Duration) {
+    thread::park();
+}
+
+macro_rules! per_thread {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;) => {
+        loom::thread_local!(static $name: $type = $init);
+    };
+}
+pub(crate) use per_thread;

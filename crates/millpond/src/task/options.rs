@@ -1,0 +1,148 @@
+//! What a submitter asks for a task, and the terms on which a pool holds it.
+
+use std::sync::Arc;
+
+use super::key::Key;
+use crate::time::{Clock, NEVER, Nanos};
+
+/// What a `Submitter` adds to a task. Every task that has any carries a copy, so it is kept small.
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    names: Option<Arc<Names>>,
+    pub(crate) key: Option<Key>,
+    pub(crate) bytes: usize,
+    /// `NEVER` if it has none.
+    pub(crate) timeout: Nanos,
+    pub(crate) priority: i32,
+    pub(crate) role: Role,
+}
+
+#[derive(Debug)]
+struct Names {
+    /// The kind, if it has no row of its own in the ledger.
+    label: Option<&'static str>,
+    id: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Plain,
+    /// One run of a repeat, which `shutdown` cancels.
+    Repeat,
+    /// It borrows from a scope, so it never leaves its pool.
+    Scoped,
+}
+
+impl Options {
+    pub(crate) const NONE: Self =
+        Self { names: None, key: None, bytes: 0, timeout: NEVER, priority: 0, role: Role::Plain };
+
+    #[inline]
+    pub(crate) fn is_none(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                names: None,
+                key: None,
+                bytes: 0,
+                timeout: NEVER,
+                priority: 0,
+                role: Role::Plain
+            }
+        )
+    }
+
+    pub(crate) fn label(&self) -> Option<&'static str> {
+        self.names.as_ref()?.label
+    }
+
+    pub(crate) fn id(&self) -> Option<Arc<str>> {
+        self.names.as_ref()?.id.clone()
+    }
+
+    pub(crate) fn set_names(&mut self, label: Option<&'static str>, id: Option<Arc<str>>) {
+        self.names = Some(Arc::new(Names { label, id }));
+    }
+}
+
+/// A task's options, and what its pool has made of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Terms {
+    pub(crate) options: Options,
+    /// When its own `timeout` ends.
+    pub(crate) deadline: Nanos,
+    pub(crate) origin: Origin,
+    pub(crate) standing: Standing,
+    /// A thread was free for it, so its bytes do not count against `queue_bytes`.
+    pub(crate) weightless: bool,
+}
+
+/// How a task came into the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Submission,
+    /// Through a slot or a scope, so it cannot be discarded.
+    Reservation,
+    /// It fell due. It cannot be discarded, and counts against `scheduled_capacity`.
+    Schedule,
+}
+
+/// What a queued task is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// The next free worker may take it.
+    Ready,
+    /// A thread is being started for it.
+    Claimed,
+    /// Another task holds its key.
+    Blocked,
+}
+
+impl Terms {
+    /// The terms of a submission with no options. The queue does not store them.
+    pub(crate) const PLAIN: Self = Self {
+        options: Options::NONE,
+        deadline: NEVER,
+        origin: Origin::Submission,
+        standing: Standing::Ready,
+        weightless: false,
+    };
+
+    /// The terms of a task whose timeout begins at `due`.
+    #[inline]
+    pub(crate) fn new(options: Options, due: Nanos, clock: &Clock) -> Self {
+        let deadline = clock.surely_after(due, options.timeout);
+        Self::with_deadline(options, deadline)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_deadline(options: Options, deadline: Nanos) -> Self {
+        Self {
+            deadline,
+            origin: match options.role {
+                Role::Scoped => Origin::Reservation,
+                Role::Plain | Role::Repeat => Origin::Submission,
+            },
+            standing: Standing::Ready,
+            weightless: false,
+            options,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn or_plain(terms: Option<&Self>) -> &Self {
+        terms.unwrap_or(const { &Self::PLAIN })
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.options.is_none()
+            && self.origin == Origin::Submission
+            && self.standing == Standing::Ready
+    }
+
+    /// What it is charged against `queue_bytes`.
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        if self.weightless { 0 } else { self.options.bytes }
+    }
+}
