@@ -8,20 +8,32 @@ mod support;
 
 mod admission;
 mod bursts;
+mod busy_workers;
 mod cancellation;
 mod close;
 mod combinations;
 mod destructors;
+mod errors;
+#[cfg(all(target_os = "linux", not(millpond_portable)))]
+mod exit;
 mod extremes;
+mod failed_starts;
 mod footprint;
+#[cfg(all(target_os = "linux", not(millpond_portable)))]
+mod fork;
 mod handles;
 mod histogram;
+mod interruption;
 mod java_sample;
 mod logging;
+mod lost_work;
+mod mass_timers;
 mod model;
 mod observers;
 mod overflow;
 mod pause;
+#[cfg(all(target_os = "linux", not(millpond_portable)))]
+mod placement;
 mod queues;
 mod reconfigure;
 mod reentry;
@@ -31,7 +43,10 @@ mod shutdown;
 mod slots;
 mod snapshot;
 mod soak;
+mod stuck_cleanup;
 mod tasks;
+#[cfg(all(target_os = "linux", not(millpond_portable)))]
+mod thread_limit;
 mod traits;
 mod waiting;
 mod when_full;

@@ -1,27 +1,36 @@
 //! Task options and composition: timeouts, keys, schedules, combinators, scopes and context.
 
+mod async_callers;
 mod asynchronous;
 mod batches;
 mod bytes;
+mod catching_up;
 mod chains;
 mod completions;
 mod context;
 mod deadlock;
 mod delays;
+mod expiring_heads;
+mod hot_keys;
 mod joining;
 mod keys;
+mod last_resort;
 #[cfg(feature = "tower")]
 mod layer;
 mod limiter;
+mod nested_completions;
 mod quota;
 mod rate;
+mod repeat_spans;
 mod repeats;
 mod scope_endings;
 mod scopes;
+mod signalled_waits;
 #[cfg(feature = "rayon")]
 mod stealing;
 mod steps;
 mod timeouts;
+mod tokens;
 
 use std::time::Duration;
 
