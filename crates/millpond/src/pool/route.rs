@@ -144,9 +144,12 @@ impl<'a> Route<'a> {
             return self.push_without_credit(job.into_job(), context, site, now, caller);
         }
 
-        let mut task = tail.inbox.push(Tag::new(self.kind, site, now), J::CLOSURE_BYTES);
+        let mut task =
+            tail.inbox.push(Tag::new(self.kind, site, now), self.options(), J::CLOSURE_BYTES);
         if let Some(options) = self.options {
-            task.put_terms(|| Terms::with_deadline(options.clone(), deadline));
+            let terms = task.terms();
+            terms.options = options.clone();
+            terms.deadline = deadline;
         }
         if let Some(context) = context {
             task.put_context(context);

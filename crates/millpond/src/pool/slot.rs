@@ -67,7 +67,7 @@ impl Slot {
     fn fill(mut self, job: Job, site: Site) {
         let route = self.submitter.route();
         let mut entry = route.entry(job, route.capture(), site, route.clock().stamp());
-        entry.terms.origin = Origin::Reservation;
+        entry.terms.origin = Origin::Slot;
         let Some(room) = self.held.take() else { return };
         release::update(route.shared, |pool| {
             pool.head.reserved.remove(room, entry.terms.options.bytes);

@@ -332,7 +332,7 @@ impl Tasks {
     }
 
     fn push(&mut self, mut entry: Entry, inbox: &mut Inbox) -> Seq {
-        let seq = inbox.next_seq();
+        let seq = inbox.next_seq(&entry.terms.options);
         entry.tag = entry.tag.numbered(seq);
         entry.set_state(TaskState::Queued(seq));
         self.queue.push(entry);

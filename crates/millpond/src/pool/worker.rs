@@ -37,6 +37,8 @@ pub(super) struct Worker<'a> {
     idle_since: Option<Nanos>,
     /// Tasks run since it last slept.
     streak: usize,
+    /// It has collected the inbox so recently that it would rather not again before this.
+    gathers_until: Nanos,
 }
 
 enum Action {
@@ -67,6 +69,7 @@ impl<'a> Worker<'a> {
             spinner: Spinner::NEW,
             idle_since: None,
             streak: 0,
+            gathers_until: 0,
         }
     }
 
@@ -105,25 +108,35 @@ impl<'a> Worker<'a> {
         self.idle_since = None;
         let (pool, now) = loop {
             // Run the task with no lock held. This comes back with the workers' lock.
-            let Done { mut head, now } = execute::run(shared, self.runner, &mut self.task);
+            let Done { mut head, mut now } = execute::run(shared, self.runner, &mut self.task);
             self.streak += 1;
+
+            // Collecting a few tasks at a time would keep the submitter's cache lines moving between
+            // the two cores, which slows both. So step aside, and let a batch gather.
+            if now < self.gathers_until && next_without_collecting(shared, &head).is_none() {
+                drop(head);
+                spin::pause(GATHER);
+                now = shared.clock().stamp();
+                head = shared.lock_head();
+            }
 
             // Anything unusual, such as a pause, a waiter or an alarm that is due, needs both locks.
             if self.parker.is_none() || !head.fast_starts.contains(&now) {
                 break (shared.lock_rest(head), now);
             }
 
-            // Tasks in the inbox are younger, so they matter only if they have a higher priority.
-            let place = match head.tasks.queue().next() {
-                Some((priority, place)) if !shared.inbox_outranks(priority) => place,
-                next => {
+            // Take the next task, from the inbox if need be.
+            let place = match next_without_collecting(shared, &head) {
+                Some(place) => place,
+                None => {
                     let mut tail = shared.lock_tail();
-                    if tail.inbox.len() == 0 && next.is_none() {
+                    if tail.inbox.len() == 0 && head.tasks.queue().ready() == 0 {
                         break (PoolGuard::new(shared, head, tail), now);
                     }
                     // Submitters can go on while this worker sorts what they have sent.
                     shared.collect(&mut head, &mut tail);
                     drop(tail);
+                    self.gathers_until = time::after(now, GATHER);
                     head.tasks.admit_collected();
                     let Some((_, place)) = head.tasks.queue().next() else {
                         break (shared.lock_rest(head), now);
@@ -262,6 +275,14 @@ impl<'a> Worker<'a> {
         }
         Action::Leave(earlier)
     }
+}
+
+/// The next task, unless the inbox may have a better one. Tasks in the inbox are younger, so they
+/// matter only if they have a higher priority.
+#[inline(always)]
+fn next_without_collecting(shared: &Shared, head: &Head) -> Option<Place> {
+    let (priority, place) = head.tasks.queue().next()?;
+    (!shared.inbox_outranks(priority)).then_some(place)
 }
 
 /// The task that a worker was started for, if it is still queued and may start. If it may not start

@@ -5,6 +5,7 @@
 //! parts that it has: a closure with no handle, options or context touches two of the five.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::context::TaskContext;
@@ -17,7 +18,7 @@ const CAPACITY: usize = Closures::POSITIONS;
 pub(super) struct Chunk {
     /// A bit for each position whose task is still here.
     live: u64,
-    /// Those of them that are in the line, as `Arrivals` explains.
+    /// Those of them that are in the line, as `lane.rs` explains.
     in_line: u64,
     /// One for each position that has been used, in ascending order of `Seq`.
     tags: Vec<Tag>,
@@ -43,9 +44,10 @@ impl NewTask<'_> {
         self.chunk.tags[self.position].seq()
     }
 
+    /// Gives it plain terms, to be filled in.
     #[inline(always)]
-    pub(crate) fn put_terms(&mut self, terms: impl FnOnce() -> Terms) {
-        self.chunk.terms.put(self.position, terms);
+    pub(crate) fn terms(&mut self) -> &mut Terms {
+        self.chunk.terms.put(self.position, || Terms::PLAIN)
     }
 
     #[inline(always)]
@@ -127,6 +129,12 @@ impl Chunk {
         self.in_line &= !(1 << position);
     }
 
+    /// No task at another position has terms.
+    #[inline]
+    pub(super) fn positions_with_terms(&self) -> Range<usize> {
+        0..self.terms.0.len()
+    }
+
     /// The tag of every task that has been here, also those that have left.
     #[inline]
     pub(super) fn tags(&self) -> &[Tag] {
@@ -143,7 +151,7 @@ impl Chunk {
         })
     }
 
-    /// `guess` is right unless this chunk was merged from others, which leaves gaps in its numbers.
+    /// `guess` is right unless there are gaps in this chunk's numbers, from a merge or from other lanes.
     #[inline(always)]
     pub(super) fn position_of(&self, seq: Seq, guess: usize) -> Option<usize> {
         let position = match self.tags.get(guess) {
@@ -249,13 +257,13 @@ fn clear_and_touch<T>(items: &mut Vec<T>) {
 impl<T> Column<T> {
     /// `position` is past the end.
     #[inline(always)]
-    fn put(&mut self, position: usize, part: impl FnOnce() -> T) {
+    fn put(&mut self, position: usize, part: impl FnOnce() -> T) -> &mut T {
         // As a loop, this shows the compiler that the push cannot grow the list, so it makes the
         // part in place.
         while self.0.len() < position || self.0.len() == self.0.capacity() {
             self.extend_to(position);
         }
-        self.0.push(Some(part()));
+        self.0.push_mut(None).insert(part())
     }
 
     fn put_from(&mut self, position: usize, other: &mut Self, from: usize) {

@@ -4,21 +4,21 @@
 use std::mem;
 
 use super::chunk::{Chunk, NewTask};
-use crate::task::{Seq, Tag};
+use super::lane::{LANES, seq_in_lane};
+use super::spares::{Chunks, IDLE_LIST_CAPACITY, Spares};
+use crate::task::{Options, Seq, Tag};
 
-#[allow(clippy::vec_box, reason = "a chunk is handed from list to list, and is large")]
-pub(super) type Chunks = Vec<Box<Chunk>>;
-
-/// Tasks in order of arrival. Nothing is known of them here but how many they are.
+/// It also numbers the tasks, and chooses their lanes.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Inbox {
     len: usize,
-    last_seq: Seq,
-    /// The chunk that is being filled. It is never empty.
-    open: Option<Box<Chunk>>,
-    /// Empty chunks, which workers have handed back.
-    spares: Chunks,
+    arrivals: u64,
+    /// For each lane, the chunk that is being filled. None is empty.
+    open: [Option<Box<Chunk>>; LANES],
+    /// The priority of each lane. Past the first, 0 marks one that is not yet in use.
+    priorities: [i32; LANES],
+    spares: Spares,
     full: Chunks,
 }
 
@@ -28,62 +28,69 @@ impl Inbox {
         self.len
     }
 
-    /// Also numbers the tasks that enter the queue under both locks, when this is empty.
-    #[inline]
-    pub(crate) fn next_seq(&mut self) -> Seq {
-        self.last_seq += 1;
-        self.last_seq
+    /// Numbers a task that enters the queue under both locks, when this is empty.
+    pub(crate) fn next_seq(&mut self, options: &Options) -> Seq {
+        let lane = self.lane_for(options);
+        self.next_seq_in(lane)
     }
 
     /// Adds a task whose closure, if it has no handle, captures `closure_bytes`. The caller adds its
     /// other parts, each of which is written once, where it stays until the task runs.
     #[inline(always)]
-    pub(crate) fn push(&mut self, tag: Tag, closure_bytes: usize) -> NewTask<'_> {
+    pub(crate) fn push(
+        &mut self,
+        tag: Tag,
+        options: &Options,
+        closure_bytes: usize,
+    ) -> NewTask<'_> {
         self.len += 1;
-        let tag = tag.numbered(self.next_seq());
-        if !self.open.as_ref().is_some_and(|chunk| chunk.has_room(closure_bytes)) {
-            self.open_chunk();
+        let lane = self.lane_for(options);
+        let tag = tag.numbered(self.next_seq_in(lane));
+        if !self.open[lane].as_ref().is_some_and(|chunk| chunk.has_room(closure_bytes)) {
+            self.open_chunk(lane);
         }
-        self.open.as_mut().expect("one was just opened").push(tag)
+        self.open[lane].as_mut().expect("one was just opened").push(tag)
+    }
+
+    /// The first few priorities that a pool sees get a lane each. Every task with a key is in the
+    /// first lane, because the tasks of one key have to be sorted in their order of arrival.
+    #[inline(always)]
+    fn lane_for(&mut self, options: &Options) -> usize {
+        if options.priority == 0 || options.key.is_some() {
+            return 0;
+        }
+        let lane = (1..LANES).find(|lane| [0, options.priority].contains(&self.priorities[*lane]));
+        lane.inspect(|lane| self.priorities[*lane] = options.priority).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn next_seq_in(&mut self, lane: usize) -> Seq {
+        self.arrivals += 1;
+        seq_in_lane(self.arrivals, lane)
     }
 
     #[inline(never)]
-    fn open_chunk(&mut self) {
-        let mut chunk = self.spares.pop().unwrap_or_else(Chunk::new);
-        chunk.reset();
-        self.full.extend(self.open.replace(chunk));
+    fn open_chunk(&mut self, lane: usize) {
+        self.full.extend(self.open[lane].replace(self.spares.take()));
     }
 
     /// Moves every task to `batch`, and takes `spares` in return if they are more than its own.
     #[inline]
-    pub(super) fn hand_over(&mut self, batch: &mut Chunks, spares: &mut Chunks) {
+    pub(super) fn hand_over(&mut self, batch: &mut Chunks, spares: &mut Spares) {
         self.len = 0;
         batch.append(&mut self.full);
-        batch.extend(self.open.take());
+        batch.extend(self.open.iter_mut().filter_map(Option::take));
         if self.spares.len() < spares.len() {
             mem::swap(&mut self.spares, spares);
         }
     }
 
     pub(super) fn has_spare_memory(&self) -> bool {
-        has_spare_memory(&self.spares) || has_spare_memory(&self.full)
+        self.spares.has_spare_memory() || self.full.capacity() > IDLE_LIST_CAPACITY
     }
 
     pub(super) fn trim(&mut self) {
-        trim(&mut self.spares);
+        self.spares.trim();
         self.full.shrink_to(IDLE_LIST_CAPACITY);
     }
-}
-
-/// The empty chunks that each side of an idle pool keeps, so that a trickle of tasks allocates none.
-const IDLE_SPARES: usize = 1;
-pub(super) const IDLE_LIST_CAPACITY: usize = 8;
-
-pub(super) fn has_spare_memory(spares: &Chunks) -> bool {
-    spares.len() > IDLE_SPARES || spares.capacity() > IDLE_LIST_CAPACITY
-}
-
-pub(super) fn trim(spares: &mut Chunks) {
-    spares.truncate(IDLE_SPARES);
-    spares.shrink_to(IDLE_LIST_CAPACITY);
 }

@@ -3,30 +3,34 @@
 //!
 //! Every task takes the same way, whatever its options:
 //!
-//! 1. Its submitter writes it to a chunk of the [`Inbox`].
-//! 2. A worker collects the inbox. The chunks join the [`Arrivals`] as they are. A task that
-//!    has a priority, a key or a deadline also has its number put into the [`Order`].
+//! 1. Its submitter writes it to a chunk of the [`Inbox`], in the lane for its priority.
+//! 2. A worker collects the inbox. The chunks join their [`Lane`]s as they are. A task that has a key
+//!    or a deadline, or whose priority has no lane, also has its number put into the [`Order`].
 //! 3. A worker asks which task is next, and takes it from its chunk.
 //!
 //! No task belongs to a worker before it starts, so any can still be cancelled or expire, and one
 //! that blocks strands no other.
 
-mod arrivals;
 mod chunk;
 mod delays;
 mod inbox;
 mod keys;
+mod lane;
 mod order;
 mod ordered;
+mod spares;
+#[cfg(all(test, not(loom)))]
+mod tests;
 
-use arrivals::Arrivals;
-pub(crate) use arrivals::Place;
+use std::cmp::Reverse;
+
 use chunk::Chunk;
 pub(crate) use chunk::NewTask;
 pub(crate) use delays::Delays;
-use inbox::Chunks;
 pub(crate) use inbox::Inbox;
+use lane::{LANES, Lane, Spot, lane_of};
 use order::Order;
+use spares::{Chunks, IDLE_LIST_CAPACITY, Spares};
 
 use crate::task::{Entry, Key, Role, Runnable, Seq, Standing, Tag, Terms};
 use crate::time::Nanos;
@@ -34,22 +38,34 @@ use crate::time::Nanos;
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Queue {
-    arrivals: Arrivals,
+    /// The highest index of a lane that has ever had a task.
+    last_lane: usize,
+    lanes: [Lane; LANES],
+    /// The priority of the tasks that are in each lane's line.
+    priorities: [i32; LANES],
     order: Order,
+    spares: Spares,
     /// What has been taken from the inbox and not yet sorted. It is empty whenever the lock is free.
     batch: Chunks,
+}
+
+/// Where a task is, until the next task is added or taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    lane: usize,
+    spot: Spot,
 }
 
 impl Queue {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.arrivals.len()
+        self.used_lanes().iter().map(Lane::len).sum()
     }
 
     /// Tasks that any worker may take now.
     #[inline]
     pub(crate) fn ready(&self) -> usize {
-        self.arrivals.line_len() + self.order.ready()
+        self.used_lanes().iter().map(Lane::line_len).sum::<usize>() + self.order.ready()
     }
 
     /// Tasks that are waiting for their key.
@@ -74,12 +90,13 @@ impl Queue {
 
     #[inline]
     pub(crate) fn find(&self, seq: Seq) -> Option<Place> {
-        self.arrivals.find(seq)
+        let lane = lane_of(seq);
+        Some(Place { lane, spot: self.lanes[lane].find(seq)? })
     }
 
     #[inline]
     pub(crate) fn at(&self, place: Place) -> (&Tag, &Terms) {
-        self.arrivals.get(place)
+        self.lanes[place.lane].get(place.spot)
     }
 
     pub(crate) fn get(&self, seq: Seq) -> Option<(&Tag, &Terms)> {
@@ -87,28 +104,37 @@ impl Queue {
     }
 
     pub(crate) fn oldest(&self) -> Option<&Tag> {
-        self.arrivals.oldest()
+        self.used_lanes().iter().filter_map(Lane::oldest).min_by_key(|tag| tag.seq())
     }
 
-    /// The priority and the place of the next task to start.
+    /// The priority and the place of the next task to start: the oldest of the highest priority.
     #[inline(always)]
     pub(crate) fn next(&self) -> Option<(i32, Place)> {
-        if self.order.ready() == 0 {
-            Some((0, self.arrivals.first_in_line()?))
-        } else {
-            self.next_of_all()
+        let mut lane = 0;
+        for other in 1..=self.last_lane {
+            let outranks =
+                self.priorities[other] > self.priorities[lane] || self.lanes[lane].line_len() == 0;
+            if outranks && self.lanes[other].line_len() > 0 {
+                lane = other;
+            }
         }
+        let in_line = self.lanes[lane]
+            .first_in_line()
+            .map(|spot| (self.priorities[lane], Place { lane, spot }));
+        if self.order.ready() == 0 { in_line } else { self.next_of_either(in_line) }
     }
 
-    fn next_of_all(&self) -> Option<(i32, Place)> {
+    /// The better of the next task of the order and the next of the lines.
+    fn next_of_either(&self, in_line: Option<(i32, Place)>) -> Option<(i32, Place)> {
         let (priority, seq) = self.order.next()?;
-        if priority <= 0
-            && let Some(first) = self.arrivals.first_in_line()
-            && (priority < 0 || self.at(first).0.seq() < seq)
-        {
-            return Some((0, first));
+        match in_line {
+            Some((own, place))
+                if (own, Reverse(self.at(place).0.seq())) > (priority, Reverse(seq)) =>
+            {
+                in_line
+            }
+            _ => Some((priority, self.find(seq)?)),
         }
-        Some((priority, self.find(seq)?))
     }
 
     /// The earliest end of a task's own timeout.
@@ -119,13 +145,17 @@ impl Queue {
 
     /// Must be called before either of the next two methods.
     pub(crate) fn prepare_to_discard(&mut self) {
-        self.order.list_blocked(self.arrivals.with_terms());
+        // Every task that has a key is in the first lane.
+        self.order.list_blocked(self.lanes[0].with_terms());
     }
 
     /// The priority and the number of the oldest task of the lowest priority that may be discarded.
     pub(crate) fn victim(&self) -> Option<(i32, Seq)> {
-        let first = self.arrivals.first_in_line().map(|place| (0, self.at(place).0.seq()));
-        first.into_iter().chain(self.order.victim()).min()
+        let firsts = self.used_lanes().iter().zip(self.priorities);
+        let in_line = firsts.filter_map(|(lane, priority)| {
+            Some((priority, lane.get(lane.first_in_line()?).0.seq()))
+        });
+        in_line.chain(self.order.victim()).min()
     }
 
     /// Whether discarding tasks of at most `priority` could free `bytes`.
@@ -144,30 +174,56 @@ impl Queue {
         if self.scheduled() == 0 {
             return Vec::new();
         }
-        let repeats = self.arrivals.with_terms().filter(|(_, t)| t.options.role == Role::Repeat);
-        repeats.map(|(tag, _)| tag.seq()).collect()
+        let tasks = self.used_lanes().iter().flat_map(Lane::with_terms);
+        tasks
+            .filter(|(_, terms)| terms.options.role == Role::Repeat)
+            .map(|(tag, _)| tag.seq())
+            .collect()
     }
 
     /// Empties the inbox. This is all that needs the submitters' lock; [`sort`](Self::sort) must follow.
     #[inline]
     pub(crate) fn collect(&mut self, inbox: &mut Inbox) {
-        inbox.hand_over(&mut self.batch, self.arrivals.spares());
+        inbox.hand_over(&mut self.batch, &mut self.spares);
     }
 
     /// Puts the collected tasks in order, and shows their tags to `arrived`.
     #[inline]
     pub(crate) fn sort(&mut self, mut arrived: impl FnMut(&[Tag])) {
-        for mut chunk in self.batch.drain(..) {
+        let mut batch = std::mem::take(&mut self.batch);
+        for mut chunk in batch.drain(..) {
             arrived(chunk.tags());
-            add_to_order(&mut chunk, &mut self.order);
-            self.arrivals.append(chunk);
+            let lane = self.open_lane(chunk.tags()[0].seq(), Terms::or_plain(chunk.terms(0)));
+            chunk.put_all_in_line();
+            for position in chunk.positions_with_terms() {
+                let seq = chunk.tags()[position].seq();
+                let terms = chunk.terms_mut(position);
+                if terms.is_some_and(|terms| !self.order.add(seq, terms, self.priorities[lane])) {
+                    chunk.leave_line(position);
+                }
+            }
+            self.lanes[lane].append(chunk, &mut self.spares);
         }
+        self.batch = batch;
     }
 
     /// Adds a task directly. Its number is the highest so far, and the inbox is empty.
     pub(crate) fn push(&mut self, mut entry: Entry) {
-        let in_line = self.order.add(entry.tag.seq(), &mut entry.terms);
-        self.arrivals.push(entry, in_line);
+        let seq = entry.tag.seq();
+        let lane = self.open_lane(seq, &entry.terms);
+        let in_line = self.order.add(seq, &mut entry.terms, self.priorities[lane]);
+        self.lanes[lane].push(entry, in_line, &mut self.spares);
+    }
+
+    /// The lane that the inbox chose for a task. Past the first, all its tasks have one priority.
+    #[inline]
+    fn open_lane(&mut self, seq: Seq, terms: &Terms) -> usize {
+        let lane = lane_of(seq);
+        if lane > 0 {
+            self.priorities[lane] = terms.options.priority;
+            self.last_lane = self.last_lane.max(lane);
+        }
+        lane
     }
 
     /// Takes out a task that is not blocked, to run it. It holds its key until
@@ -181,8 +237,9 @@ impl Queue {
         terms: &mut Option<Terms>,
     ) {
         let order = &mut self.order;
-        self.arrivals.take(
-            place,
+        self.lanes[place.lane].take(
+            place.spot,
+            &mut self.spares,
             #[inline(always)]
             |chunk, position| {
                 remove_from_order(chunk, position, order);
@@ -194,8 +251,8 @@ impl Queue {
 
     /// Takes out a task that will not run here. If it held its key, that passes on.
     pub(crate) fn remove(&mut self, seq: Seq) -> Option<Entry> {
-        let (place, order) = (self.arrivals.find(seq)?, &mut self.order);
-        let entry = self.arrivals.take(place, |chunk, position| {
+        let (place, order) = (self.find(seq)?, &mut self.order);
+        let entry = self.lanes[place.lane].take(place.spot, &mut self.spares, |chunk, position| {
             remove_from_order(chunk, position, order);
             chunk.take_entry(position)
         });
@@ -207,7 +264,7 @@ impl Queue {
         Some(entry)
     }
 
-    /// Passes a key to the next task in its line.
+    /// Passes a key to the next task that waits for it.
     pub(crate) fn release(&mut self, key: Key) {
         if let Some(next) = self.order.release(key) {
             self.set_standing(next, Standing::Ready);
@@ -216,39 +273,32 @@ impl Queue {
 
     /// Does nothing if the task has left the queue.
     pub(crate) fn set_standing(&mut self, seq: Seq, standing: Standing) {
-        if let Some(place) = self.arrivals.find(seq) {
-            let was_in_line = self.arrivals.leave_line(place);
-            self.order.set_standing(seq, self.arrivals.terms_mut(place), standing, was_in_line);
+        if let Some(Place { lane, spot }) = self.find(seq) {
+            let was_in_line = self.lanes[lane].leave_line(spot);
+            self.order.set_standing(seq, self.lanes[lane].terms_mut(spot), standing, was_in_line);
         }
     }
 
     /// Whether [`trim`](Self::trim) would free anything.
     pub(crate) fn has_spare_memory(&self, inbox: &Inbox) -> bool {
-        self.arrivals.has_spare_memory()
+        self.used_lanes().iter().any(Lane::has_spare_memory)
+            || self.spares.has_spare_memory()
             || self.order.has_spare_memory()
             || inbox.has_spare_memory()
     }
 
     /// Gives back the memory that a burst left behind.
     pub(crate) fn trim(&mut self, inbox: &mut Inbox) {
-        self.arrivals.trim();
+        self.lanes.iter_mut().for_each(Lane::trim);
+        self.spares.trim();
         self.order.trim();
-        self.batch.shrink_to(inbox::IDLE_LIST_CAPACITY);
+        self.batch.shrink_to(IDLE_LIST_CAPACITY);
         inbox.trim();
     }
-}
 
-/// `chunk` comes from the inbox, so its tasks have consecutive numbers and none has left.
-#[inline]
-fn add_to_order(chunk: &mut Chunk, order: &mut Order) {
-    chunk.put_all_in_line();
-    if chunk.is_plain() {
-        return;
-    }
-    for (position, seq) in (0..chunk.tags().len()).zip(chunk.tags()[0].seq()..) {
-        if chunk.terms_mut(position).is_some_and(|terms| !order.add(seq, terms)) {
-            chunk.leave_line(position);
-        }
+    #[inline]
+    fn used_lanes(&self) -> &[Lane] {
+        &self.lanes[..=self.last_lane]
     }
 }
 

@@ -1,6 +1,6 @@
 //! The order in which queued tasks start, expire and are discarded. It holds only their numbers.
 //!
-//! The tasks that are in the line of `Arrivals` are not listed here by priority. `Queue` merges the two.
+//! The tasks that are in a lane's line are not listed here by priority. `Queue` merges the two.
 
 use std::mem;
 
@@ -59,10 +59,10 @@ impl Order {
         self.scheduled
     }
 
-    /// Adds the newest task. It takes its key, or else becomes `Blocked`. True if it belongs in the
-    /// line, in which case only its key and its deadline are kept here.
+    /// Adds the newest task. It takes its key, or else becomes `Blocked`. True if it belongs in its
+    /// lane's line, in which case only its key and its deadline are kept here.
     #[inline]
-    pub(super) fn add(&mut self, seq: Seq, terms: &mut Terms) -> bool {
+    pub(super) fn add(&mut self, seq: Seq, terms: &mut Terms, lane_priority: i32) -> bool {
         if terms.options.key.is_some_and(|key| !self.keys.acquire(key, seq)) {
             terms.standing = Standing::Blocked;
         }
@@ -72,8 +72,9 @@ impl Order {
         self.bytes = self.bytes.wrapping_add(terms.weight());
         self.scheduled += usize::from(terms.origin == Origin::Schedule);
         // A task that weighs something is listed so that `victims_up_to` finds it.
-        let in_line = (terms.standing, terms.origin) == (Standing::Ready, Origin::Submission)
-            && terms.options.priority == 0
+        let in_line = terms.standing == Standing::Ready
+            && !terms.is_spared()
+            && terms.options.priority == lane_priority
             && terms.weight() == 0;
         if !in_line {
             self.list(seq, terms);
@@ -82,6 +83,7 @@ impl Order {
     }
 
     /// Forgets a task. One that held its key still does, until [`release`](Self::release).
+    #[inline]
     pub(super) fn remove(&mut self, seq: Seq, terms: &Terms, was_in_line: bool) {
         if !was_in_line {
             self.unlist(seq, terms);
@@ -168,12 +170,10 @@ impl Order {
     /// A claimed task is in none: it has a thread, and discarding it would free no room.
     #[inline]
     fn set_for(&mut self, terms: &Terms) -> Option<&mut OrderedSet> {
-        match (terms.standing, terms.origin) {
-            (Standing::Ready, Origin::Submission) => Some(&mut self.ready),
-            (Standing::Ready, _) => Some(&mut self.ready_and_spared),
-            (Standing::Blocked, Origin::Submission) if self.lists_blocked => {
-                Some(&mut self.blocked)
-            }
+        match (terms.standing, terms.is_spared()) {
+            (Standing::Ready, false) => Some(&mut self.ready),
+            (Standing::Ready, true) => Some(&mut self.ready_and_spared),
+            (Standing::Blocked, false) if self.lists_blocked => Some(&mut self.blocked),
             (Standing::Blocked | Standing::Claimed, _) => None,
         }
     }

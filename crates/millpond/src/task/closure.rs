@@ -20,8 +20,8 @@ type Boxed = Box<dyn FnOnce() + Send>;
 /// The most words that a closure may capture: 256 bytes. A larger one is boxed first.
 const MAX_WORDS: usize = 32;
 const SMALL_WORDS: usize = 4;
-/// The words of one [`Closures`]: 4 KiB.
-const SPACE: usize = 512;
+/// The words of one [`Closures`]: 8 KiB.
+const SPACE: usize = 1024;
 
 /// What can be done with a closure whose type has been erased.
 struct Shape {

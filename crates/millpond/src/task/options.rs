@@ -81,9 +81,8 @@ pub(crate) struct Terms {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Submission,
-    /// Through a slot or a scope, so it cannot be discarded.
-    Reservation,
-    /// It fell due. It cannot be discarded, and counts against `scheduled_capacity`.
+    Slot,
+    /// It fell due, and counts against `scheduled_capacity`.
     Schedule,
 }
 
@@ -111,22 +110,7 @@ impl Terms {
     /// The terms of a task whose timeout begins at `due`.
     #[inline]
     pub(crate) fn new(options: Options, due: Nanos, clock: &Clock) -> Self {
-        let deadline = clock.surely_after(due, options.timeout);
-        Self::with_deadline(options, deadline)
-    }
-
-    #[inline(always)]
-    pub(crate) fn with_deadline(options: Options, deadline: Nanos) -> Self {
-        Self {
-            deadline,
-            origin: match options.role {
-                Role::Scoped => Origin::Reservation,
-                Role::Plain | Role::Repeat => Origin::Submission,
-            },
-            standing: Standing::Ready,
-            weightless: false,
-            options,
-        }
+        Self { deadline: clock.surely_after(due, options.timeout), options, ..Self::PLAIN }
     }
 
     #[inline]
@@ -138,6 +122,12 @@ impl Terms {
         self.options.is_none()
             && self.origin == Origin::Submission
             && self.standing == Standing::Ready
+    }
+
+    /// Whether it is never discarded to make room. A slot, a scope or a timer has promised it a place.
+    #[inline]
+    pub(crate) fn is_spared(&self) -> bool {
+        self.origin != Origin::Submission || self.options.role == Role::Scoped
     }
 
     /// What it is charged against `queue_bytes`.
