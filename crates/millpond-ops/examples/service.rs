@@ -39,7 +39,11 @@ fn main() -> Result<(), BoxError> {
     for (name, left) in &report.pools {
         let done = registry.status(name)?.totals.succeeded;
         let (unstarted, running) = (left.unstarted.len(), left.still_running.len());
-        println!("{name}: {done} done, {unstarted} never started, {running} still running");
+        let interrupted = left.interrupted.len();
+        println!(
+            "{name}: {done} done, {unstarted} never started, {interrupted} interrupted, \
+             {running} still running"
+        );
     }
     Ok(())
 }

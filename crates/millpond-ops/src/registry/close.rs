@@ -16,11 +16,9 @@ pub struct CloseReport {
 }
 
 impl CloseReport {
-    /// Whether every task finished or stopped, and none was left unstarted.
+    /// Whether every pool finished all the work that it had accepted, and its threads are gone.
     pub fn is_clean(&self) -> bool {
-        self.pools
-            .iter()
-            .all(|(_, left)| left.unstarted.is_empty() && left.still_running.is_empty())
+        self.pools.iter().all(|(_, left)| left.is_clean())
     }
 }
 

@@ -42,6 +42,8 @@ struct Account {
     ledger: Counts,
     /// Tasks that the second phase took from the queue. The ledger has them as abandoned.
     unstarted: usize,
+    /// Tasks that the second phase cut short. The ledger has them as cancelled.
+    interrupted: usize,
     still_running: Vec<RunningTask>,
 }
 
@@ -51,6 +53,7 @@ impl Account {
             name: name.to_owned(),
             ledger: registry.status(name)?.totals,
             unstarted: left.unstarted.len(),
+            interrupted: left.interrupted.len(),
             still_running: registry.running(name)?,
         })
     }
@@ -81,7 +84,11 @@ fn ending(clean: bool, pools: &[Account]) -> String {
     }
     let unstarted = pools.iter().map(|pool| pool.unstarted).sum();
     let running: usize = pools.iter().map(|pool| pool.still_running.len()).sum();
-    format!("Shutdown abandoned {}, and left {running} running.", count(unstarted, "queued task"))
+    let interrupted: usize = pools.iter().map(|pool| pool.interrupted).sum();
+    let abandoned = count(unstarted, "queued task");
+    format!(
+        "Shutdown abandoned {abandoned}, interrupted {interrupted}, and left {running} running."
+    )
 }
 
 fn verdicts(scenes: &[Scene]) -> Table {

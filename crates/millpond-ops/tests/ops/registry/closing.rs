@@ -50,6 +50,18 @@ fn a_stuck_task_is_reported_and_the_other_pools_still_close() {
 }
 
 #[test]
+fn a_close_that_cuts_a_task_short_is_not_clean() {
+    let (registry, _folder) = on_the_real_clock();
+    let front = registry.pool("front").unwrap();
+    front.task("export").execute(|| drop(millpond::current::sleep(DEADLINE))).unwrap();
+    eventually(|| !registry.running("front").unwrap().is_empty());
+
+    let report = registry.close(&["front"], Duration::ZERO, DEADLINE).unwrap();
+    assert_eq!(report.pools[0].1.interrupted[0].kind(), "export");
+    assert!(!report.is_clean());
+}
+
+#[test]
 fn an_unknown_name_closes_nothing() {
     let service = Service::new(CONFIG);
     let closed = service.close(&["front", "bakc"], DEADLINE, DEADLINE);
