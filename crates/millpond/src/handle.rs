@@ -47,9 +47,10 @@ impl<T> Handle<T> {
     /// Blocks for the outcome.
     ///
     /// A worker that waits for a task of its own pool, when there is no other thread for it, runs
-    /// that task in place. So hold no lock or `RefCell` that the task needs. Inside any task, the
-    /// wait fails with `Cancelled` once that task is signalled, and with `Deadlock` if it provably
-    /// cannot end. The handle is then dropped as usual.
+    /// that task in place, or lends its place to an extra thread if the task can time out. So hold
+    /// no lock or `RefCell` that the task needs. Inside any task, the wait fails with `Cancelled`
+    /// once that task is signalled, and with `Deadlock` if it provably cannot end. The handle is
+    /// then dropped as usual.
     #[doc(alias = "get")]
     #[inline]
     pub fn join(mut self) -> Result<T, Error> {

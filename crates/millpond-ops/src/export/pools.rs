@@ -28,8 +28,11 @@ pub(super) fn describe(pools: &[PoolView], out: &mut Vec<Family>) {
 
 fn state(pools: &mut Table<'_, &PoolView>) {
     pools.gauge("millpond_pool_threads", "Threads alive.", |p| p.now.threads);
-    pools
-        .gauge("millpond_pool_busy_threads", "Threads that are in a task.", |p| p.now.busy_threads);
+    pools.gauge(
+        "millpond_pool_busy_threads",
+        "Threads that are in a task, or in an observer or destructor after one.",
+        |p| p.now.busy_threads,
+    );
     pools.gauge("millpond_pool_running_tasks", "Tasks on a thread and not yet settled.", |p| {
         p.now.running
     });
@@ -43,9 +46,11 @@ fn state(pools: &mut Table<'_, &PoolView>) {
         "Tasks waiting for a thread or for their key.",
         |p| p.now.queued,
     );
-    pools.gauge("millpond_pool_queued_bytes", "The declared size of the queued tasks.", |p| {
-        p.now.queued_bytes
-    });
+    pools.gauge(
+        "millpond_pool_queued_bytes",
+        "The declared size of the tasks that are queued or wait for room.",
+        |p| p.now.queued_bytes,
+    );
     pools.gauge("millpond_pool_scheduled_tasks", "Timers and steps not yet due.", |p| {
         p.now.scheduled
     });

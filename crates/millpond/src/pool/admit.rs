@@ -27,7 +27,7 @@ const NAP: Duration = Duration::from_micros(50);
 
 /// Whether the submitting thread may be held up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Caller {
+pub(super) enum Caller {
     Blocking,
     Async,
 }
@@ -66,6 +66,8 @@ fn try_admit(mut pool: PoolGuard<'_>, mut offer: Offer) -> Option<Refused<'_>> {
             Ok(room) => room,
             Err(why) => return Some(Refused { pool, offer, why }),
         };
+        // A queue that has no thread, because starts have been failing, keeps its order.
+        let is_behind = pool.head.threads.workers() == 0 && pool.head.tasks.queue().ready() > 0;
         let seq = room::place(&mut pool, offer, room);
         if room != Room::NewThread {
             release::unlock(pool);
@@ -73,7 +75,9 @@ fn try_admit(mut pool: PoolGuard<'_>, mut offer: Offer) -> Option<Refused<'_>> {
         }
 
         // The submitter starts the thread itself, so that it can be told if there is none.
-        let id = pool.head.threads.add(Assignment { claim: Some(seq), loan: None });
+        let claim = if is_behind { None } else { Some(seq) };
+        pool.head.tasks.set_claimed(seq, claim.is_some());
+        let id = pool.head.threads.add(Assignment { claim, loan: None });
         release::unlock(pool);
         let failure;
         (pool, failure) = launch::start(shared, id);

@@ -241,6 +241,8 @@ impl Builder {
 
     /// How long a normal exit of the process waits for this pool's accepted tasks, once the pool
     /// has been dropped or shut down. Default: 10 s. What is left is reported on standard error.
+    ///
+    /// A pool that is still open, such as one in a `static`, gets 50 ms at most.
     pub fn exit_grace(mut self, d: Duration) -> Self {
         self.exit_grace = d;
         self

@@ -49,7 +49,7 @@ enum Phase {
     Waiting(Wait),
     /// One thread is moving it on, and looks again when it has.
     Busy,
-    /// It holds what to log if the report is not clean and nobody reads it.
+    /// It holds what to log if tasks were left undone and nobody reads the report.
     Over(Option<String>),
 }
 

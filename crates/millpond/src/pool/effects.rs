@@ -16,6 +16,8 @@ pub(super) struct Effects {
     pub(super) endings: Vec<Ending>,
     /// These settle the promises of callers that wait, or log.
     pub(super) calls: Vec<Box<dyn FnOnce() + Send>>,
+    /// One of the calls answers a `reserve`, whose handle may have any user code waiting on it.
+    pub(super) answers_slot: bool,
     /// The releasing thread must not be held up, so the user code among these goes to helper threads.
     pub(super) use_helpers: bool,
     /// A manual clock is ringing the pool's alarm, and will look at it again by itself. Arming that

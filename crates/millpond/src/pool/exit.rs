@@ -65,10 +65,11 @@ fn is_worth_waiting_for(pool: &Shared, exit_began: Nanos) -> bool {
     if time::real_now() >= grace_ends || frame::is_inside(pool.id()) {
         return false;
     }
-    let head = pool.lock_head();
-    let timer_is_near = pool.clock().is_real() && head.tasks.delays().next_due() < grace_ends;
-    let has_work = head.tasks.queue().len() + running(&head) + head.delivering > 0 || timer_is_near;
-    has_work && !head.watchers.has_reported()
+    pool.inspect(|head, _| {
+        let timer_is_near = pool.clock().is_real() && head.tasks.delays().next_due() < grace_ends;
+        let has_tasks = head.tasks.queue().len() + running(head) + head.delivering > 0;
+        (has_tasks || timer_is_near) && !head.watchers.has_reported()
+    })
 }
 
 /// Those whose outcome is undecided. Nobody wants a lingering task any more.

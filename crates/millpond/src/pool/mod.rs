@@ -52,7 +52,6 @@ mod front;
 mod slot;
 mod submitter;
 
-pub(crate) use admit::Caller;
 pub use builder::Builder;
 pub use close::ShutdownReport;
 pub use front::Pool;

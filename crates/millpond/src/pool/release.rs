@@ -25,7 +25,23 @@ pub(super) fn update<R>(shared: &Shared, change: impl FnOnce(&mut PoolGuard<'_>)
 }
 
 /// Restores the invariants, releases the locks, and carries out the effects.
-pub(super) fn unlock(mut pool: PoolGuard<'_>) {
+pub(super) fn unlock(pool: PoolGuard<'_>) {
+    unlock_for(pool, Releaser::Free);
+}
+
+/// As [`unlock`], for a worker that has started a task or joined the sleepers. The pool counts on it
+/// to call that task or answer a notification at once, so it may not wait for other tasks' code.
+pub(super) fn unlock_committed(pool: PoolGuard<'_>) {
+    unlock_for(pool, Releaser::Committed);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Releaser {
+    Free,
+    Committed,
+}
+
+fn unlock_for(mut pool: PoolGuard<'_>, releaser: Releaser) {
     let shared = pool.shared;
     loop {
         // The pool must not seem idle between counting these outcomes and delivering them.
@@ -35,7 +51,9 @@ pub(super) fn unlock(mut pool: PoolGuard<'_>) {
         pool.head.delivering += usize::from(delivers_later);
 
         let is_done = reconcile::restore(&mut pool);
-        if let Some(effects) = pool.into_effects() {
+        if let Some(mut effects) = pool.into_effects() {
+            let may_take_long = effects.answers_slot || !effects.endings.is_empty();
+            effects.use_helpers |= releaser == Releaser::Committed && may_take_long;
             carry_out(shared, *effects, delivers_later);
         }
         if is_done {

@@ -96,6 +96,7 @@ fn admit_waiter(pool: &mut PoolGuard<'_>, id: WaiterId, room: Room) {
         }
         Some(Waiter::Slot { options, request, .. }) if request.claim() => {
             pool.head.reserved.add(room, options.bytes);
+            pool.effects().answers_slot = true;
             pool.effects().call(move || request.answer(Ok(room)));
             None
         }
@@ -124,6 +125,7 @@ pub(super) fn turn_away(pool: &mut PoolGuard<'_>, id: WaiterId, why: ErrorKind) 
         }
         Waiter::Slot { kind, request, .. } if request.claim() => {
             pool.head.tasks.count_refusal(kind, Counted::No);
+            pool.effects().answers_slot = true;
             pool.effects().call(move || request.answer(Err(error())));
         }
         Waiter::Slot { .. } => {}

@@ -117,18 +117,39 @@ impl<'a> Route<'a> {
     }
 
     /// It is compiled once, for the records of all closures.
-    pub(crate) fn send(self, task: Arc<dyn Task>, site: Site, caller: Caller) -> Result<(), Error> {
+    fn send(self, task: Arc<dyn Task>, site: Site, caller: Caller) -> Result<(), Error> {
         self.push(task, site, caller)
+    }
+
+    /// As [`send`](Self::send), for a caller that cannot afford a panic from capturing the context.
+    pub(crate) fn send_in(
+        self,
+        task: Arc<dyn Task>,
+        context: Option<TaskContext>,
+        site: Site,
+    ) -> Result<(), Error> {
+        self.push_in(task, context, site, Caller::Blocking)
+    }
+
+    #[inline(always)]
+    fn push<J: NewJob>(self, job: J, site: Site, caller: Caller) -> Result<(), Error> {
+        let mut context = None;
+        if TaskContext::exists(&self.shared.config.propagators) {
+            context = self.capture();
+        }
+        self.push_in(job, context, site, caller)
     }
 
     /// Appends a task to the inbox, or else hands it to the full admission.
     #[inline(always)]
-    fn push<J: NewJob>(self, job: J, site: Site, caller: Caller) -> Result<(), Error> {
+    fn push_in<J: NewJob>(
+        self,
+        job: J,
+        context: Option<TaskContext>,
+        site: Site,
+        caller: Caller,
+    ) -> Result<(), Error> {
         let shared = &**self.shared;
-        let mut context = None;
-        if TaskContext::exists(&shared.config.propagators) {
-            context = self.capture();
-        }
         if let Some(delay) = self.delay {
             return self.push_delayed(job.into_job(), context, site, delay);
         }

@@ -176,7 +176,7 @@ impl<'a> Worker<'a> {
             None if is_surplus => self.leave(&mut pool),
             None => self.go_idle(&mut pool),
         };
-        release::unlock(pool);
+        release::unlock_committed(pool);
         action
     }
 

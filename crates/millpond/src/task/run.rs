@@ -100,10 +100,13 @@ impl Runnable {
             });
             Ok(())
         });
-        outcome.unwrap_or_else(|| {
-            let skipped = || Fault::Failed(TaskContext::SKIPPED.into());
-            Err(wrapped.err().unwrap_or_else(skipped).into_error(reporter, info))
-        })
+        if let Some(outcome) = outcome {
+            // Dropping a panic's payload may panic again.
+            dispose(wrapped);
+            return outcome;
+        }
+        let skipped = || Fault::Failed(TaskContext::SKIPPED.into());
+        Err(wrapped.err().unwrap_or_else(skipped).into_error(reporter, info))
     }
 
     fn announce_and_call(&mut self, reporter: &Arc<Reporter>, info: Describe) -> Result<(), Error> {

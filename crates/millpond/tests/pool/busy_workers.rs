@@ -69,3 +69,17 @@ fn a_worker_that_tells_an_observer_is_busy() {
         assert_busy_in(hold, &pool);
     }
 }
+
+#[test]
+fn a_worker_that_frees_room_for_a_slot_is_not_held_up_by_whoever_waited_for_it() {
+    for queue_capacity in [0, 1] {
+        let (pool, hold) = (sized(1, 1, queue_capacity).build().unwrap(), Hold::new());
+        let gate = occupy(&pool, 1);
+        let queued: Vec<_> = (0..queue_capacity).map(|_| pool.run(|| ())).collect();
+        pool.task("t").reserve().zip(Handle::from(Ok(hold.value()))).detach();
+        gate.open();
+        hold.await_arrivals(1);
+        value(all(queued));
+        value(value(pool.task("t").reserve()).submit(|| ()));
+    }
+}

@@ -76,3 +76,17 @@ fn accepted_work_is_given_up_only_after_starts_have_kept_failing() {
     assert_eq!(eventually(|| outcome(pool.run(|| 7))), 7);
     drain(&pool);
 }
+
+#[test]
+fn a_newcomer_that_gets_the_first_thread_started_does_not_pass_the_queue() {
+    let (spawner, trail) = (Spawner::default(), Trail::default());
+    let pool = spawner.build(Pool::builder("test").serial());
+    pool.pause();
+    let earlier = [1, 2].map(|n| pool.run(trail.task(n)));
+    spawner.fail();
+    pool.resume();
+    spawner.heal();
+    value(pool.run(trail.task(3)));
+    value(all(earlier));
+    assert_eq!(trail.items(), [1, 2, 3]);
+}

@@ -3,7 +3,8 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex};
 
-use millpond::{BoxError, ErrorKind, Handle, Slot, current};
+use millpond::current::{self, Token};
+use millpond::{BoxError, ErrorKind, Handle, Slot};
 
 use super::handler::Handler;
 use super::{Attempt, Common};
@@ -47,8 +48,10 @@ impl Run {
 
     pub(super) fn submit(self: &Arc<Self>, slot: Slot, payload: String) {
         let task = Task(Arc::clone(self));
+        // Only a token shows the signal on a work-stealing pool.
+        let perform = current::with_token(move |token| task.perform(&payload, token));
         // A failure is kept with its job, so the pool is not to log it as unread.
-        let task = slot.submit_fallible(move || task.perform(&payload)).settled();
+        let task = slot.submit_fallible(perform).settled();
         let mut state = self.state.lock();
         if state.stopped {
             drop(state);
@@ -133,8 +136,8 @@ impl Run {
         result.unwrap_or_else(|| Err("the `wrap` given to `propagate` did not run the job".into()))
     }
 
-    fn outcome_of(&self, error: &BoxError) -> Outcome {
-        if !current::is_cancelled() {
+    fn outcome_of(&self, error: &BoxError, token: &Token) -> Outcome {
+        if !token.is_cancelled() {
             return self.handler().failed(&self.attempt, &**error);
         }
         let stopped = self.state.lock().stopped;
@@ -148,7 +151,7 @@ impl Run {
 
 impl Task {
     /// Errors and panics go on to the pool, which counts them.
-    fn perform(self, payload: &str) -> Result<(), BoxError> {
+    fn perform(self, payload: &str, token: &Token) -> Result<(), BoxError> {
         let run = &self.0;
         if !run.start() {
             return Ok(());
@@ -156,7 +159,7 @@ impl Task {
         // An error's `Display` is the user's code too.
         let judged = || match run.call(payload) {
             Ok(result) => (Outcome::Succeeded(result), Ok(())),
-            Err(error) => (run.outcome_of(&error), Err(error)),
+            Err(error) => (run.outcome_of(&error, token), Err(error)),
         };
         match panic::catch_unwind(AssertUnwindSafe(judged)) {
             Ok((outcome, result)) => {

@@ -21,7 +21,6 @@ use crate::error::{BoxError, Error, ErrorKind};
 use crate::handle::Handle;
 use crate::handle::OnDrop;
 use crate::join::wait;
-use crate::pool::Caller;
 use crate::pool::Submitter;
 use crate::task::{Role, frame};
 
@@ -183,6 +182,8 @@ impl<'s> Scope<'s, '_> {
         f: impl FnOnce() -> Result<T, E> + Send + 's,
     ) -> Result<Handle<T>, Error> {
         wait::check_signal()?;
+        // This may panic, so it comes before the scope has a task that it would wait for.
+        let context = self.submitter.route().capture();
         let (loan, value) = (self.tracker.lend()?, Arc::new(Value::new()));
         let cell = Arc::clone(&value);
         let closure: Closure<'s> = Box::new(move || f().map(|v| cell.put(v)).map_err(Into::into));
@@ -203,7 +204,7 @@ impl<'s> Scope<'s, '_> {
         self.tracker.enlist(Arc::<dyn Membership<T>>::clone(&member));
         let mut handle = Handle::pending(member, OnDrop::Detach);
 
-        if let Err(refusal) = route.send(job, Location::caller(), Caller::Blocking) {
+        if let Err(refusal) = route.send_in(job, context, Location::caller()) {
             // The caller has the refusal, so it is not the scope's failure.
             drop(handle.read());
             return Err(refusal);

@@ -194,3 +194,21 @@ async fn async_tasks_on_one_thread_each_keep_their_own_local() {
     let seen = tokio::join!(TENANT.scope_async(1, look()), TENANT.scope_async(2, look()), look());
     assert_eq!(seen, ((Some(1), Some(1)), (Some(2), Some(2)), (None, None)));
 }
+
+#[test]
+fn a_scope_ends_when_capturing_the_context_panics() {
+    let pool = sized(1, 1, 4).propagate(boom::<u8>, |_, run| run()).build().unwrap();
+    let scope = move || pool.task("t").scope(|scope| Ok(scope.submit(|| ())?.join()?));
+    let ended = background(move || catch_unwind(std::panic::AssertUnwindSafe(scope)).is_err());
+    assert!(ended.finish(), "the panic should reach the caller");
+}
+
+#[test]
+fn a_wrap_that_panics_after_the_task_with_a_payload_that_panics_costs_no_worker() {
+    let wrap = |(): (), run: &mut dyn FnMut()| {
+        run();
+        std::panic::resume_unwind(Box::new(Bomb));
+    };
+    let pool = sized(1, 1, 4).propagate(|| (), wrap).build().unwrap();
+    assert_eq!([(); 2].map(|()| value(pool.run(thread_name))), ["test-1", "test-1"]);
+}
