@@ -16,12 +16,15 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use super::futex::{AtomicBool, AtomicU32, Ordering, sleep_while, wake_one};
+use super::futex::{AtomicU32, Ordering, sleep_while, wake_one};
 
 const RECHECK: Duration = Duration::from_micros(500);
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
+
+const CLEAR: u32 = 0;
+const SET: u32 = 1;
 
 #[derive(Default)]
 #[repr(C)]
@@ -33,8 +36,9 @@ pub(crate) struct Mutex<T> {
 #[derive(Default)]
 struct Flags {
     state: AtomicU32,
-    /// A thread may be asleep on `state`.
-    contended: AtomicBool,
+    /// A thread may be asleep. It sleeps on this word, so that it cannot fall asleep once the flag
+    /// has been cleared. `state` would not show that, since the mutex may have been taken again.
+    contended: AtomicU32,
 }
 
 // SAFETY: the value is only reached through a `Guard`, and there is one at a time.
@@ -73,18 +77,18 @@ impl Flags {
     #[cold]
     fn sleep_until_taken(&self) {
         loop {
-            self.contended.store(true, Ordering::SeqCst);
+            self.contended.store(SET, Ordering::SeqCst);
             if self.try_take() {
                 return;
             }
-            sleep_while(&self.state, HELD, RECHECK);
+            sleep_while(&self.contended, SET, RECHECK);
         }
     }
 
     #[cold]
     fn wake_a_sleeper(&self) {
-        self.contended.store(false, Ordering::Relaxed);
-        wake_one(&self.state);
+        self.contended.store(CLEAR, Ordering::Relaxed);
+        wake_one(&self.contended);
     }
 }
 
@@ -93,7 +97,7 @@ impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         let flags = &self.mutex.flags;
         flags.state.store(FREE, Ordering::Release);
-        if flags.contended.load(Ordering::Relaxed) {
+        if flags.contended.load(Ordering::Relaxed) == SET {
             flags.wake_a_sleeper();
         }
     }
