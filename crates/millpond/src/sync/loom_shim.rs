@@ -1,5 +1,8 @@
 //! Loom's locks, atomics and threads, so that the models check the shipped code.
 
+use std::cell::Cell;
+use std::time::Duration;
+
 pub(super) use loom::sync::Mutex;
 pub(crate) use loom::sync::{MutexGuard as Guard, atomic};
 
@@ -37,9 +40,20 @@ pub(crate) mod thread {
     }
 }
 
-/// Time stands still in a model, so only a wait of zero ever times out.
-pub(crate) fn park_timeout(_: std::time::Duration) {
-    thread::park();
+std::thread_local! {
+    /// Loom runs all the threads of a model on the test's own, so they share this.
+    static NOW: Cell<u64> = const { Cell::new(0) };
+}
+
+/// A model's time, in nanoseconds. Only [`park_timeout`] moves it.
+pub(crate) fn model_time() -> u64 {
+    NOW.get()
+}
+
+/// Only a wait of one nanosecond runs out, which lets a model choose the timeout that it explores.
+/// If all did, they would hide lost wake-ups, and a wait that looks again would never end.
+pub(crate) fn park_timeout(time: Duration) {
+    if time == Duration::from_nanos(1) { NOW.set(NOW.get() + 1) } else { thread::park() }
 }
 
 macro_rules! per_thread {

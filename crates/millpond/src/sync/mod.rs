@@ -14,4 +14,6 @@ pub(crate) mod spin;
 pub(crate) use contain::{contain, dispose};
 pub(crate) use lock::Lock;
 pub(crate) use per_process::PerProcess;
+#[cfg(loom)]
+pub(crate) use shim::model_time;
 pub(crate) use shim::{Guard, atomic, park_timeout, per_thread, thread};

@@ -34,7 +34,10 @@ pub(crate) fn total(nanos: u128) -> Duration {
 
 #[inline]
 pub(crate) fn real_now() -> Nanos {
-    if cfg!(loom) { 0 } else { nanos(EPOCH.elapsed()) }
+    #[cfg(not(loom))]
+    return nanos(EPOCH.elapsed());
+    #[cfg(loom)]
+    return crate::sync::model_time();
 }
 
 /// The real time left until `deadline`, or `None` if that is never.
