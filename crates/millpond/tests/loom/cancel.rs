@@ -1,11 +1,12 @@
-//! Cancel against start.
+//! Cancel against start, and against a task that waits.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use loom::sync::mpsc;
 use millpond::{ErrorKind, current};
 
-use crate::{explore, started};
+use crate::{asleep, builder, explore, gate, race_is_over, started};
 
 #[test]
 fn a_cancelled_task_has_one_outcome() {
@@ -32,6 +33,7 @@ fn a_signal_never_reaches_the_next_task() {
         let second = pool.submit(current::is_cancelled).unwrap();
         first.cancel();
         assert!(!second.join().unwrap());
+        race_is_over();
     });
 }
 
@@ -39,10 +41,28 @@ fn a_signal_never_reaches_the_next_task() {
 fn a_hook_fires_however_late_it_is_registered() {
     explore(3, || {
         let pool = started(1);
-        let (sender, receiver) = loom::sync::mpsc::channel();
+        let (sender, receiver) = mpsc::channel();
         let hook = move || sender.send(()).unwrap();
         let blocked = move || current::on_cancel(hook, || receiver.recv().unwrap());
         assert!(pool.submit(blocked).unwrap().cancel());
         assert!(pool.wait_idle(Duration::MAX));
+    });
+}
+
+#[test]
+fn a_cancel_ends_the_join_that_its_task_is_blocked_in() {
+    explore(3, || {
+        let (pool, other) = (asleep(builder().threads(1)), builder().build().unwrap());
+        let never = other.terminated();
+        let ((await_start, note_start), (sender, receiver)) = (gate(), mpsc::channel());
+        let joiner = move || {
+            note_start();
+            sender.send(never.join().map_err(|error| error.kind())).unwrap();
+        };
+        let handle = pool.submit(joiner).unwrap();
+        await_start();
+        assert!(handle.cancel());
+        assert_eq!(receiver.recv().unwrap(), Err(ErrorKind::Cancelled));
+        race_is_over();
     });
 }
