@@ -7,8 +7,8 @@
 //! 2. A new worker, below `max_threads`.
 //! 3. The joiner's own stack. This is the last resort, because the joiner cannot then leave until the
 //!    child returns.
-//! 4. A borrowed thread, in place of 3, if the child or the wait can time out, or if the joiner has
-//!    no stack to spare. The joiner is blocked meanwhile, so no more tasks work at once.
+//! 4. A borrowed thread, in place of 3, if the child, the wait or the joiner can time out, or if the
+//!    joiner has no stack to spare. The joiner is blocked meanwhile, so no more tasks work at once.
 
 use super::runners::Run;
 use super::state::{Head, PoolGuard, Shared};
@@ -79,17 +79,31 @@ fn plan(pool: &PoolGuard<'_>, task: &Header, joiner: Joiner) -> Plan {
         }
     }
 
-    let can_time_out =
-        joiner.is_timed || terms.deadline != NEVER || head.settings.run_timeout.is_some();
+    let mut own_runs = head.tasks.runners().runs().filter(|(_, runner, _)| runner.thread() == me);
+    let joiner_has_timeout = own_runs.any(|(.., run)| run.terms().deadline != NEVER);
+    let can_time_out = joiner.is_timed
+        || joiner_has_timeout
+        || terms.deadline != NEVER
+        || head.settings.run_timeout.is_some();
     if joiner.depth >= max_depth(head) {
         Plan::Nothing(Help::None)
     } else if joiner.has_stack && !can_time_out {
         Plan::RunInPlace(seq)
-    } else if can_borrow(head) && load.may_start_thread && !head.threads.has_loan(me) {
+    } else if can_borrow(head) && load.may_start_thread && !has_lent_its_place(head, me) {
         Plan::Borrow(seq)
     } else {
         Plan::Nothing(Help::Soon)
     }
+}
+
+/// A joiner has one place to lend. It gets that back from a child that has timed out or been
+/// cancelled, although the child keeps its thread.
+fn has_lent_its_place(head: &Head, joiner: ThreadId) -> bool {
+    let is_lingering = |seq: Seq| {
+        let mut runs = head.tasks.runners().runs();
+        runs.any(|(_, runner, run)| run.tag.seq() == seq && runner.is_lingering())
+    };
+    head.threads.loans_to(joiner).any(|child| !is_lingering(child))
 }
 
 fn max_depth(head: &Head) -> usize {

@@ -96,9 +96,11 @@ impl Threads {
         self.entries.is_empty() && self.spawner_calls == 0
     }
 
-    pub(super) fn has_loan(&self, joiner: ThreadId) -> bool {
-        let mut loans = self.entries.values().filter_map(|entry| entry.assignment.loan);
-        self.borrowed > 0 && loans.any(|loan| loan.joiner == joiner)
+    /// The tasks that run on the threads that this joiner has borrowed.
+    pub(super) fn loans_to(&self, joiner: ThreadId) -> impl Iterator<Item = Seq> {
+        let assignments = self.entries.values().map(|entry| entry.assignment);
+        let own = assignments.filter(move |it| it.loan.is_some_and(|loan| loan.joiner == joiner));
+        own.filter_map(|it| it.claim)
     }
 
     pub(super) fn is_borrowed(&self, id: WorkerId) -> bool {

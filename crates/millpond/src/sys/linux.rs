@@ -63,6 +63,25 @@ pub(crate) fn wake_one(word: &AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, 1) };
 }
 
+/// Where the stack has got to. It grows downwards.
+///
+/// AddressSanitizer keeps locals outside the stack, so the register is read where that is possible.
+#[inline(never)]
+pub(crate) fn stack_position() -> usize {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            let pointer: usize;
+            // SAFETY: it only copies one register to another.
+            unsafe { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack)) };
+            pointer
+        }
+        _ => {
+            let local: u8 = 0;
+            std::hint::black_box(ptr::from_ref(&local)).addr()
+        }
+    }
+}
+
 /// The lowest address of the calling thread's stack.
 pub(crate) fn stack_floor() -> Option<usize> {
     let mut attributes = MaybeUninit::<libc::pthread_attr_t>::uninit();

@@ -29,6 +29,13 @@ pub(crate) fn sleep_while(_word: &AtomicU32, _value: u32, limit: Duration) {
 
 pub(crate) fn wake_one(_word: &AtomicU32) {}
 
+/// Roughly where the stack has got to. It grows downwards on every platform that Rust has threads on.
+#[inline(never)]
+pub(crate) fn stack_position() -> usize {
+    let local: u8 = 0;
+    std::hint::black_box(std::ptr::from_ref(&local)).addr()
+}
+
 pub(crate) fn stack_floor() -> Option<usize> {
     None
 }

@@ -1,7 +1,6 @@
 //! Which tasks are on this thread's stack, and which pool the thread belongs to.
 
 use std::cell::{Cell, RefCell};
-use std::ptr;
 use std::sync::Arc;
 
 use tracing::Span;
@@ -143,7 +142,7 @@ pub(crate) fn as_member(pool: OwnerId, promised: usize, spare: usize, life: impl
     // The system knows better, since a thread spawner may have chosen another size.
     let stack_mark = match sys::stack_floor() {
         Some(floor) => floor.saturating_add(promised),
-        None => stack_position().saturating_sub(spare),
+        None => sys::stack_position().saturating_sub(spare),
     };
     let membership = Membership { pool, stack_mark, inherited_depth: 0 };
     let before = MEMBERSHIP.with(|current| current.replace(Some(membership)));
@@ -168,7 +167,7 @@ pub(crate) fn home_pool() -> Option<OwnerId> {
 pub(crate) fn as_joiner(is_timed: bool) -> Option<(OwnerId, Joiner)> {
     let membership = MEMBERSHIP.with(Cell::get)?;
     let depth = membership.inherited_depth + with_frames(|frames| frames.len());
-    let has_stack = stack_position() >= membership.stack_mark;
+    let has_stack = sys::stack_position() >= membership.stack_mark;
     Some((membership.pool, Joiner { depth, has_stack, is_timed }))
 }
 
@@ -182,11 +181,4 @@ pub(crate) fn is_in_task() -> bool {
 pub(crate) fn is_inside(pool: OwnerId) -> bool {
     home_pool() == Some(pool)
         || with_frames(|frames| frames.iter().any(|frame| OwnerId::of(&*frame.owner) == pool))
-}
-
-/// Roughly where the stack has got to. It grows downwards on every platform that Rust has threads on.
-#[inline(never)]
-fn stack_position() -> usize {
-    let local: u8 = 0;
-    std::hint::black_box(ptr::from_ref(&local)).addr()
 }

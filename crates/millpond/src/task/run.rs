@@ -64,14 +64,14 @@ impl Runnable {
         outcome
     }
 
-    /// Drops what a closure produced after its task had ended. A failure is reported as unread,
-    /// unless it only passes on the cancellation.
+    /// Drops what a closure produced after its task had ended. A panic is reported as unread. An
+    /// error is not, because that is how a task that has been told to stop usually does so.
     pub(crate) fn drop_late_outcome(record: Option<&Arc<dyn Task>>, outcome: Result<(), Error>) {
         if let Some(record) = record {
             record.discard();
         }
         if let Err(error) = outcome
-            && error.downcast_ref::<Error>().is_some_and(|own| own.kind() == ErrorKind::Cancelled)
+            && error.kind() == ErrorKind::Failed
         {
             error.mark_read();
         }

@@ -232,3 +232,16 @@ fn a_cancelled_timer_is_settled_before_the_end_that_it_held_up() {
     drain(&pool);
     assert_eq!(recorder.items(), [Settled("timer", Some(ErrorKind::Cancelled)), Terminated]);
 }
+
+#[test]
+fn after_a_cancel_an_error_is_expected_and_only_a_panic_is_reported() {
+    let (recorder, gate) = (Recorder::default(), Gate::default());
+    let pool = sized(2, 2, 0).observer(recorder.clone()).build().unwrap();
+    let fails = pool.task("fails").run_fallible(gate.before(|| Err::<(), _>("socket closed")));
+    let panics = pool.task("panics").run(gate.before(boom::<()>));
+    gate.await_arrivals(2);
+    drop((fails, panics));
+    gate.open();
+    drain(&pool);
+    assert_eq!(recorder.unread(), [("panics", ErrorKind::Panicked)]);
+}

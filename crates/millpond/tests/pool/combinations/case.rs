@@ -160,9 +160,10 @@ impl Case {
             Fate::DropRunning if call == Call::Run => Some(Cancelled),
             _ => None,
         });
-        // A failure that comes after the task has ended has no handle left to go to.
+        // A failure that comes after the task has ended has no handle left to go to. An error is
+        // how such a task is expected to stop, so only a panic is reported.
         let own_failure = match fate {
-            Fate::Error => Some(Failed),
+            Fate::Error => Some(Failed).filter(|_| !told_to_stop),
             Fate::Panic => Some(Panicked),
             _ => None,
         };

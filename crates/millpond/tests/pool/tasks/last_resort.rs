@@ -137,16 +137,22 @@ fn a_joiner_of_many_children_borrows_one_thread() {
 }
 
 #[test]
-fn a_joiner_borrows_no_second_thread_while_its_first_is_stuck() {
+fn children_that_never_return_cannot_make_a_pool_borrow_without_limit() {
+    const LIMIT: usize = 1 + 128;
     let ((pool, clock), hold) = (clocked(sized(1, 1, 4)), Hold::new());
     let (on, blocks) = (pool.task("child").timeout(SECOND), hold.task());
-    let parent = pool.run(move || [(); 2].map(|()| refusal(on.run(blocks.clone()).join())));
-    hold.await_arrivals(1);
-    clock.advance(SECOND);
-    reaches(&pool, |s| s.tasks.submitted == 3);
+    let parent = pool.run(move || [(); LIMIT + 1].map(|()| refusal(on.run(blocks.clone()).join())));
+    for child in 1..=LIMIT {
+        hold.await_arrivals(child);
+        clock.advance(SECOND);
+    }
+    reaches(&pool, |s| s.tasks.submitted == LIMIT as u64 + 2);
     assert!(!parent.wait_timeout(GLANCE * 5));
     clock.advance(SECOND);
-    assert_eq!((value(parent), hold.arrivals()), ([ErrorKind::TimedOut, ErrorKind::Expired], 1));
+
+    let outcomes = value(parent);
+    assert_eq!(outcomes[..LIMIT], [ErrorKind::TimedOut; LIMIT]);
+    assert_eq!((outcomes[LIMIT], hold.arrivals()), (ErrorKind::Expired, LIMIT));
 }
 
 #[test]
@@ -218,4 +224,25 @@ fn a_parent_and_a_scoped_child_may_each_use_most_of_a_stack() {
         });
         scoped.map(|()| answer).unwrap()
     });
+}
+
+#[test]
+fn a_child_that_has_timed_out_and_still_blocks_does_not_starve_the_next() {
+    let ((pool, clock), hold) = (clocked(sized(1, 1, 4)), Hold::new());
+    let (on, blocks) = (pool.task("child").timeout(SECOND), hold.task());
+    let parent = pool.run_fallible(move || on.run(blocks).join().or_else(|_| on.run(|| ()).join()));
+    hold.await_arrivals(1);
+    clock.advance(SECOND);
+    value(parent);
+}
+
+#[test]
+fn a_parents_own_timeout_frees_it_from_a_child_that_has_none() {
+    let ((pool, clock), hold) = (clocked(sized(1, 1, 4)), Hold::new());
+    let (on, blocks, (tell, told)) = (pool.task("child"), hold.task(), mpsc::channel());
+    let parent = move || tell.send(refusal(on.submit(blocks).unwrap().join())).unwrap();
+    pool.task("parent").timeout(SECOND).execute(parent).unwrap();
+    hold.await_arrivals(1);
+    clock.advance(SECOND);
+    assert_eq!(told.recv_timeout(DEADLINE), Ok(ErrorKind::Cancelled));
 }
