@@ -163,7 +163,7 @@ impl Case {
         // A failure that comes after the task has ended has no handle left to go to. An error is
         // how such a task is expected to stop, so only a panic is reported.
         let own_failure = match fate {
-            Fate::Error => Some(Failed).filter(|_| !told_to_stop),
+            Fate::Error if !told_to_stop => Some(Failed),
             Fate::Panic => Some(Panicked),
             _ => None,
         };
