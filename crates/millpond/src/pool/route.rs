@@ -2,7 +2,6 @@
 
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::admit::{self, Caller};
 use super::schedule::{self, Booking};
@@ -15,7 +14,7 @@ use crate::queue::NewTask;
 use crate::task::{
     Closure, Entry, Header, Job, Options, Record, Reporter, Site, Tag, Task, TaskState, Terms,
 };
-use crate::time::{self, Clock, Nanos};
+use crate::time::{Clock, Nanos};
 
 /// At this many tasks, the inbox asks the next worker that finishes one to collect it.
 const INBOX_ASKS_AT: usize = 512;
@@ -29,7 +28,7 @@ pub(crate) struct Route<'a> {
     pub(super) kind: Kind,
     /// `None` if they are all at their defaults.
     pub(super) options: Option<&'a Options>,
-    pub(crate) delay: Option<Duration>,
+    pub(crate) delay: Option<Nanos>,
 }
 
 /// A job in the form that its submitter has it in, which can be written straight to the inbox.
@@ -168,9 +167,7 @@ impl<'a> Route<'a> {
         let mut task =
             tail.inbox.push(Tag::new(self.kind, site, now), self.options(), J::CLOSURE_BYTES);
         if let Some(options) = self.options {
-            let terms = task.terms();
-            terms.options = options.clone();
-            terms.deadline = deadline;
+            task.put_terms(|| Terms { options: options.clone(), deadline, ..Terms::PLAIN });
         }
         if let Some(context) = context {
             task.put_context(context);
@@ -192,10 +189,10 @@ impl<'a> Route<'a> {
         job: Job,
         context: Option<TaskContext>,
         site: Site,
-        delay: Duration,
+        delay: Nanos,
     ) -> Result<(), Error> {
         let now = self.clock().now();
-        self.schedule(self.entry(job, context, site, now), time::after(now, delay), Booking::New)
+        self.schedule(self.entry(job, context, site, now), now.saturating_add(delay), Booking::New)
     }
 
     #[inline(never)]
@@ -231,7 +228,7 @@ impl<'a> Route<'a> {
     /// Lets a step that was scheduled for `NEVER` start, after this route's delay.
     pub(crate) fn release(self, step: &Header) {
         let now = self.clock().now();
-        schedule::set_due(self.shared, step, time::after(now, self.delay.unwrap_or_default()), now);
+        schedule::set_due(self.shared, step, now.saturating_add(self.delay.unwrap_or(0)), now);
     }
 
     #[inline]

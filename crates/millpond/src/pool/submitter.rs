@@ -10,7 +10,7 @@ use crate::error::{BoxError, Error};
 use crate::handle::Handle;
 use crate::metrics::Kind;
 use crate::task::{Key, Options, Role};
-use crate::time;
+use crate::time::{self, Nanos};
 
 /// Task options plus the right to submit, and no right to stop or retune: what a library should take.
 ///
@@ -37,17 +37,14 @@ pub struct Submitter {
     shared: Arc<Shared>,
     kind: Kind,
     options: Options,
-    delay: Option<Duration>,
+    delay: Option<Nanos>,
 }
 
 impl Submitter {
     #[inline]
     pub(super) fn new(shared: &Arc<Shared>, label: &'static str) -> Self {
         let kind = shared.reporter.kinds.row(label);
-        let mut options = Options::NONE;
-        if kind == Kind::OTHER {
-            options.set_names(Some(label), None);
-        }
+        let options = Options::labelled(Some(label).filter(|_| kind == Kind::OTHER));
         Self { shared: Arc::clone(shared), kind, options, delay: None }
     }
 
@@ -86,7 +83,7 @@ impl Submitter {
     #[doc(alias = "schedule")]
     #[inline]
     pub fn after(mut self, delay: Duration) -> Self {
-        self.delay = Some(delay);
+        self.delay = Some(time::nanos(delay));
         self
     }
 

@@ -44,10 +44,9 @@ impl NewTask<'_> {
         self.chunk.tags[self.position].seq()
     }
 
-    /// Gives it plain terms, to be filled in.
     #[inline(always)]
-    pub(crate) fn terms(&mut self) -> &mut Terms {
-        self.chunk.terms.put(self.position, || Terms::PLAIN)
+    pub(crate) fn put_terms(&mut self, terms: impl FnOnce() -> Terms) {
+        self.chunk.terms.put(self.position, terms);
     }
 
     #[inline(always)]

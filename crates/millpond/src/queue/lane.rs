@@ -104,7 +104,7 @@ impl Lane {
         }
         let mut task = last.push(tag);
         if !terms.is_plain() {
-            *task.terms() = terms;
+            task.put_terms(|| terms);
         }
         if let Some(context) = context {
             task.put_context(context);

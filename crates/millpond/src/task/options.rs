@@ -24,6 +24,13 @@ struct Names {
     id: Option<Arc<str>>,
 }
 
+impl Names {
+    #[cold]
+    fn of_label(label: &'static str) -> Arc<Self> {
+        Arc::new(Self { label: Some(label), id: None })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Plain,
@@ -36,6 +43,12 @@ pub(crate) enum Role {
 impl Options {
     pub(crate) const NONE: Self =
         Self { names: None, key: None, bytes: 0, timeout: NEVER, priority: 0, role: Role::Plain };
+
+    /// `label` is for a kind that has no row of its own in the ledger.
+    #[inline]
+    pub(crate) fn labelled(label: Option<&'static str>) -> Self {
+        Self { names: label.map(Names::of_label), ..Self::NONE }
+    }
 
     #[inline]
     pub(crate) fn is_none(&self) -> bool {

@@ -17,7 +17,7 @@ use crate::pool::Booking;
 use crate::pool::Submitter;
 use crate::sync::{Lock, dispose};
 use crate::task::{Driver, Job, Node, Promise, Role, Stop, cascade};
-use crate::time::{self, Nanos, Timekeeper};
+use crate::time::{Nanos, Timekeeper};
 
 type Series = Promise<(), Plan>;
 
@@ -95,7 +95,7 @@ impl Submitter {
         let work = Work {
             closure: Box::new(f),
             context,
-            due: time::after(route.clock().now(), route.delay.unwrap_or_default()),
+            due: route.clock().now().saturating_add(route.delay.unwrap_or(0)),
             started: None,
             ended: 0,
             failures: 0,
