@@ -47,7 +47,7 @@ impl Rig {
             let mut task = self.inbox.push(tag, &terms.options, 8 + 8 * WORDS);
             let seq = task.seq();
             if !terms.is_plain() {
-                *task.terms() = terms;
+                task.put_terms(|| terms);
             }
             task.put_closure(closure(seq));
             seq
