@@ -41,6 +41,31 @@ pub(crate) struct Helpers {
     undropped: AtomicUsize,
 }
 
+/// A part of the count of undropped closures. It travels with them, so that none counts twice as it
+/// passes from one helper to another.
+pub(crate) struct Undropped {
+    helpers: Arc<Helpers>,
+    closures: usize,
+}
+
+impl Undropped {
+    /// Has a helper thread call `drop_it`, which drops one of these closures.
+    pub(crate) fn drop_later(&mut self, drop_it: impl FnOnce() + Send + 'static) {
+        self.closures -= 1;
+        let one = Self { helpers: Arc::clone(&self.helpers), closures: 1 };
+        self.helpers.run(Duty::Drops, move || {
+            contain(drop_it);
+            drop(one);
+        });
+    }
+}
+
+impl Drop for Undropped {
+    fn drop(&mut self) {
+        self.helpers.undropped.fetch_sub(self.closures, Ordering::Relaxed);
+    }
+}
+
 #[derive(Default)]
 struct Team {
     state: Mutex<TeamState>,
@@ -95,26 +120,13 @@ impl Helpers {
 
     /// Has a helper thread call `drop_it`, which drops one closure or value.
     pub(crate) fn drop_later(self: &Arc<Self>, drop_it: impl FnOnce() + Send + 'static) {
-        self.undropped.fetch_add(1, Ordering::Relaxed);
-        let helpers = Arc::clone(self);
-        self.run(Duty::Drops, move || {
-            contain(drop_it);
-            helpers.undropped.fetch_sub(1, Ordering::Relaxed);
-        });
+        self.count_undropped(1).drop_later(drop_it);
     }
 
-    /// Counts `closures` as undropped while `job`, which has them, waits its turn and runs.
-    pub(crate) fn settle_later(
-        self: &Arc<Self>,
-        closures: usize,
-        job: impl FnOnce() + Send + 'static,
-    ) {
+    /// Counts `closures` that are on their way to these threads.
+    pub(crate) fn count_undropped(self: &Arc<Self>, closures: usize) -> Undropped {
         self.undropped.fetch_add(closures, Ordering::Relaxed);
-        let helpers = Arc::clone(self);
-        self.run(Duty::Settle, move || {
-            contain(job);
-            helpers.undropped.fetch_sub(closures, Ordering::Relaxed);
-        });
+        Undropped { helpers: Arc::clone(self), closures }
     }
 
     #[inline]

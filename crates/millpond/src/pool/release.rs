@@ -134,7 +134,7 @@ fn hand_to_helpers(shared: &Shared, effects: Effects, delivers_later: bool) {
     if closures + calls.len() == 0 {
         return;
     }
-    let shared = shared.arc();
+    let (shared, mut undropped) = (shared.arc(), helpers.count_undropped(closures));
     let settle = move || {
         settled.into_iter().for_each(Settled::wake);
         announce(&shared, &observed);
@@ -142,13 +142,14 @@ fn hand_to_helpers(shared: &Shared, effects: Effects, delivers_later: bool) {
             contain(call);
         }
         for entry in observed.into_iter().chain(unobserved).filter_map(Ending::into_unrun) {
-            shared.reporter.time.helpers.drop_later(move || entry.discard());
+            undropped.drop_later(move || entry.discard());
         }
+        drop(undropped);
         if delivers_later {
             update(&shared, |pool| pool.head.delivering -= 1);
         }
     };
-    if helpers::is_settling() { settle() } else { helpers.settle_later(closures, settle) }
+    if helpers::is_settling() { settle() } else { helpers.run(Duty::Settle, settle) }
 }
 
 fn announce(shared: &Shared, endings: &[Ending]) {
