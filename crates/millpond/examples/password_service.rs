@@ -36,7 +36,7 @@ async fn main() -> Result<(), BoxError> {
     let pool = Pool::builder("passwords")
         .threads(2)
         .queue_capacity(8)
-        .queue_timeout(Duration::from_secs(2))
+        .deadline(Duration::from_secs(2))
         .build()?;
     let app = Router::new()
         .route("/hash", post(hash).with_state(pool.task("argon2")))
@@ -62,7 +62,12 @@ async fn hash(State(hashing): State<Submitter>, password: Bytes) -> Response {
     }
     match hashing.run_fallible(move || Argon2::default().hash_password(&password)).await {
         Ok(hash) => format!("{hash}\n").into_response(),
-        Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::Expired) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::Full | ErrorKind::Expired | ErrorKind::TimedOut
+            ) =>
+        {
             let retry = [(header::RETRY_AFTER, "1")];
             (StatusCode::SERVICE_UNAVAILABLE, retry, "busy; try again\n").into_response()
         }

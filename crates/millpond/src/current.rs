@@ -76,8 +76,8 @@ pub fn check() -> Result<(), Error> {
 
 /// The time until the running task times out, for a socket's or a query's own timeout.
 ///
-/// It is the earlier of the task's own timeout and the pool's `run_timeout`, and `None` with
-/// neither. It is zero once the task has been signalled. Many calls refuse a timeout of zero, or
+/// It is the earliest of the task's own timeout and the pool's `deadline` and `run_timeout`, and
+/// `None` with none of them. It is zero once the task has been signalled. Many calls refuse a timeout of zero, or
 /// take it to mean none, so give them a small floor.
 pub fn remaining() -> Option<Duration> {
     time_left(&own_frame()?)

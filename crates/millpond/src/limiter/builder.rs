@@ -1,5 +1,7 @@
 //! Describes a limiter.
 
+use std::time::Duration;
+
 use super::front::Limiter;
 use super::settings::LimiterSettings;
 use super::state::Shared;
@@ -51,6 +53,12 @@ impl LimiterBuilder {
     /// Sets [`LimiterSettings::max_waiters`].
     pub fn max_waiters(mut self, n: usize) -> Self {
         self.settings.max_waiters = n;
+        self
+    }
+
+    /// Sets [`LimiterSettings::deadline`].
+    pub fn deadline(mut self, d: Duration) -> Self {
+        self.settings.deadline = Some(d);
         self
     }
 

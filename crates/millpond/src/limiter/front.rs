@@ -72,7 +72,8 @@ impl Limiter {
     /// Waits its turn: join it, await it or add a `timeout`. Dropping it gives up the place.
     ///
     /// It is `Full` beyond `max_waiters`. It is `ShutDown` if its turn can never come, as when the
-    /// last clone of a limiter is dropped at a `concurrency` of 0.
+    /// last clone of a limiter is dropped at a `concurrency` of 0. It is `Expired` at the limiter's
+    /// `deadline`, or once it is shed because too little of that, or of its task's time, is left.
     #[inline]
     #[must_use]
     pub fn acquire(&self) -> Handle<Permit> {

@@ -5,6 +5,8 @@ mod builder;
 mod front;
 #[cfg(feature = "tower")]
 mod layer;
+mod ledger;
+mod line;
 mod pace;
 mod quota;
 mod settings;

@@ -1,7 +1,10 @@
 //! What can change while a limiter is in use.
 
+use std::time::Duration;
+
 use crate::error::{Error, ErrorKind};
 use crate::pool::UNBOUNDED;
+use crate::time::{self, NEVER, Nanos};
 
 /// What can change live. Shrinking takes back no permit and turns away no waiter.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,11 +20,22 @@ pub struct LimiterSettings {
     pub burst: usize,
     /// Most callers waiting for a permit; default 65,536.
     pub max_waiters: usize,
+    /// How long a caller has for waiting and for holding its permit, together.
+    ///
+    /// A caller that is still waiting then is `Expired`. Under overload, waiters are shed sooner, as
+    /// under a [pool's deadline](crate::Settings::deadline). A permit is never taken back.
+    pub deadline: Option<Duration>,
 }
 
 impl LimiterSettings {
     pub(super) const DEFAULT: Self =
-        Self { concurrency: UNBOUNDED, rate: None, burst: 1, max_waiters: 65_536 };
+        Self { concurrency: UNBOUNDED, rate: None, burst: 1, max_waiters: 65_536, deadline: None };
+
+    /// `NEVER` if there is none.
+    #[inline]
+    pub(super) fn deadline_nanos(&self) -> Nanos {
+        self.deadline.map_or(NEVER, time::nanos)
+    }
 
     pub(super) fn check(&self, limiter: &str) -> Result<(), Error> {
         let problem = match self.rate {
@@ -30,6 +44,11 @@ impl LimiterSettings {
             }
             _ if self.burst == 0 => {
                 "burst is 0, so nothing could pass; set it to at least 1".into()
+            }
+            _ if self.deadline == Some(Duration::ZERO) => {
+                "a deadline of 0 would fail every waiter; give the time that callers wait, or no \
+                 deadline"
+                    .into()
             }
             _ => return Ok(()),
         };

@@ -22,8 +22,27 @@ pub struct LimiterSnapshot {
     pub rejected: u64,
     /// Callers that gave up their place: dropped, cancelled or timed out.
     pub cancelled: u64,
+    /// Callers that waited until the `deadline`, or were shed before it.
+    pub expired: u64,
+    /// Those of them that were shed.
+    pub shed: u64,
+    /// Permits that came back after their caller's time was up.
+    pub late: u64,
+    /// The time that permits have been held, those still out included.
+    pub busy_time: Duration,
+    /// The part of that which went into the `late` ones.
+    pub wasted_time: Duration,
+    /// How long each `cancelled` caller had waited.
+    pub patience: Histogram,
     /// From asking to getting, for every permit given.
     pub wait_time: Histogram,
     /// From getting to dropping, for every permit returned.
     pub hold_time: Histogram,
+}
+
+impl LimiterSnapshot {
+    /// The permits that came back in time. Its rate is the limiter's goodput.
+    pub fn goodput(&self) -> u64 {
+        self.hold_time.count() - self.late
+    }
 }

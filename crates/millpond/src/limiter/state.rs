@@ -2,23 +2,23 @@
 //!
 //! Whoever frees a permit gives it to the first waiter on the spot, so no wake-up can be lost.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::allowance::Allowance;
+use super::ledger::Ledger;
+use super::line::{Line, Waiting};
 use super::pace::Pace;
 use super::settings::LimiterSettings;
 use super::snapshot::LimiterSnapshot;
 use crate::error::{Error, ErrorKind};
-use crate::handle::Handle;
-use crate::handle::OnDrop;
-use crate::metrics::Histogram;
+use crate::handle::{Handle, OnDrop};
 use crate::sync::{Guard, Lock};
-use crate::task::{Driver, Promise, Stop, cascade, frame};
+use crate::task::frame::{self, Frame};
+use crate::task::{Driver, Promise, Stop, cascade};
 use crate::time::timer::Lease;
-use crate::time::{Alarm, Clock, Nanos, Timekeeper, between};
+use crate::time::{self, Alarm, Clock, NEVER, Nanos, Timekeeper, between};
 
 pub(super) struct Shared {
     pub(super) name: String,
@@ -29,34 +29,43 @@ pub(super) struct Shared {
 
 struct State {
     settings: LimiterSettings,
-    in_use: usize,
+    ledger: Ledger,
     pace: Option<Pace>,
     quota: Option<Allowance>,
     /// No `Limiter` is left, so the settings are final.
     disowned: bool,
-    waiters: BTreeMap<u64, Waiter>,
-    lined_up: u64,
-    /// Comes back to a waiter that only the rate holds up.
+    waiters: Line<Waiter>,
+    /// Comes back to a waiter that only the rate holds up, or that reaches the deadline.
     alarm: Option<Alarm>,
-    /// Permits given with no wait, which `wait_time` leaves out.
-    at_once: u64,
-    rejected: u64,
-    cancelled: u64,
-    wait_time: Histogram,
-    hold_time: Histogram,
+}
+
+/// What a waiter that has left the line is to be told.
+enum Answer {
+    /// It has a permit, and until this moment to return it.
+    Permit(Nanos),
+    Expired,
+    Shed,
+    ShutDown(&'static str),
+    /// It is being cancelled, and so has been answered already.
+    None,
 }
 
 impl State {
     #[inline]
     fn has_room(&self, now: Nanos) -> bool {
-        self.in_use < self.settings.concurrency
-            && self.quota.as_ref().is_none_or(|quota| quota.admits(self.in_use, now))
+        self.has_room_beside(self.ledger.in_use(), now)
+    }
+
+    #[inline]
+    fn has_room_beside(&self, in_use: usize, now: Nanos) -> bool {
+        in_use < self.settings.concurrency
+            && self.quota.as_ref().is_none_or(|quota| quota.admits(in_use, now))
     }
 
     #[inline]
     fn note_demand(&mut self) {
         if let Some(quota) = &mut self.quota {
-            quota.note_wanted(self.in_use + self.waiters.len());
+            quota.note_wanted(self.ledger.in_use() + self.waiters.len());
         }
     }
 
@@ -64,6 +73,47 @@ impl State {
         if let Some(pace) = &mut self.pace {
             pace.set_waiting(is_waiting);
         }
+    }
+
+    /// Takes the first waiter out of the line, and counts its answer.
+    fn answer_first(&mut self, answer: Answer, now: Nanos) -> Option<(Waiter, Answer)> {
+        let Waiting { waiter, since, .. } = self.waiters.pop()?;
+        let waited = now.saturating_sub(since);
+        let answer = if waiter.promise.claim() { answer } else { Answer::None };
+        match answer {
+            Answer::Permit(_) => {
+                if let Some(pace) = &mut self.pace {
+                    pace.spend();
+                }
+                self.ledger.count_grant(now, Some(waited));
+            }
+            Answer::Expired => self.ledger.count_expiry(false),
+            Answer::Shed => self.ledger.count_expiry(true),
+            Answer::ShutDown(_) => self.ledger.count_rejection(),
+            Answer::None => self.ledger.count_cancel(waited),
+        }
+        Some((waiter, answer))
+    }
+
+    /// What the first waiter can be told now, or else when the rate will allow it a permit.
+    fn next_answer(&mut self, now: Nanos) -> Result<Answer, Option<Nanos>> {
+        let deadline = self.settings.deadline_nanos();
+        let first = self.waiters.first().ok_or(None)?;
+        let ends = first.since.saturating_add(first.allowed(deadline));
+        if let Some(why) = self.dead_end() {
+            return Ok(Answer::ShutDown(why));
+        } else if now >= first.since.saturating_add(deadline) {
+            return Ok(Answer::Expired);
+        } else if !self.has_room(now) {
+            return Err(None);
+        } else if let Some(at) = self.pace.as_mut().and_then(|pace| pace.next(now)) {
+            return Err(Some(at));
+        }
+        // With a permit for everybody, the first takes nothing from the last.
+        let is_scarce = self.pace.is_some()
+            || !self.has_room_beside(self.ledger.in_use() + self.waiters.len() - 1, now);
+        let should_shed = is_scarce && self.waiters.should_shed_first(deadline, now);
+        Ok(if should_shed { Answer::Shed } else { Answer::Permit(ends) })
     }
 
     /// Why no permit will go out again, if that is so.
@@ -79,7 +129,6 @@ impl State {
 
 struct Waiter {
     promise: Arc<Promise<Permit, Place>>,
-    since: Nanos,
     /// Counts the wait in the pool whose task this is.
     stall: Option<Box<dyn Send + Sync>>,
 }
@@ -92,8 +141,11 @@ struct Place {
 impl Driver for Place {
     fn stop(&self, _: Stop) {
         let mut state = self.limiter.state.lock();
-        state.cancelled += 1;
-        let _waiter = state.waiters.remove(&self.number);
+        // If it has left the line, whoever took it out has counted it.
+        let waiting = state.waiters.remove(self.number);
+        if let Some(waiting) = &waiting {
+            state.ledger.count_cancel(self.limiter.time.clock.now().saturating_sub(waiting.since));
+        }
         self.limiter.serve(state);
     }
 
@@ -117,17 +169,11 @@ impl Shared {
         let state = State {
             pace: Pace::new(&settings, None, clock.now()),
             settings,
-            in_use: 0,
+            ledger: Ledger::default(),
             quota: None,
             disowned: false,
-            waiters: BTreeMap::new(),
-            lined_up: 0,
+            waiters: Line::new(),
             alarm: None,
-            at_once: 0,
-            rejected: 0,
-            cancelled: 0,
-            wait_time: Histogram::default(),
-            hold_time: Histogram::default(),
         };
         let timer = clock.is_real().then(Lease::take);
         Arc::new(Self {
@@ -141,43 +187,44 @@ impl Shared {
     #[inline]
     pub(super) fn permit_now(self: &Arc<Self>) -> Option<Permit> {
         let now = self.time.clock.stamp();
-        let taken = self.take_now(&mut self.state.lock(), now);
-        taken.then(|| self.permit(now))
+        let ends = self.take_now(&mut self.state.lock(), now)?;
+        Some(self.permit(now, ends))
     }
 
+    /// Counts a permit as given, if one is free, and says by when it should be back.
     #[inline]
-    fn take_now(&self, state: &mut State, now: Nanos) -> bool {
+    fn take_now(&self, state: &mut State, now: Nanos) -> Option<Nanos> {
         if !state.has_room(now) || !state.waiters.is_empty() {
-            return false;
+            return None;
         }
         if let Some(pace) = &mut state.pace {
             if pace.next(self.time.clock.now()).is_some() {
-                return false;
+                return None;
             }
             pace.spend();
         }
-        state.in_use += 1;
-        state.at_once += 1;
+        state.ledger.count_grant(now, None);
         state.note_demand();
-        true
+        Some(now.saturating_add(state.settings.deadline_nanos()))
     }
 
     #[inline]
-    fn permit(self: &Arc<Self>, since: Nanos) -> Permit {
-        Permit { limiter: Arc::clone(self), since }
+    fn permit(self: &Arc<Self>, since: Nanos, ends: Nanos) -> Permit {
+        Permit { limiter: Arc::clone(self), since, ends }
     }
 
     #[cold]
     pub(super) fn refuse(&self) -> Error {
         let mut state = self.state.lock();
-        state.rejected += 1;
+        state.ledger.count_rejection();
         if let Some(why) = state.dead_end() {
             return self.shut_down(why);
         }
         if let Some(quota) = &mut state.quota {
             quota.note_refusal();
         }
-        let (in_use, waiting, now) = (state.in_use, state.waiters.len(), self.time.clock.now());
+        let (in_use, waiting, now) =
+            (state.ledger.in_use(), state.waiters.len(), self.time.clock.now());
         let limit = match (state.settings.rate, &state.quota) {
             (Some(rate), _) if state.has_room(now) => format!("{rate} a second"),
             (_, Some(quota)) => format!("{in_use} in use, a share of {}", quota.permits(now)),
@@ -193,102 +240,83 @@ impl Shared {
     }
 
     pub(super) fn line_up(self: &Arc<Self>) -> Handle<Permit> {
-        let stall = frame::top().and_then(|frame| frame.owner.stall(&self.name));
+        let frame = frame::top();
+        let time_left = frame.as_ref().and_then(Frame::time_left).map_or(NEVER, time::nanos);
+        let stall = frame.and_then(|frame| frame.owner.stall(&self.name));
         let mut state = self.state.lock();
         let now = self.time.clock.stamp();
-        if self.take_now(&mut state, now) {
+        if let Some(ends) = self.take_now(&mut state, now) {
             drop(state);
-            return Ok(self.permit(now)).into();
+            return Ok(self.permit(now, ends)).into();
         }
         if state.waiters.len() >= state.settings.max_waiters {
             drop(state);
             return Err(self.refuse()).into();
         }
-        state.lined_up += 1;
-        let number = state.lined_up;
+        let number = state.waiters.next_number();
         let promise = Promise::new(Place { limiter: Arc::clone(self), number });
         let handle =
             Handle::pending(Arc::<Promise<Permit, Place>>::clone(&promise), OnDrop::Cancel);
-        state.waiters.insert(number, Waiter { promise, since: self.time.clock.now(), stall });
+        let (waiter, since) = (Waiter { promise, stall }, self.time.clock.now());
+        state.waiters.push(Waiting { waiter, since, time_left });
         state.note_demand();
         self.serve(state);
         handle
     }
 
     #[inline]
-    pub(super) fn release(self: &Arc<Self>, since: Nanos) {
-        let held = self.time.clock.stamp().saturating_sub(since);
+    fn release(self: &Arc<Self>, since: Nanos, ends: Nanos) {
+        let now = self.time.clock.stamp();
+        let held = now.saturating_sub(since);
         let mut state = self.state.lock();
-        state.in_use -= 1;
-        state.hold_time.record_nanos(held);
+        state.ledger.count_return(since, held, now > ends);
+        let longest = state.settings.deadline_nanos();
+        state.waiters.note_hold(held, longest, now > ends);
         if !state.waiters.is_empty() {
             self.serve(state);
         }
     }
 
-    /// Gives permits to the waiters that can have one, and releases the lock.
-    fn serve(self: &Arc<Self>, mut guard: Guard<'_, State>) {
-        if let Some(why) = guard.dead_end() {
-            return self.turn_away(guard, why);
-        }
-        let (state, now) = (&mut *guard, self.time.clock.now());
-        let (mut served, mut wake_at) = (Vec::new(), None);
-        while state.has_room(now)
-            && let Some(first) = state.waiters.first_entry()
-        {
-            wake_at = state.pace.as_mut().and_then(|pace| pace.next(now));
-            if wake_at.is_some() {
-                break;
+    /// Answers the waiters that can be answered, and releases the lock.
+    fn serve(self: &Arc<Self>, mut state: Guard<'_, State>) {
+        let (now, mut answered) = (self.time.clock.now(), Vec::new());
+        let next_turn = loop {
+            match state.next_answer(now) {
+                Ok(answer) => answered.extend(state.answer_first(answer, now)),
+                Err(next_turn) => break next_turn,
             }
-            let waiter = first.remove();
-            // One that is being cancelled has been claimed already.
-            let won = waiter.promise.claim();
-            if won {
-                if let Some(pace) = &mut state.pace {
-                    pace.spend();
-                }
-                state.in_use += 1;
-                state.wait_time.record_nanos(now.saturating_sub(waiter.since));
-            }
-            served.push((waiter, won));
-        }
-        state.set_waiting_for_rate(wake_at.is_some());
-        let moved = wake_at != state.alarm.as_ref().map(Alarm::at);
-        if moved {
-            state.alarm =
-                wake_at.map(|at| self.time.clock.set_alarm(at, Waker::from(Arc::clone(self))));
-        }
-        drop(guard);
+        };
+        state.set_waiting_for_rate(next_turn.is_some());
 
-        for (Waiter { promise, stall, .. }, won) in served {
-            drop(stall);
-            if won {
-                let permit = self.permit(self.time.clock.stamp());
-                // A permit that nobody takes is released, and so passed on, from in here.
-                cascade::run(move || promise.fulfil(Ok(permit)));
-            }
+        // An alarm that is too early does no harm, and leaving it saves moving it for every waiter.
+        let deadline = state.settings.deadline_nanos();
+        let expiry = state.waiters.first().map_or(NEVER, |it| it.since.saturating_add(deadline));
+        let wanted = next_turn.unwrap_or(NEVER).min(expiry);
+        let is_too_late = wanted < state.alarm.as_ref().map_or(NEVER, Alarm::at);
+        if is_too_late {
+            state.alarm = Some(self.time.clock.set_alarm(wanted, Waker::from(Arc::clone(self))));
+        } else if wanted == NEVER {
+            state.alarm = None;
         }
-        if moved {
-            self.time.clock.arm();
-        }
-    }
-
-    /// Fails every waiter, and releases the lock.
-    #[cold]
-    fn turn_away(&self, mut state: Guard<'_, State>, why: &str) {
-        let line = std::mem::take(&mut state.waiters).into_values();
-        let line: Vec<_> = line.map(|waiter| (waiter.promise.claim(), waiter)).collect();
-        state.rejected += line.iter().filter(|(won, _)| *won).count() as u64;
-        state.set_waiting_for_rate(false);
-        let _alarm = state.alarm.take();
         drop(state);
 
-        for (won, Waiter { promise, stall, .. }) in line {
+        for (Waiter { promise, stall }, answer) in answered {
             drop(stall);
-            if won {
-                let error = self.shut_down(why);
-                cascade::run(move || promise.fulfil(Err(error)));
-            }
+            let expired = |why: &str| {
+                Error::new(ErrorKind::Expired, format!("a wait for limiter {:?} {why}", self.name))
+            };
+            let outcome = match answer {
+                Answer::Permit(ends) => Ok(self.permit(now, ends)),
+                Answer::Expired => Err(expired("reached its deadline")),
+                Answer::Shed => Err(expired("was shed, so that younger ones finish in time")),
+                Answer::ShutDown(why) => Err(self.shut_down(why)),
+                Answer::None => continue,
+            };
+            // A permit that nobody takes is released, and so passed on, from in here.
+            cascade::run(move || promise.fulfil(outcome));
+        }
+        if is_too_late {
+            self.time.clock.arm();
         }
     }
 
@@ -312,14 +340,14 @@ impl Shared {
     pub(super) fn grant(self: &Arc<Self>, grants: Vec<(usize, Nanos)>) -> usize {
         let mut state = self.state.lock();
         state.quota.get_or_insert_default().grants = grants;
-        let in_use = state.in_use;
+        let in_use = state.ledger.in_use();
         self.serve(state);
         in_use
     }
 
     pub(super) fn take_demand(&self) -> usize {
         let mut state = self.state.lock();
-        let wanted = state.in_use + state.waiters.len();
+        let wanted = state.ledger.in_use() + state.waiters.len();
         state.quota.get_or_insert_default().take_demand(wanted).min(state.settings.concurrency)
     }
 
@@ -352,20 +380,13 @@ impl Shared {
     }
 
     pub(super) fn snapshot(&self) -> LimiterSnapshot {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         let now = self.time.clock.now();
-        let mut wait_time = state.wait_time.clone();
-        wait_time.record_zeros(state.at_once);
         LimiterSnapshot {
-            in_use: state.in_use,
             share: state.quota.as_ref().map(|quota| quota.permits(now)),
             waiters: state.waiters.len(),
-            oldest_wait: between(state.waiters.values().next().map_or(now, |w| w.since), now),
-            acquired: wait_time.count(),
-            rejected: state.rejected,
-            cancelled: state.cancelled,
-            wait_time,
-            hold_time: state.hold_time.clone(),
+            oldest_wait: between(state.waiters.first().map_or(now, |first| first.since), now),
+            ..state.ledger.read(now)
         }
     }
 }
@@ -375,12 +396,14 @@ impl Shared {
 pub struct Permit {
     limiter: Arc<Shared>,
     since: Nanos,
+    /// When its caller's time is up.
+    ends: Nanos,
 }
 
 impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
-        self.limiter.release(self.since);
+        self.limiter.release(self.since, self.ends);
     }
 }
 

@@ -1,5 +1,7 @@
 //! One counted outcome for every task.
 
+use std::time::Duration;
+
 use super::histogram::Histogram;
 use super::kinds::Kind;
 use crate::error::ErrorKind;
@@ -24,7 +26,7 @@ pub struct TaskStats {
     pub panicked: u64,
     /// Outcome: cancelled, before or after it started. So is a `then` step whose input failed.
     pub cancelled: u64,
-    /// Outcome: out of time in the queue.
+    /// Outcome: out of time in the queue, or shed from it.
     pub expired: u64,
     /// Outcome: out of time while running.
     pub timed_out: u64,
@@ -38,6 +40,18 @@ pub struct TaskStats {
     pub forwarded: u64,
     /// Not an outcome: tasks run by their submitter, which also have one of the ten.
     pub ran_in_caller: u64,
+    /// Not an outcome: the `expired` tasks that were shed before their time was up.
+    pub shed: u64,
+    /// Not an outcome: the `succeeded` tasks whose caller had waited, given up and dropped the handle.
+    pub unwanted: u64,
+    /// Not an outcome: tasks that started while a caller was waiting for their result.
+    pub awaited: u64,
+    /// The time spent in these tasks, running ones included.
+    pub busy_time: Duration,
+    /// The part of that which went into tasks that were cancelled, timed out or `unwanted`.
+    pub wasted_time: Duration,
+    /// For each task that was cancelled or given up on, the time since it was admitted.
+    pub patience: Histogram,
     /// From when a task was admitted or fell due to when it started.
     pub queue_wait: Histogram,
     /// From a task's start until its closure returned.
@@ -45,6 +59,12 @@ pub struct TaskStats {
 }
 
 impl TaskStats {
+    /// The results that reached a caller who still wanted them, as far as the pool can tell:
+    /// `succeeded`, less `unwanted`. Its rate is the pool's goodput.
+    pub fn goodput(&self) -> u64 {
+        self.succeeded - self.unwanted
+    }
+
     fn count_failure(&mut self, why: ErrorKind) {
         use ErrorKind::*;
         let count = match why {
@@ -74,6 +94,12 @@ impl TaskStats {
         self.abandoned += other.abandoned;
         self.forwarded += other.forwarded;
         self.ran_in_caller += other.ran_in_caller;
+        self.shed += other.shed;
+        self.unwanted += other.unwanted;
+        self.awaited += other.awaited;
+        self.busy_time = self.busy_time.saturating_add(other.busy_time);
+        self.wasted_time = self.wasted_time.saturating_add(other.wasted_time);
+        self.patience.merge(&other.patience);
         self.queue_wait.merge(&other.queue_wait);
         self.run_time.merge(&other.run_time);
     }
@@ -85,13 +111,30 @@ pub(crate) struct FinishedRun {
     pub(crate) kind: Kind,
     pub(crate) waited: Nanos,
     pub(crate) ran: Nanos,
+    /// The time that it had for waiting and running together. `NEVER` if it had no limit.
+    pub(crate) allowed: Nanos,
+    pub(crate) was_awaited: bool,
     /// Any other outcome is counted by itself.
     pub(crate) succeeded: bool,
 }
 
+/// A run whose closure has not returned.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct OpenRun {
+    pub(crate) kind: Kind,
+    pub(crate) waited: Nanos,
+    pub(crate) so_far: Nanos,
+    pub(crate) was_awaited: bool,
+    pub(crate) is_wasted: bool,
+}
+
 /// The stats of each kind, made when first needed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Ledger(Vec<TaskStats>);
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    kinds: Vec<TaskStats>,
+    /// For each kind, the most busy time and wasted time that [`read`](Self::read) has given.
+    reported: Vec<(Duration, Duration)>,
+}
 
 impl Ledger {
     #[inline]
@@ -112,38 +155,71 @@ impl Ledger {
         self.of(kind).ran_in_caller += 1;
     }
 
-    /// Counts the start of a run that has not finished.
-    #[inline]
-    pub(crate) fn count_start(&mut self, kind: Kind, waited: Nanos) -> &mut TaskStats {
+    pub(crate) fn count_shed(&mut self, kind: Kind) {
+        self.of(kind).shed += 1;
+    }
+
+    pub(crate) fn count_caller_left(&mut self, kind: Kind, after: Nanos) {
+        self.of(kind).patience.record_nanos(after);
+    }
+
+    /// Counts a run that nobody had a use for. `is_unwanted` if it succeeded all the same.
+    pub(crate) fn count_waste(&mut self, kind: Kind, ran: Nanos, is_unwanted: bool) {
         let stats = self.of(kind);
-        stats.started += 1;
-        stats.queue_wait.record_nanos(waited);
-        stats
+        stats.wasted_time = stats.wasted_time.saturating_add(Duration::from_nanos(ran));
+        stats.unwanted += u64::from(is_unwanted);
     }
 
     /// Counts a run's start and its end together.
     #[inline]
     pub(crate) fn count_run(&mut self, run: FinishedRun) {
-        let stats = self.count_start(run.kind, run.waited);
+        let stats = self.of(run.kind);
+        count_start(stats, run.waited, run.was_awaited);
         stats.run_time.record_nanos(run.ran);
         stats.succeeded += u64::from(run.succeeded);
     }
 
-    /// The kinds that have had a submission.
-    pub(crate) fn into_kinds(self) -> impl Iterator<Item = (Kind, TaskStats)> {
-        (0..).map(Kind).zip(self.0).filter(|(_, stats)| stats.submitted > 0)
+    /// The kinds that have had a submission, with the runs that are still `open` added.
+    pub(crate) fn read(&mut self, open: impl Iterator<Item = OpenRun>) -> Vec<(Kind, TaskStats)> {
+        let mut kinds = self.kinds.clone();
+        for run in open {
+            let (stats, so_far) = (&mut kinds[run.kind.index()], Duration::from_nanos(run.so_far));
+            count_start(stats, run.waited, run.was_awaited);
+            stats.busy_time = stats.busy_time.saturating_add(so_far);
+            if run.is_wasted {
+                stats.wasted_time = stats.wasted_time.saturating_add(so_far);
+            }
+        }
+
+        // A run's end is stamped a moment before it is recorded, so an open run may have been read
+        // as longer than it turns out to be. Counters must not fall.
+        self.reported.resize(kinds.len(), Default::default());
+        for (stats, (busy, wasted)) in kinds.iter_mut().zip(&mut self.reported) {
+            *busy = stats.busy_time.saturating_add(stats.run_time.sum()).max(*busy);
+            *wasted = stats.wasted_time.max(*wasted);
+            stats.busy_time = *busy;
+            stats.wasted_time = *wasted;
+        }
+        (0..).map(Kind).zip(kinds).filter(|(_, stats)| stats.submitted > 0).collect()
     }
 
     #[inline]
     fn of(&mut self, kind: Kind) -> &mut TaskStats {
-        if kind.index() >= self.0.len() {
+        if kind.index() >= self.kinds.len() {
             self.extend_to(kind);
         }
-        &mut self.0[kind.index()]
+        &mut self.kinds[kind.index()]
     }
 
     #[cold]
     fn extend_to(&mut self, kind: Kind) {
-        self.0.resize_with(kind.index() + 1, TaskStats::default);
+        self.kinds.resize_with(kind.index() + 1, TaskStats::default);
     }
+}
+
+#[inline]
+fn count_start(stats: &mut TaskStats, waited: Nanos, was_awaited: bool) {
+    stats.started += 1;
+    stats.awaited += u64::from(was_awaited);
+    stats.queue_wait.record_nanos(waited);
 }

@@ -11,6 +11,6 @@ pub(crate) use cpu::CpuMeter;
 pub use histogram::Histogram;
 pub(crate) use kinds::{Kind, Kinds};
 pub use ledger::TaskStats;
-pub(crate) use ledger::{FinishedRun, Ledger};
-pub use snapshot::{Snapshot, State};
+pub(crate) use ledger::{FinishedRun, Ledger, OpenRun};
+pub use snapshot::{KeyLoad, Snapshot, State, TenantLoad};
 pub(crate) use stalls::Stalls;

@@ -44,8 +44,18 @@ pub struct Snapshot {
     pub running: usize,
     /// Tasks settled early (cancelled, timed out) and still holding a thread.
     pub lingering: usize,
-    /// Tasks waiting for a thread or for their key.
+    /// Tasks waiting for a thread, for their key or for their tenant's limit.
     pub queued: usize,
+    /// Those of them that wait for their key.
+    pub waiting_for_key: usize,
+    /// Those of them that wait because their tenant has its `tenant_threads`.
+    pub held_back: usize,
+    /// The three keys that the most tasks wait for, at most, longest line first.
+    pub hot_keys: Vec<KeyLoad>,
+    /// Tenants that have a task queued or running.
+    pub active_tenants: usize,
+    /// The five of them with the most tasks, at most, heaviest first.
+    pub tenants: Vec<TenantLoad>,
     /// Their declared size, with that of the tasks of `run` that wait for room.
     pub queued_bytes: usize,
     /// Timers and `then` steps not yet due.
@@ -56,6 +66,12 @@ pub struct Snapshot {
     pub waiters: usize,
     /// How long the oldest queued task has waited.
     pub oldest_wait: Duration,
+    /// Workers that run durable jobs on this pool.
+    pub job_workers: usize,
+    /// The jobs that were due and waiting for them, when they last counted.
+    pub jobs_waiting: usize,
+    /// How long the oldest of those had waited.
+    pub oldest_job_wait: Duration,
     /// Counts and timings of every task.
     pub tasks: TaskStats,
     /// The same by kind, sorted. Past 63 kinds, the default `task` included, the rest are `other`.
@@ -67,4 +83,26 @@ pub struct Snapshot {
     /// The time that tasks waited on each [`Limiter`](crate::Limiter), by its name, sorted, with
     /// waits in progress. Past 63 limiters the rest are `other`.
     pub limiter_waits: Vec<(String, Duration)>,
+}
+
+/// A key that tasks are waiting for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeyLoad {
+    /// Its text, cut to 128 bytes.
+    pub key: String,
+    /// The tasks behind the one that holds it.
+    pub waiting: usize,
+}
+
+/// What one tenant has in a pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TenantLoad {
+    /// Its text, cut to 128 bytes.
+    pub tenant: String,
+    /// Its tasks in the queue.
+    pub queued: usize,
+    /// Its tasks on a thread, lingering ones included.
+    pub running: usize,
 }

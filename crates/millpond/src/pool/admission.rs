@@ -15,7 +15,7 @@ pub(super) struct Load {
     pub(super) busy_threads: usize,
     /// Queued tasks that lack only a thread.
     pub(super) runnable: usize,
-    /// Queued tasks that wait for their key.
+    /// Queued tasks that wait for their key, or for their tenant's limit.
     pub(super) blocked: usize,
     /// Slots that have not been used.
     pub(super) reserved: usize,
@@ -32,8 +32,17 @@ pub(super) struct Load {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Need {
     pub(super) bytes: usize,
-    /// Another task holds its key, so no thread is of use to it.
-    pub(super) key_is_held: bool,
+    /// Another task holds its key, or its tenant has all the threads that it may have. So no thread
+    /// is of use to it.
+    pub(super) is_blocked: bool,
+    /// What its tenant holds of the queue already. Tasks with no tenant count as holding nothing.
+    pub(super) share: Share,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Share {
+    pub(super) places: usize,
+    pub(super) bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,9 +78,17 @@ impl Load {
         over.min(bytes)
     }
 
+    /// Whether the queue has room for a task of `bytes`. A tenant has to leave as much free as it
+    /// holds, so there is always room for one that holds less.
+    pub(super) fn queue_takes(&self, settings: &Settings, bytes: usize, share: Share) -> bool {
+        let wanted_bytes = self.bytes.saturating_add(share.bytes).saturating_add(bytes);
+        self.backlog(settings).saturating_add(share.places) < settings.queue_capacity
+            && (bytes == 0 || wanted_bytes <= settings.queue_bytes)
+    }
+
     /// The order of admission, for a task that nobody is ahead of.
     pub(super) fn room(&self, settings: &Settings, need: Need) -> Option<Room> {
-        let can_start = !self.paused && !need.key_is_held;
+        let can_start = !self.paused && !need.is_blocked;
         let grows_below = |limit: usize| can_start && self.may_start_thread && self.threads < limit;
         if self.is_clogged(settings) {
             None
@@ -81,9 +98,7 @@ impl Load {
             Some(Room::IdleWorker)
         } else if grows_below(settings.eager_threads()) {
             Some(Room::NewThread)
-        } else if self.backlog(settings) < settings.queue_capacity
-            && self.bytes_over(settings, need.bytes) == 0
-        {
+        } else if self.queue_takes(settings, need.bytes, need.share) {
             Some(Room::Queue)
         } else {
             grows_below(settings.max_threads).then_some(Room::NewThread)
@@ -104,7 +119,8 @@ impl Load {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Latecomer {
     pub(super) is_scoped: bool,
-    pub(super) has_key: bool,
+    /// It has a key, or its tenant is at its limit, so running it in its caller would break a promise.
+    pub(super) must_take_turn: bool,
     /// It comes from `execute` or `submit`, and not from `run`.
     pub(super) may_block: bool,
     /// The submitter is one of the pool's own threads, which could be waiting for itself.
@@ -145,7 +161,7 @@ pub(super) fn fallback(
         WhenFull::DiscardOldest if !load.is_clogged(settings) => Fallback::Evict,
         WhenFull::Discard | WhenFull::DiscardOldest => Fallback::Discard,
         WhenFull::CallerRuns
-            if can_run_in_caller && task.may_block && !task.has_key && !load.paused =>
+            if can_run_in_caller && task.may_block && !task.must_take_turn && !load.paused =>
         {
             if task.is_from_pool && !task.has_stack {
                 Fallback::QueueAndJoin
@@ -188,9 +204,21 @@ mod tests {
 
     #[test]
     fn threads_are_no_room_for_a_task_whose_key_is_held() {
-        let need = Need { key_is_held: true, bytes: 0 };
+        let need = Need { is_blocked: true, ..Need::default() };
         assert_eq!(load(1, 0, 0).room(&settings(2, 3, 1), need), Some(Room::Queue));
         assert_eq!(load(1, 0, 0).room(&settings(2, 3, 0), need), None);
+    }
+
+    #[test]
+    fn a_tenant_may_queue_only_while_it_holds_fewer_places_than_are_free() {
+        let room = |queued: usize, places: usize| {
+            let need = Need { share: Share { places, bytes: 0 }, ..Need::default() };
+            load(2, 2, queued).room(&settings(2, 2, 10), need).is_some()
+        };
+        assert_eq!(
+            [room(4, 4), room(5, 5), room(7, 2), room(8, 2), room(9, 0)],
+            [true, false, true, false, true]
+        );
     }
 
     #[test]

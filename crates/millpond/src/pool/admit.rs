@@ -159,7 +159,7 @@ fn when_full(refused: Refused<'_>, caller: Caller) -> Result<(), Error> {
     let own_thread = frame::as_joiner(false).filter(|(home, _)| *home == shared.id());
     let task = Latecomer {
         is_scoped: options.role == Role::Scoped,
-        has_key: options.key.is_some(),
+        must_take_turn: options.key.is_some() || room::is_at_limit(&pool, options.tenant_hash()),
         may_block: caller == Caller::Blocking,
         is_from_pool: own_thread.is_some(),
         has_stack: own_thread.is_some_and(|(_, joiner)| joiner.has_stack),
@@ -187,16 +187,18 @@ fn when_full(refused: Refused<'_>, caller: Caller) -> Result<(), Error> {
     Ok(())
 }
 
-/// Discards what it takes to fit a newcomer in. False if that is the newcomer itself.
+/// Discards what it takes to fit a newcomer in, from the tasks of its own tenant. False if that is
+/// the newcomer itself.
 fn evict_for(pool: &mut PoolGuard<'_>, newcomer: &Terms) -> bool {
     pool.head.tasks.prepare_to_discard();
-    let priority = newcomer.options.priority;
+    let (priority, tenant) = (newcomer.options.priority, newcomer.options.tenant_hash());
     let over = pool.load().bytes_over(&pool.head.settings, newcomer.options.bytes);
-    if !pool.head.tasks.queue().can_free(over, priority) {
+    if !pool.head.tasks.queue().can_free(tenant, over, priority) {
         return false;
     }
     let goal = pool.head.tasks.queue().bytes().saturating_sub(over);
-    while let Some((_, seq)) = pool.head.tasks.queue().victim().filter(|(own, _)| *own <= priority)
+    while let Some((_, seq)) =
+        pool.head.tasks.queue().victim(tenant).filter(|(own, _)| *own <= priority)
     {
         pool.end_queued(seq, ErrorKind::Discarded);
         if pool.head.tasks.queue().bytes() <= goal {
@@ -219,11 +221,16 @@ fn queue_and_join(mut pool: PoolGuard<'_>, offer: Offer) {
 
 fn wait_for_room(
     mut pool: PoolGuard<'_>,
-    offer: Offer,
+    mut offer: Offer,
     limit: Duration,
     caller: Caller,
 ) -> Result<(), Error> {
-    let (shared, deadline) = (pool.shared, offer.entry.terms.deadline);
+    // The pool's deadline counts from admission, and this wait has to count too. So it becomes the
+    // task's own timeout.
+    let (shared, Entry { tag, terms, .. }) = (pool.shared, &mut offer.entry);
+    terms.options.timeout = terms.options.timeout.min(pool.head.tasks.deadline());
+    terms.deadline = shared.clock().surely_after(tag.since, terms.options.timeout);
+    let deadline = terms.deadline;
     if caller == Caller::Async {
         let gives_up = deadline.min(time::after(shared.clock().now(), limit));
         pool.head.waiters.push(Waiter::Task { offer, caller: None, gives_up });
@@ -245,7 +252,7 @@ fn wait_for_room(
         if wait::is_signalled() {
             room::turn_away(&mut pool, id, ErrorKind::Cancelled);
         } else if let Some(Waiter::Task { offer, .. }) = pool.head.waiters.remove(id) {
-            let why = Refusal::no_room(&pool);
+            let why = room::refusal(&pool, &offer.entry.terms.options);
             return Err(refuse(pool, offer, why));
         }
         release::unlock(pool);

@@ -239,6 +239,18 @@ impl Builder {
         self
     }
 
+    /// Sets [`Settings::deadline`].
+    pub fn deadline(mut self, d: Duration) -> Self {
+        self.settings.deadline = Some(d);
+        self
+    }
+
+    /// Sets [`Settings::tenant_threads`].
+    pub fn tenant_threads(mut self, n: usize) -> Self {
+        self.settings.tenant_threads = n;
+        self
+    }
+
     /// How long a normal exit of the process waits for this pool's accepted tasks, once the pool
     /// has been dropped or shut down. Default: 10 s. What is left is reported on standard error.
     ///

@@ -21,6 +21,7 @@ pub(super) fn replace_settings(shared: &Shared, old: &Settings, new: Settings) -
     if lifetimes(&new) != lifetimes(old) {
         pool.notify_all();
     }
+    pool.head.tasks.follow(&new);
     pool.head.settings = new;
     // A timeout applies also to the tasks that are already queued or running.
     while !deadlines::fire(&mut pool) {

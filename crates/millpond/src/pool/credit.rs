@@ -7,6 +7,7 @@
 //! queue that stays nearly full does not make the two sides take each other's lock.
 
 use crate::sync::atomic::{AtomicU64, Ordering};
+use crate::task::Options;
 use crate::time::{NEVER, Nanos};
 
 /// The tasks that workers have started under their own lock alone.
@@ -32,8 +33,11 @@ pub(super) struct Credit {
     places: usize,
     /// A task that runs out of time before this needs the pool's alarm to be moved.
     alarm_due: Nanos,
-    /// `NEVER` if there is none.
-    queue_timeout: Nanos,
+    /// The longest that a task may be queued. `NEVER` if there is no limit.
+    longest_wait: Nanos,
+    /// A task with a tenant needs more than this many places to be free. With over half of the queue
+    /// free, no tenant can hold as many places as are free, so nobody has to count its tasks.
+    tenants_need: usize,
     /// The count of starts that `places` includes. `None` while no credit is granted.
     starts_seen: Option<u64>,
     /// There is a `queue_bytes`, which only the full admission weighs tasks against.
@@ -44,7 +48,8 @@ pub(super) struct Credit {
 pub(super) struct Grant {
     pub(super) places: usize,
     pub(super) alarm_due: Nanos,
-    pub(super) queue_timeout: Nanos,
+    pub(super) longest_wait: Nanos,
+    pub(super) tenants_need: usize,
     pub(super) limits_bytes: bool,
 }
 
@@ -52,7 +57,8 @@ impl Credit {
     pub(super) const NONE: Self = Self {
         places: 0,
         alarm_due: NEVER,
-        queue_timeout: NEVER,
+        longest_wait: NEVER,
+        tenants_need: 0,
         starts_seen: None,
         limits_bytes: false,
     };
@@ -60,8 +66,9 @@ impl Credit {
     /// The caller holds both locks.
     #[inline]
     pub(super) fn new(grant: Grant, starts: &Starts) -> Self {
-        let Grant { places, alarm_due, queue_timeout, limits_bytes } = grant;
-        Self { places, alarm_due, queue_timeout, starts_seen: Some(starts.get()), limits_bytes }
+        let Grant { places, alarm_due, longest_wait, tenants_need, limits_bytes } = grant;
+        let starts_seen = Some(starts.get());
+        Self { places, alarm_due, longest_wait, tenants_need, starts_seen, limits_bytes }
     }
 
     /// Takes a place for a task that is submitted at `now`. False if it needs the full admission.
@@ -70,27 +77,29 @@ impl Credit {
         &mut self,
         now: Nanos,
         deadline: Nanos,
-        bytes: usize,
+        options: &Options,
         starts: &Starts,
     ) -> bool {
-        let expires = deadline.min(now.saturating_add(self.queue_timeout));
-        if expires < self.alarm_due || (self.limits_bytes && bytes > 0) {
+        let expires = deadline.min(now.saturating_add(self.longest_wait));
+        if expires < self.alarm_due || (self.limits_bytes && options.bytes > 0) {
             return false;
         }
-        if self.places == 0 && !self.top_up(starts) {
+        let kept = if options.tenant().is_some() { self.tenants_need } else { 0 };
+        if self.places <= kept && self.top_up(starts) <= kept {
             return false;
         }
         self.places -= 1;
         true
     }
 
+    /// Adds the places that workers have freed, and says how many there are now.
     #[inline(never)]
-    fn top_up(&mut self, starts: &Starts) -> bool {
+    fn top_up(&mut self, starts: &Starts) -> usize {
         if let Some(seen) = &mut self.starts_seen {
             let started = starts.get();
-            self.places = (started - *seen) as usize;
+            self.places = self.places.saturating_add((started - *seen) as usize);
             *seen = started;
         }
-        self.places > 0
+        self.places
     }
 }

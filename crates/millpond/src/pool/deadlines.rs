@@ -75,18 +75,20 @@ fn expire_one(pool: &mut PoolGuard<'_>, now: Nanos) -> bool {
     room::turn_away(pool, id, why)
 }
 
-/// The queued task that is next to run out of time, by its own timeout or by `queue_timeout`.
+/// The queued task that is next to run out of time, by its own timeout or by one of the pool's.
 #[inline]
 fn next_expiry(head: &Head, clock: &Clock) -> Option<(Nanos, Seq)> {
-    let (queue, limit) = (head.tasks.queue(), head.settings.queue_timeout_nanos());
+    let (queue, limit) = (head.tasks.queue(), head.settings.longest_wait());
     let oldest = if limit == NEVER { None } else { queue.oldest() };
     let oldest = oldest.map(|tag| (clock.surely_after(tag.since, limit), tag.seq()));
     oldest.into_iter().chain(queue.next_deadline()).min()
 }
 
-/// When a run times out, by the task's own timeout or by `run_timeout`.
+/// When a run times out, by the task's own timeout, the pool's `deadline` or its `run_timeout`.
 pub(super) fn run_limit(head: &Head, run: &Run, clock: &Clock) -> Nanos {
-    run.terms().deadline.min(clock.surely_after(run.started, head.settings.run_timeout_nanos()))
+    let by_deadline = clock.surely_after(run.tag.since, head.tasks.deadline());
+    let by_run_timeout = clock.surely_after(run.started, head.settings.run_timeout_nanos());
+    run.terms().deadline.min(by_deadline).min(by_run_timeout)
 }
 
 /// Has the alarm cover a task that has just started under both locks. One that starts under the

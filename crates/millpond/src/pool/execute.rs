@@ -38,16 +38,18 @@ pub(super) fn run<'a>(shared: &'a Shared, runner: RunnerId, task: &mut Runnable)
 
     let mut head = shared.lock_head();
     let finished = head.tasks.finish(runner, outcome.as_ref().err().map(Error::kind), now);
-    if outcome.is_err() || finished.verdict != Verdict::Own || shared.reporter.is_observed() {
+    // This worker takes one task that has become ready. For a second, another has to be woken.
+    let is_plain = outcome.is_ok() && finished.verdict == Verdict::Own && finished.unblocked < 2;
+    if !is_plain || shared.reporter.is_observed() {
         return deliver_outcome(shared, head, runner, finished, outcome, now);
     }
 
     // The handle settles under the lock, so that whoever sees it settled also finds the thread free.
-    let Finished { record, released_key, .. } = finished;
+    let Finished { record, unblocked, .. } = finished;
     match record.as_ref().and_then(|record| Some((record, record.latch().settle()?))) {
         Some((record, notice)) => {
             let delivery =
-                Delivery { shared, runner, released_key, is_occupied: notice.is_detached() };
+                Delivery { shared, runner, unblocked, is_occupied: notice.is_detached() };
             delivery.without_lock(head, now, || delivery.wake(|| record.deliver(notice)))
         }
         // The record has no closure or value left, so even the last reference runs no user code.
@@ -69,7 +71,7 @@ fn deliver_outcome<'a>(
     outcome: Result<(), Error>,
     now: Nanos,
 ) -> Done<'a> {
-    let Finished { verdict, record, released_key } = finished;
+    let Finished { verdict, record, unblocked } = finished;
     let info = describe(shared, &head, runner, now);
     let (outcome, late_outcome) = match verdict {
         Verdict::Own => (Some(outcome), None),
@@ -84,8 +86,7 @@ fn deliver_outcome<'a>(
     let is_awaited =
         verdict == Verdict::Own && record.as_ref().is_some_and(|r| r.latch().is_awaited());
     let is_observed = shared.reporter.is_observed();
-    let delivery =
-        Delivery { shared, runner, released_key, is_occupied: is_observed || !is_awaited };
+    let delivery = Delivery { shared, runner, unblocked, is_occupied: is_observed || !is_awaited };
     delivery.without_lock(head, now, || {
         if let Some(outcome) = outcome {
             shared.reporter.settled(|| info, outcome.as_ref().copied());
@@ -110,7 +111,7 @@ fn deliver_outcome<'a>(
 struct Delivery<'a> {
     shared: &'a Shared,
     runner: RunnerId,
-    released_key: bool,
+    unblocked: u8,
     /// The worker counts as busy. It does so for observers and destructors, which can take any time,
     /// but not while it wakes a caller, who may submit at once and expect the room.
     is_occupied: bool,
@@ -127,8 +128,8 @@ impl<'a> Delivery<'a> {
     ) -> Done<'a> {
         head.delivering += 1;
         head.tasks.set_occupied(self.runner, self.is_occupied, now);
-        if self.released_key || !head.waiters.is_empty() {
-            // Others may use the key and the room while this takes its time.
+        if self.unblocked > 0 || !head.waiters.is_empty() {
+            // Others may use the key, the thread and the room while this takes its time.
             release::unlock(self.shared.lock_rest(head));
         } else {
             drop(head);

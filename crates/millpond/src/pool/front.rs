@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::close::{self, ShutdownReport};
+use super::feeder::Feeder;
 use super::route::Route;
 use super::settings::Settings;
 use super::state::Shared;
@@ -152,6 +153,12 @@ impl Pool {
     /// The tasks on a thread now, longest first, timed-out and cancelled ones included.
     pub fn running(&self) -> Vec<TaskInfo> {
         snapshot::running(&self.shared, &self.shared.lock_head())
+    }
+
+    /// For a job worker, whose backlog is in its store.
+    #[doc(hidden)]
+    pub fn feeder(&self) -> Feeder {
+        Feeder::new(&self.shared)
     }
 
     /// Starts the missing core threads and says how many. It stops at one that fails to start.

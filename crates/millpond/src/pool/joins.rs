@@ -67,7 +67,10 @@ fn plan(pool: &PoolGuard<'_>, task: &Header, joiner: Joiner) -> Plan {
 
     let (load, me) = (pool.load(), thread::current().id());
     // Where threads are shared, all of them may be blocked although workers are idle.
-    if !shared.config.backend.shares_threads() {
+    // A tenant at its limit gets no worker. The joiner's own thread adds nothing to what works at once.
+    let is_held_back = terms.standing == Standing::Ready
+        && terms.account.is_some_and(|id| queue.tenants().get(id).held_back() > 0);
+    if !shared.config.backend.shares_threads() && !is_held_back {
         let idle = load.idle_workers(&head.settings);
         let idle = idle - usize::from(idle > 0 && head.tasks.runners().is_idle_worker(me));
         let is_next = queue.next().is_some_and(|(_, next)| queue.at(next).0.seq() == seq);
@@ -81,10 +84,9 @@ fn plan(pool: &PoolGuard<'_>, task: &Header, joiner: Joiner) -> Plan {
 
     let mut own_runs = head.tasks.runners().runs().filter(|(_, runner, _)| runner.thread() == me);
     let joiner_has_timeout = own_runs.any(|(.., run)| run.terms().deadline != NEVER);
-    let can_time_out = joiner.is_timed
-        || joiner_has_timeout
-        || terms.deadline != NEVER
-        || head.settings.run_timeout.is_some();
+    let pool_has_limit = head.settings.run_timeout.or(head.settings.deadline).is_some();
+    let can_time_out =
+        joiner.is_timed || joiner_has_timeout || terms.deadline != NEVER || pool_has_limit;
     if joiner.depth >= max_depth(head) {
         Plan::Nothing(Help::None)
     } else if joiner.has_stack && !can_time_out {
@@ -171,7 +173,7 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
     // is held by such a task.
     let holder = queue.holder_of(queue.get(seq)?.1.options.key);
     let mut ahead = [Some(seq), holder].into_iter().filter_map(|seq| queue.get(seq?));
-    if head.settings.queue_timeout.is_some()
+    if head.settings.longest_wait() != NEVER
         || ahead.any(|(_, terms)| terms.deadline != NEVER || terms.standing == Standing::Claimed)
     {
         return None;

@@ -8,6 +8,7 @@ mod alarms;
 mod backend;
 mod credit;
 mod effects;
+mod feeders;
 mod parking;
 mod reserved;
 mod runners;
@@ -27,6 +28,7 @@ mod launch;
 mod reconcile;
 mod refusal;
 mod room;
+mod shed;
 
 // Releasing the locks.
 mod release;
@@ -48,12 +50,14 @@ mod worker;
 
 // The public types.
 mod builder;
+mod feeder;
 mod front;
 mod slot;
 mod submitter;
 
 pub use builder::Builder;
 pub use close::ShutdownReport;
+pub use feeder::Feeder;
 pub use front::Pool;
 pub(crate) use schedule::Booking;
 pub use settings::{Growth, Settings, UNBOUNDED, WhenFull};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::state::Shared;
+use super::state::{PoolGuard, Shared};
+use super::waiters::Waiter;
 use super::{deadlines, execute, joins, release, room};
 use crate::error::ErrorKind;
 use crate::log;
@@ -31,7 +32,9 @@ impl Owner for Shared {
 
         let mut pool = self.lock_rest(head);
         let (mut own_ending, mut answer) = (None, Cancel::Done);
-        match task.state_in(self.id()) {
+        let state = task.state_in(self.id());
+        note_patience(&mut pool, state);
+        match state {
             None => answer = Cancel::Moved,
             Some(TaskState::Waiting(id)) => drop(room::turn_away(&mut pool, id, why)),
             Some(TaskState::Scheduled(index)) => {
@@ -48,6 +51,10 @@ impl Owner for Shared {
             ending.carry_out(&self.reporter);
         }
         answer
+    }
+
+    fn note_caller_left(&self, task: &Header) {
+        release::update(self, |pool| note_patience(pool, task.state_in(self.id())));
     }
 
     fn help(&self, task: &Header, joiner: Joiner) -> Help {
@@ -68,7 +75,8 @@ impl Owner for Shared {
         let limit =
             Some(deadlines::run_limit(&head, run, self.clock())).filter(|at| *at != NEVER)?;
         // The limit has some slack for the error of a stamp, which is not the task's to spend.
-        let longest = run.terms().options.timeout.min(head.settings.run_timeout_nanos());
+        let allowed = run.terms().options.timeout.min(head.tasks.deadline());
+        let longest = allowed.min(head.settings.run_timeout_nanos());
         Some(Duration::from_nanos(limit.saturating_sub(self.clock().now()).min(longest)))
     }
 
@@ -91,6 +99,23 @@ impl Owner for Shared {
     fn stall(self: Arc<Self>, limiter: &str) -> Option<Box<dyn Send + Sync>> {
         let row = self.lock_head().stalls.begin(limiter, self.clock().now());
         Some(Box::new(Stall { pool: self, row }))
+    }
+}
+
+/// Notes how long the caller of a task in this state has waited, now that it gives up.
+fn note_patience(pool: &mut PoolGuard<'_>, state: Option<TaskState>) {
+    let head = &mut *pool.head;
+    let tag = match state {
+        Some(TaskState::Queued(seq)) => head.tasks.queue().get(seq).map(|(tag, _)| *tag),
+        Some(TaskState::Running(runner)) => Some(head.tasks.runners().latest_run(runner).tag),
+        Some(TaskState::Waiting(id)) => match head.waiters.get(id) {
+            Some(Waiter::Task { offer, .. }) => Some(offer.entry.tag),
+            _ => None,
+        },
+        _ => None,
+    };
+    if let Some(tag) = tag {
+        head.tasks.note_caller_left(tag, pool.shared.clock().stamp());
     }
 }
 

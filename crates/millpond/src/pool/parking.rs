@@ -24,9 +24,10 @@
 //!   under both locks, and releasing those notifies more sleepers if tasks are still ready. Each
 //!   searcher wakes up to two, so a burst costs its submitter one wake-up and reaches every core in
 //!   a few rounds.
-//! - **A finished task passes its key on, under the workers' lock alone.** That makes one task ready,
-//!   and the same worker takes one before it lets go of the lock. If it has anything else to do
-//!   first, it releases both locks in the usual way, which notifies a sleeper.
+//! - **A finished task frees its key or its tenant's thread, under the workers' lock alone.** That
+//!   makes one task ready, and the same worker takes one before it lets go of the lock. If it has
+//!   freed both, or has anything else to do first, it releases both locks in the usual way, which
+//!   notifies a sleeper.
 //! - **The notification comes as keep-alive runs out.** The worker reads its parker again under the
 //!   locks, and leaves only if it then finds nothing. Its leaving takes back the submitters' credit
 //!   if the pool is now short of threads, so the next task starts one.

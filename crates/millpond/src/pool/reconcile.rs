@@ -132,6 +132,9 @@ fn retry_at(pool: &mut PoolGuard<'_>, at: Nanos) {
 
 #[inline]
 fn open_fast_paths(pool: &mut PoolGuard<'_>) {
+    if pool.head.tasks.queue().tenants().len() > 0 {
+        pool.head.collect_from = 0;
+    }
     let load = pool.load();
     let (head, settings) = (&*pool.head, &pool.head.settings);
     let is_calm = head.waiters.is_empty() && head.may_start_tasks();
@@ -144,9 +147,18 @@ fn open_fast_paths(pool: &mut PoolGuard<'_>) {
     let held = load.runnable + load.blocked + load.reserved;
     pool.tail.credit = match settings.queue_capacity.checked_sub(held) {
         Some(places) if may_submit => {
-            let queue_timeout = settings.queue_timeout_nanos();
-            let limits_bytes = settings.queue_bytes != UNBOUNDED;
-            let grant = Grant { places, alarm_due: due, queue_timeout, limits_bytes };
+            let grant = Grant {
+                places,
+                alarm_due: due,
+                longest_wait: settings.longest_wait(),
+                // The first task with a tenant takes both locks, which is how workers learn of it.
+                tenants_need: if head.uses_tenants() {
+                    settings.queue_capacity / 2
+                } else {
+                    UNBOUNDED
+                },
+                limits_bytes: settings.queue_bytes != UNBOUNDED,
+            };
             Credit::new(grant, pool.shared.starts())
         }
         _ => Credit::NONE,

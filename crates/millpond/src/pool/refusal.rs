@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use super::state::{Head, PoolGuard, Shared};
 use crate::error::{Error, ErrorKind};
 use crate::metrics::State;
+use crate::task::Name;
 
 pub(super) enum Refusal {
     ShutDown,
@@ -28,6 +29,22 @@ pub(super) struct Crowding {
     paused: bool,
     /// Set if these are why there is no room.
     undropped: Option<usize>,
+    /// Set if there is room, but not for this tenant, which holds this many places.
+    over_share: Option<Box<(Name, usize)>>,
+}
+
+impl Crowding {
+    fn of(pool: &PoolGuard<'_>) -> Self {
+        let load = pool.load();
+        Self {
+            busy: load.busy_threads,
+            queued: load.runnable + load.blocked,
+            bytes: load.bytes,
+            paused: load.paused,
+            undropped: load.is_clogged(&pool.head.settings).then_some(load.undropped),
+            over_share: None,
+        }
+    }
 }
 
 impl Refusal {
@@ -44,14 +61,12 @@ impl Refusal {
     }
 
     pub(super) fn no_room(pool: &PoolGuard<'_>) -> Self {
-        let load = pool.load();
-        Self::NoRoom(Crowding {
-            busy: load.busy_threads,
-            queued: load.runnable + load.blocked,
-            bytes: load.bytes,
-            paused: load.paused,
-            undropped: load.is_clogged(&pool.head.settings).then_some(load.undropped),
-        })
+        Self::NoRoom(Crowding::of(pool))
+    }
+
+    pub(super) fn over_share(pool: &PoolGuard<'_>, tenant: &Name, places: usize) -> Self {
+        let over_share = Some(Box::new((tenant.clone(), places)));
+        Self::NoRoom(Crowding { over_share, ..Crowding::of(pool) })
     }
 
     pub(super) fn kind(&self) -> ErrorKind {
@@ -82,6 +97,12 @@ impl Refusal {
             ),
             Self::NoRoom(Crowding { undropped: Some(closures), .. }) => format!(
                 "pool {name:?} is full ({closures} closures of ended tasks wait for slow destructors)"
+            ),
+            Self::NoRoom(Crowding { over_share: Some(share), queued, .. }) => format!(
+                "pool {name:?} is full for tenant {:?} ({} of the {queued} queued are its own, and \
+                 the rest of the queue is kept for others)",
+                share.0.text.as_str(),
+                share.1
             ),
             Self::NoRoom(Crowding { busy, queued, bytes, paused, .. }) => {
                 let s = if busy == 1 { "" } else { "s" };

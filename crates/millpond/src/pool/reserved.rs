@@ -1,11 +1,13 @@
 //! The room that slots hold.
 
-use super::admission::Room;
+use super::admission::{Room, Share};
+use crate::task::{Key, KeyMap, Options};
 
 #[derive(Default)]
 pub(super) struct Reserved {
     slots: usize,
     bytes: usize,
+    by_tenant: KeyMap<Share>,
     /// The most slots that an idle worker has stayed for, when it would otherwise have left.
     stayed_for: usize,
 }
@@ -20,14 +22,37 @@ impl Reserved {
         self.bytes
     }
 
-    pub(super) fn add(&mut self, room: Room, bytes: usize) {
-        self.slots += 1;
-        self.bytes = self.bytes.wrapping_add(weight(room, bytes));
+    pub(super) fn share_of(&self, tenant: Key) -> Share {
+        self.by_tenant.get(&tenant).copied().unwrap_or_default()
     }
 
-    pub(super) fn remove(&mut self, room: Room, bytes: usize) {
+    pub(super) fn add(&mut self, room: Room, options: &Options) {
+        let bytes = weight(room, options.bytes);
+        self.slots += 1;
+        self.bytes = self.bytes.wrapping_add(bytes);
+        if let Some(tenant) = options.tenant_hash() {
+            let share = self.by_tenant.entry(tenant).or_default();
+            share.places += 1;
+            share.bytes = share.bytes.wrapping_add(bytes);
+        }
+    }
+
+    pub(super) fn remove(&mut self, room: Room, options: &Options) {
+        let bytes = weight(room, options.bytes);
         self.slots -= 1;
-        self.bytes = self.bytes.wrapping_sub(weight(room, bytes));
+        self.bytes = self.bytes.wrapping_sub(bytes);
+        if let Some(tenant) = options.tenant_hash()
+            && let Some(share) = self.by_tenant.get_mut(&tenant)
+        {
+            share.places -= 1;
+            share.bytes = share.bytes.wrapping_sub(bytes);
+            if share.places == 0 {
+                self.by_tenant.remove(&tenant);
+            }
+            if self.by_tenant.is_empty() {
+                self.by_tenant.shrink_to_fit();
+            }
+        }
     }
 
     /// Notes that a worker sleeps with no time limit because of the slots that there are now.

@@ -1,10 +1,10 @@
 //! Gives out a pool's room, to newcomers and to the callers that wait for it.
 //!
 //! Whoever frees room admits the first waiter on the spot, so no wake-up can be lost or stolen.
-//! Places in the queue go strictly in turn. A free thread goes to the first who can use it, since it
-//! would otherwise idle while those ahead wait for a key.
+//! Places in the queue go in turn, among those whose tenant may have one more. A free thread goes to
+//! the first who can use it, since it would otherwise idle while those ahead wait for a key.
 
-use super::admission::{Load, Need, Room};
+use super::admission::{Load, Need, Room, Share};
 use super::refusal::Refusal;
 use super::state::PoolGuard;
 use super::threads::Assignment;
@@ -12,7 +12,7 @@ use super::transition::{Counted, Offer};
 use super::waiters::Waiter;
 use crate::error::{Error, ErrorKind};
 use crate::metrics::State;
-use crate::task::{Options, Seq, Standing, WaiterId};
+use crate::task::{Key, Options, Seq, Standing, WaiterId};
 
 /// Whether a newcomer may start a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,14 +30,48 @@ pub(super) fn find(pool: &PoolGuard<'_>, options: &Options, grow: Grow) -> Resul
     load.may_start_thread = grow == Grow::IfAllowed && (load.may_start_thread || load.threads == 0);
     match room_for(pool, load, options) {
         Some(room) if pool.head.waiters.is_empty() => Ok(room),
-        Some(room) if room != Room::Queue && first_unblocked(pool).is_none() => Ok(room),
-        _ => Err(Refusal::no_room(pool)),
+        Some(Room::Queue)
+            if next_for_a_place(pool).is_none() && !pool.head.waiters.has_key(options.key) =>
+        {
+            Ok(Room::Queue)
+        }
+        Some(room) if room != Room::Queue && next_for_a_thread(pool).is_none() => Ok(room),
+        _ => Err(refusal(pool, options)),
+    }
+}
+
+/// Says that there is no room for a task with these options.
+pub(super) fn refusal(pool: &PoolGuard<'_>, options: &Options) -> Refusal {
+    let (load, settings) = (pool.load(), &pool.head.settings);
+    let share = share_of(pool, options.tenant_hash());
+    let is_over_share = !load.queue_takes(settings, options.bytes, share)
+        && load.queue_takes(settings, options.bytes, Share::default());
+    match options.tenant().filter(|_| is_over_share) {
+        Some(tenant) => Refusal::over_share(pool, tenant, share.places),
+        None => Refusal::no_room(pool),
     }
 }
 
 fn room_for(pool: &PoolGuard<'_>, load: Load, options: &Options) -> Option<Room> {
-    let key_is_held = pool.head.tasks.queue().holder_of(options.key).is_some();
-    load.room(&pool.head.settings, Need { bytes: options.bytes, key_is_held })
+    let (queue, tenant) = (pool.head.tasks.queue(), options.tenant_hash());
+    let is_blocked = queue.holder_of(options.key).is_some() || is_at_limit(pool, tenant);
+    let need = Need { bytes: options.bytes, is_blocked, share: share_of(pool, tenant) };
+    load.room(&pool.head.settings, need)
+}
+
+/// Whether a tenant has all the threads that `tenant_threads` allows it.
+pub(super) fn is_at_limit(pool: &PoolGuard<'_>, tenant: Option<Key>) -> bool {
+    tenant.is_some_and(|tenant| pool.head.tasks.queue().tenants().is_at_limit(tenant))
+}
+
+fn share_of(pool: &PoolGuard<'_>, tenant: Option<Key>) -> Share {
+    let Some(tenant) = tenant else { return Share::default() };
+    let mut share = pool.head.reserved.share_of(tenant);
+    if let Some(account) = pool.head.tasks.queue().tenants().find(tenant) {
+        share.places += account.places();
+        share.bytes = share.bytes.saturating_add(account.bytes());
+    }
+    share
 }
 
 fn room_for_waiter(pool: &PoolGuard<'_>, waiter: &Waiter) -> Option<Room> {
@@ -46,9 +80,26 @@ fn room_for_waiter(pool: &PoolGuard<'_>, waiter: &Waiter) -> Option<Room> {
     room_for(pool, load, waiter.options())
 }
 
-fn first_unblocked<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter)> {
-    let queue = pool.head.tasks.queue();
-    pool.head.waiters.first_unblocked(|key| queue.holder_of(Some(key)).is_some())
+/// The waiter whose turn it is for a place in the queue. `None` if each is held up by its tenant's share.
+fn next_for_a_place<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter)> {
+    let (load, settings) = (pool.load(), &pool.head.settings);
+    let (id, first) = pool.head.waiters.first()?;
+    // A byte stands for the tenant's next task, so that its share of the bytes is tested too.
+    let has_share = |tenant: Option<Key>| {
+        let share = share_of(pool, tenant);
+        share.places == 0 || load.queue_takes(settings, share.bytes.min(1), share)
+    };
+    if !load.queue_takes(settings, 0, Share::default()) || has_share(first.options().tenant_hash())
+    {
+        return Some((id, first));
+    }
+    pool.head.waiters.first_leader(has_share, |_| true)
+}
+
+/// The first waiter who could start on a free thread.
+fn next_for_a_thread<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter)> {
+    let is_free = |key: Key| pool.head.tasks.queue().holder_of(Some(key)).is_none();
+    pool.head.waiters.first_leader(|tenant| !is_at_limit(pool, tenant), is_free)
 }
 
 /// Queues a task. For `NewThread`, the caller must add the thread that claims it.
@@ -68,7 +119,8 @@ pub(super) fn serve_a_waiter(pool: &mut PoolGuard<'_>) -> bool {
     if first.options().bytes > pool.head.settings.queue_bytes {
         return turn_away(pool, id, ErrorKind::Full);
     }
-    let in_turn = room_for_waiter(pool, first).map(|room| (id, room));
+    let in_turn =
+        next_for_a_place(pool).and_then(|(id, next)| Some((id, room_for_waiter(pool, next)?)));
     let Some((id, room)) = in_turn.or_else(|| thread_for_a_later_waiter(pool)) else {
         return false;
     };
@@ -78,10 +130,11 @@ pub(super) fn serve_a_waiter(pool: &mut PoolGuard<'_>) -> bool {
 
 fn thread_for_a_later_waiter(pool: &PoolGuard<'_>) -> Option<(WaiterId, Room)> {
     let (load, settings) = (pool.load(), &pool.head.settings);
-    if load.paused || (load.idle_workers(settings) == 0 && load.threads >= settings.max_threads) {
+    let has_idle_worker = load.idle_workers(settings) > load.runnable + load.reserved;
+    if load.paused || (!has_idle_worker && load.threads >= settings.max_threads) {
         return None;
     }
-    let (id, waiter) = first_unblocked(pool)?;
+    let (id, waiter) = next_for_a_thread(pool)?;
     Some((id, room_for_waiter(pool, waiter).filter(|room| *room != Room::Queue)?))
 }
 
@@ -95,7 +148,7 @@ fn admit_waiter(pool: &mut PoolGuard<'_>, id: WaiterId, room: Room) {
             Some(place(pool, offer, room))
         }
         Some(Waiter::Slot { options, request, .. }) if request.claim() => {
-            pool.head.reserved.add(room, options.bytes);
+            pool.head.reserved.add(room, &options);
             pool.effects().answers_slot = true;
             pool.effects().call(move || request.answer(Ok(room)));
             None

@@ -154,11 +154,11 @@ impl<'a> Route<'a> {
         }
 
         let now = self.clock().stamp();
-        let Options { timeout, bytes, priority, .. } = *self.options();
+        let Options { timeout, priority, .. } = *self.options();
         let deadline = self.clock().surely_after(now, timeout);
         let mut tail = shared.lock_tail();
         if tail.inbox.len() >= INBOX_LIMIT
-            || !tail.credit.spend(now, deadline, bytes, shared.starts())
+            || !tail.credit.spend(now, deadline, self.options(), shared.starts())
         {
             drop(tail);
             return self.push_without_credit(job.into_job(), context, site, now, caller);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use slab::Slab;
 
 use crate::metrics::{FinishedRun, Kind};
+use crate::queue::Cost;
 use crate::sync::thread::{self, ThreadId};
 use crate::task::{RunnerId, Signal, Tag, Task, Terms};
 use crate::time::Nanos;
@@ -44,6 +45,10 @@ enum Activity {
 pub(super) struct Run {
     pub(super) tag: Tag,
     pub(super) started: Nanos,
+    /// What its tenant was charged for it. It is 0 while the pool has no tenants.
+    pub(super) charged: Cost,
+    /// A caller was waiting for it when it started.
+    pub(super) was_awaited: bool,
     pub(super) record: Option<Arc<dyn Task>>,
     /// `None` if they are plain.
     pub(super) terms: Option<Terms>,
@@ -156,6 +161,8 @@ impl Runners {
             run: Run {
                 tag: Tag::new(Kind::DEFAULT, Location::caller(), 0),
                 started: 0,
+                charged: 0,
+                was_awaited: false,
                 record: None,
                 terms: None,
             },
@@ -170,7 +177,7 @@ impl Runners {
         self.runners.remove(id).journal
     }
 
-    /// Starts a run. `fill` fills in its tag, its record and its terms, the last two of which are empty.
+    /// Starts a run. `fill` fills in all but the time, and finds the record and the terms empty.
     #[inline(always)]
     pub(super) fn start(&mut self, id: RunnerId, now: Nanos, fill: impl FnOnce(&mut Run)) {
         let runner = &mut self.runners[id];
@@ -212,6 +219,10 @@ impl Runners {
             was_lingering,
             saw_signal: runner.signal.lower(),
         }
+    }
+
+    pub(super) fn journal(&mut self, id: RunnerId) -> &mut Vec<FinishedRun> {
+        &mut self.runners[id].journal
     }
 
     pub(super) fn journals(&mut self) -> impl Iterator<Item = &mut Vec<FinishedRun>> {

@@ -46,6 +46,16 @@ pub struct Settings {
     /// Longest run, after which a task is `TimedOut` and signalled. A change applies to the tasks
     /// already running.
     pub run_timeout: Option<Duration>,
+    /// How long callers wait for a result. Set it on any pool that serves requests.
+    ///
+    /// It acts as a [`timeout`](crate::Submitter::timeout) for every task, also those already
+    /// there. And once the queue has not been empty for this long, tasks are shed after a quarter
+    /// of the wait that they could afford, so that the rest are answered promptly. That part is off
+    /// under `Wait` and `CallerRuns`, where a standing queue is the backpressure that was asked for.
+    pub deadline: Option<Duration>,
+    /// Most threads that one [tenant](crate::Submitter::tenant) may have at once; default
+    /// [`UNBOUNDED`]. Its other tasks wait, even beside idle threads.
+    pub tenant_threads: usize,
 }
 
 /// What `execute`, `submit` and `run` do with no room.
@@ -104,6 +114,8 @@ impl Settings {
         growth: Growth::QueueFirst,
         queue_timeout: None,
         run_timeout: None,
+        deadline: None,
+        tenant_threads: UNBOUNDED,
     };
 
     /// The size up to which a task that finds no idle thread gets a new one.
@@ -115,10 +127,23 @@ impl Settings {
         }
     }
 
+    /// The longest that any task may be queued. `NEVER` if there is no limit.
+    #[inline]
+    pub(super) fn longest_wait(&self) -> Nanos {
+        self.queue_timeout.map_or(NEVER, time::nanos).min(self.deadline_nanos())
+    }
+
     /// `NEVER` if there is none.
     #[inline]
-    pub(super) fn queue_timeout_nanos(&self) -> Nanos {
-        self.queue_timeout.map_or(NEVER, time::nanos)
+    pub(super) fn deadline_nanos(&self) -> Nanos {
+        self.deadline.map_or(NEVER, time::nanos)
+    }
+
+    /// Whether a standing queue is overload, and not backpressure.
+    #[inline]
+    pub(super) fn keeps_queue_short(&self) -> bool {
+        self.deadline.is_some()
+            && !matches!(self.when_full, WhenFull::Wait(_) | WhenFull::CallerRuns)
     }
 
     /// `NEVER` if there is none.
@@ -152,6 +177,11 @@ impl Settings {
                 "core_threads ({core}) is above max_threads ({max}); raise max_threads to at \
                  least {core}, or lower core_threads"
             )
+        } else if self.deadline == Some(Duration::ZERO) {
+            "a deadline of 0 would fail every task; give the time that callers wait, or no deadline"
+                .into()
+        } else if self.tenant_threads == 0 {
+            "tenant_threads is 0, so no tenant's task could run; set it to at least 1".into()
         } else if self.core_timeout && self.keep_alive.is_zero() {
             "core_timeout with a keep_alive of 0 would start a thread for every task; set \
              keep_alive above 0, or turn core_timeout off"

@@ -70,7 +70,7 @@ impl Slot {
         entry.terms.origin = Origin::Slot;
         let Some(room) = self.held.take() else { return };
         release::update(route.shared, |pool| {
-            pool.head.reserved.remove(room, entry.terms.options.bytes);
+            pool.head.reserved.remove(room, &entry.terms.options);
             if matches!(pool.head.state, State::Running | State::ShuttingDown) {
                 // If the slot needed a new thread, that was started when it was reserved.
                 let room = if room == Room::Queue { room } else { Room::IdleWorker };
@@ -87,9 +87,7 @@ impl Drop for Slot {
     fn drop(&mut self) {
         if let Some(room) = self.held {
             let route = self.submitter.route();
-            release::update(route.shared, |pool| {
-                pool.head.reserved.remove(room, route.options().bytes)
-            });
+            release::update(route.shared, |pool| pool.head.reserved.remove(room, route.options()));
         }
     }
 }
@@ -192,7 +190,7 @@ fn take_room(submitter: &Submitter) -> Result<Slot, (PoolGuard<'_>, Refusal)> {
             Ok(room) => room,
             Err(why) => return Err((pool, why)),
         };
-        pool.head.reserved.add(room, options.bytes);
+        pool.head.reserved.add(room, options);
         let mut failure = None;
         if room == Room::NewThread {
             let id = pool.head.threads.add(Assignment::default());
@@ -204,7 +202,7 @@ fn take_room(submitter: &Submitter) -> Result<Slot, (PoolGuard<'_>, Refusal)> {
             return Ok(Slot { submitter: submitter.clone(), held: Some(room) });
         };
 
-        pool.head.reserved.remove(room, options.bytes);
+        pool.head.reserved.remove(room, options);
         if pool.head.threads.workers() == 0 {
             return Err((pool, Refusal::NoThread(cause)));
         }

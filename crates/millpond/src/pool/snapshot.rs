@@ -1,11 +1,16 @@
 //! Reads a pool without changing it.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use super::state::{Head, Shared};
-use crate::metrics::{Snapshot, State};
+use crate::metrics::{KeyLoad, Snapshot, State, TenantLoad};
+use crate::queue::{Account, Queue};
 use crate::task::TaskInfo;
 use crate::time::{between, total};
+
+const HOT_KEYS: usize = 3;
+const HEAVIEST_TENANTS: usize = 5;
 
 pub(super) fn snapshot(shared: &Shared) -> Snapshot {
     let (mut snapshot, ledger) = shared.inspect(|head, _| {
@@ -22,6 +27,14 @@ pub(super) fn snapshot(shared: &Shared) -> Snapshot {
             running: runners.active() - lingering,
             lingering,
             queued: queue.len() + head.tasks.recalled(),
+            waiting_for_key: queue.waiting_for_key(),
+            held_back: queue.tenants().held_back(),
+            hot_keys: hot_keys(queue),
+            active_tenants: queue.tenants().len(),
+            tenants: heaviest_tenants(queue),
+            job_workers: head.feeders.len(),
+            jobs_waiting: head.feeders.total().tasks,
+            oldest_job_wait: Duration::from_nanos(head.feeders.total().oldest_wait),
             queued_bytes: queue.bytes().saturating_add(head.waiters.bytes()),
             scheduled: head.tasks.delays().len(),
             reserved: head.reserved.slots(),
@@ -33,13 +46,46 @@ pub(super) fn snapshot(shared: &Shared) -> Snapshot {
         };
         (snapshot, ledger)
     });
-    for (kind, stats) in ledger.into_kinds() {
+    for (kind, stats) in ledger {
         snapshot.tasks.add(&stats);
         snapshot.kinds.push((shared.reporter.kinds.label(kind), stats));
     }
     snapshot.kinds.sort_by_key(|(label, _)| *label);
     snapshot.cpu_time = shared.config.factory.cpu_time();
     snapshot
+}
+
+fn hot_keys(queue: &Queue) -> Vec<KeyLoad> {
+    let longest =
+        greatest(queue.key_lines(), HOT_KEYS, |(waiting, first)| (*waiting, Reverse(*first)));
+    let loads = longest.into_iter().filter_map(|(waiting, first)| {
+        Some(KeyLoad { key: queue.get(first)?.1.options.key_text()?.to_owned(), waiting })
+    });
+    loads.collect()
+}
+
+fn heaviest_tenants(queue: &Queue) -> Vec<TenantLoad> {
+    let tasks = |account: &&Account| account.queued() + account.running();
+    let heaviest = greatest(queue.tenants().iter(), HEAVIEST_TENANTS, tasks);
+    let loads = heaviest.into_iter().map(|account| TenantLoad {
+        tenant: account.name().text.as_str().to_owned(),
+        queued: account.queued(),
+        running: account.running(),
+    });
+    loads.collect()
+}
+
+/// The `n` items of the greatest size, greatest first, in one pass.
+fn greatest<T, S: Ord>(items: impl Iterator<Item = T>, n: usize, size: impl Fn(&T) -> S) -> Vec<T> {
+    let mut kept: Vec<T> = Vec::new();
+    for item in items {
+        let place = kept.partition_point(|other| size(other) >= size(&item));
+        if place < n {
+            kept.truncate(n - 1);
+            kept.insert(place, item);
+        }
+    }
+    kept
 }
 
 /// A pool with a fixed set of threads has them all from its first worker to its end.

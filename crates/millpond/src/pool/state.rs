@@ -27,6 +27,7 @@ use super::alarms::Alarms;
 use super::backend::{Backend, Body, ThreadFactory};
 use super::credit::{Credit, Starts};
 use super::effects::Effects;
+use super::feeders::Feeders;
 use super::parking::{Sleepers, Wakeup};
 use super::reserved::Reserved;
 use super::runners::Run;
@@ -44,7 +45,7 @@ use crate::sync::atomic::{AtomicI64, Ordering};
 use crate::sync::{Guard, Lock};
 use crate::task::{OwnerId, Reporter, RunnerId, Seq, TaskInfo, Unstarted};
 use crate::time::timer::Lease;
-use crate::time::{Clock, Nanos};
+use crate::time::{Clock, NEVER, Nanos};
 
 /// The most tasks or waiters that are dealt with in one hold of the locks.
 pub(super) const BATCH: usize = 256;
@@ -92,6 +93,9 @@ struct Front {
 pub(super) struct Head {
     /// Within this time a worker may start a task without looking at anything but the queue.
     pub(super) fast_starts: Range<Nanos>,
+    /// From this moment a worker must collect the inbox before it starts a task. It is `NEVER`
+    /// until the pool has seen a tenant, whose turn may come before that of older tasks.
+    pub(super) collect_from: Nanos,
     pub(super) tasks: Tasks,
     /// Threads that are telling observers and handles of outcomes. The pool is not idle until they finish.
     pub(super) delivering: usize,
@@ -105,6 +109,7 @@ pub(super) struct Head {
     pub(super) timed_sleepers: TimedSleepers,
     pub(super) watchers: Watchers,
     pub(super) stalls: Stalls,
+    pub(super) feeders: Feeders,
 }
 
 /// The submitters' side.
@@ -121,7 +126,8 @@ impl Shared {
     pub(super) fn new(reporter: Reporter, config: Config, settings: Settings) -> Arc<Self> {
         let head = Head {
             fast_starts: 0..0,
-            tasks: Tasks::default(),
+            collect_from: NEVER,
+            tasks: Tasks::new(&settings),
             delivering: 0,
             settings,
             state: State::Running,
@@ -133,6 +139,7 @@ impl Shared {
             timed_sleepers: TimedSleepers::NONE,
             watchers: Watchers::default(),
             stalls: Stalls::default(),
+            feeders: Feeders::default(),
         };
         let tail = Tail {
             credit: Credit::NONE,
@@ -251,6 +258,12 @@ impl Head {
     #[inline]
     pub(super) fn may_start_tasks(&self) -> bool {
         !self.paused && matches!(self.state, State::Running | State::ShuttingDown)
+    }
+
+    /// Whether the pool has ever had a task with a tenant.
+    #[inline]
+    pub(super) fn uses_tenants(&self) -> bool {
+        self.collect_from != NEVER
     }
 
     pub(super) fn is_idle(&self) -> bool {

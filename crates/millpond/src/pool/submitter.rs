@@ -9,7 +9,7 @@ use super::state::Shared;
 use crate::error::{BoxError, Error};
 use crate::handle::Handle;
 use crate::metrics::Kind;
-use crate::task::{Key, Options, Role};
+use crate::task::{Name, Options, Role};
 use crate::time::{self, Nanos};
 
 /// Task options plus the right to submit, and no right to stop or retune: what a library should take.
@@ -50,7 +50,7 @@ impl Submitter {
 
     /// Names the task in logs, never in metric labels.
     pub fn id(mut self, id: impl fmt::Display) -> Self {
-        self.options.set_names(self.options.label(), Some(id.to_string().into()));
+        self.options.set_id(id.to_string().into());
         self
     }
 
@@ -66,7 +66,18 @@ impl Submitter {
     /// A key is held until its closure returns, even after a cancel or timeout. A task behind a busy
     /// key needs room in the queue itself: an idle or new thread does not count.
     pub fn key(mut self, key: impl fmt::Display) -> Self {
-        self.options.key = Some(Key::of(key));
+        self.options.set_key(Name::of(key));
+        self
+    }
+
+    /// Says whose work the task is, so that one customer cannot take the pool from the others.
+    ///
+    /// Within a priority, tenants take turns by the thread time that they have used. A tenant may
+    /// queue a task only while it holds fewer places than are free, and so never more than half of
+    /// them. Tasks with no tenant take turns as one. See also
+    /// [`tenant_threads`](crate::Settings::tenant_threads).
+    pub fn tenant(mut self, tenant: impl fmt::Display) -> Self {
+        self.options.set_tenant(Name::of(tenant));
         self
     }
 
@@ -91,6 +102,9 @@ impl Submitter {
     ///
     /// A task that is still waiting is dropped as `Expired`. One that is running settles as
     /// `TimedOut` and is signalled, but keeps its thread until it returns.
+    ///
+    /// A task that has too little time left to finish is shed, also as `Expired`, if a younger one
+    /// could use its thread better.
     #[inline]
     pub fn timeout(mut self, d: Duration) -> Self {
         self.options.timeout = time::nanos(d);

@@ -8,14 +8,20 @@
 use std::sync::Arc;
 
 use super::runners::{JOURNAL_LEN, Returned, Run, Runners};
+use super::settings::{Settings, UNBOUNDED};
 use crate::error::ErrorKind;
-use crate::metrics::{FinishedRun, Kind, Ledger};
+use crate::metrics::{FinishedRun, Kind, Ledger, OpenRun, TaskStats};
+use crate::overload::RunTime;
 use crate::queue::{Delays, Inbox, Place, Queue};
 use crate::task::{
-    Ending, Entry, Listener, Origin, Reporter, Runnable, RunnerId, Seq, Standing, Task, TaskState,
-    Terms, Unstarted,
+    Ending, Entry, Listener, Origin, Reporter, Runnable, RunnerId, Seq, Standing, Tag, Task,
+    TaskState, Terms, Unstarted,
 };
-use crate::time::{Clock, Nanos};
+use crate::time::{Clock, NEVER, Nanos};
+
+/// A run this long goes into the ledger at once, so that the estimate of its kind is up to date.
+/// Beside such a run, the cost of doing so is nothing.
+const POSTED_AT_ONCE: Nanos = 100_000;
 
 /// A task that is asking to be let in: it is `New`, `Waiting` or `Recalled`.
 pub(super) struct Offer {
@@ -50,20 +56,54 @@ pub(super) enum Verdict {
 pub(super) struct Finished {
     pub(super) verdict: Verdict,
     pub(super) record: Option<Arc<dyn Task>>,
-    pub(super) released_key: bool,
+    /// How many queued tasks its end may have made ready: one for its key, and one for its tenant.
+    pub(super) unblocked: u8,
 }
 
-#[derive(Default)]
 #[repr(C)]
 pub(super) struct Tasks {
+    /// The pool's `deadline`, or `NEVER`.
+    deadline: Nanos,
     runners: Runners,
     queue: Queue,
     ledger: Ledger,
+    /// By kind. They learn of a run when the ledger does.
+    run_times: Vec<RunTime>,
     delays: Delays,
     recalled: usize,
 }
 
 impl Tasks {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let mut tasks = Self {
+            deadline: NEVER,
+            runners: Runners::default(),
+            queue: Queue::default(),
+            ledger: Ledger::default(),
+            run_times: Vec::new(),
+            delays: Delays::default(),
+            recalled: 0,
+        };
+        tasks.follow(settings);
+        tasks
+    }
+
+    /// Takes over the settings that are needed for every task.
+    pub(super) fn follow(&mut self, settings: &Settings) {
+        self.deadline = settings.deadline_nanos();
+        self.queue.set_tenant_threads(Some(settings.tenant_threads).filter(|n| *n != UNBOUNDED));
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Nanos {
+        self.deadline
+    }
+
+    #[inline]
+    pub(super) fn run_time(&self, kind: Kind) -> &RunTime {
+        run_time_of(&self.run_times, kind)
+    }
+
     #[inline]
     pub(super) fn queue(&self) -> &Queue {
         &self.queue
@@ -138,13 +178,16 @@ impl Tasks {
     /// `Queued` to `Running`, for a task that is not blocked.
     #[inline(always)]
     pub(super) fn start(&mut self, place: Place, runner: RunnerId, now: Nanos, to: &mut Runnable) {
-        let queue = &mut self.queue;
+        let (queue, run_times) = (&mut self.queue, &self.run_times);
+        let charged = queue.charge(place, now, |tag| run_time_of(run_times, tag.kind()).mean());
         self.runners.start(
             runner,
             now,
             #[inline(always)]
             |run| {
                 queue.start(place, to, &mut run.tag, &mut run.terms);
+                run.charged = charged;
+                run.was_awaited = to.record.as_ref().is_some_and(|it| it.latch().has_waiter());
                 if let Some(record) = &to.record {
                     record.header().set_state(TaskState::Running(runner));
                     run.record = Some(Arc::clone(record));
@@ -165,10 +208,12 @@ impl Tasks {
         self.count_submission(kind, offer.counted);
         self.ledger.count_run_in_caller(kind);
         offer.entry.set_state(TaskState::Running(runner));
-        let Entry { tag, terms, context, job } = offer.entry;
+        let Entry { tag, mut terms, context, job } = offer.entry;
+        let charged = self.queue.charge_unqueued(&mut terms, now, self.run_time(kind).mean());
         to.load(job, context);
         self.runners.start(runner, now, |run| {
-            *run = Run { tag, started: now, record: to.record.clone(), terms: Some(terms) };
+            let (record, terms) = (to.record.clone(), Some(terms));
+            *run = Run { tag, started: now, charged, was_awaited: false, record, terms };
         });
     }
 
@@ -188,29 +233,40 @@ impl Tasks {
             (false, true) => (Verdict::Interrupted, Some(ErrorKind::Cancelled)),
             (false, false) => (Verdict::Own, failure),
         };
-        let kind = run.tag.kind();
-        let timings = FinishedRun {
+        let (kind, ran) = (run.tag.kind(), now.saturating_sub(run.started));
+        let succeeded = verdict == Verdict::Own && failure.is_none();
+        let (record, terms) = (run.record.take(), run.terms());
+        journal.push(FinishedRun {
             kind,
             waited: run.started - run.tag.since,
-            ran: now.saturating_sub(run.started),
-            succeeded: verdict == Verdict::Own && failure.is_none(),
-        };
-        let (record, key) = (run.record.take(), run.terms().options.key);
+            ran,
+            allowed: terms.options.timeout.min(self.deadline),
+            was_awaited: run.was_awaited,
+            succeeded,
+        });
+        if journal.len() == JOURNAL_LEN || ran >= POSTED_AT_ONCE {
+            post(journal, &mut self.ledger, &mut self.run_times);
+        }
 
+        let mut is_unwanted = false;
         if let Some(record) = &record {
             record.header().set_state(TaskState::Ended);
+            is_unwanted = succeeded && record.latch().is_forsaken();
         }
         if let Some(why) = failure {
             self.ledger.count_failure(kind, why);
         }
-        journal.push(timings);
-        if journal.len() == JOURNAL_LEN {
-            post(journal, &mut self.ledger);
+        if is_unwanted || verdict != Verdict::Own {
+            self.ledger.count_waste(kind, ran, is_unwanted);
         }
-        if let Some(key) = key {
+
+        let frees_tenant = terms.account.is_some() && self.queue.tenants().held_back() > 0;
+        self.queue.settle(terms.account, run.charged, ran);
+        if let Some(key) = terms.options.key {
             self.queue.release(key);
         }
-        Finished { verdict, record, released_key: key.is_some() }
+        let unblocked = u8::from(terms.options.key.is_some()) + u8::from(frees_tenant);
+        Finished { verdict, record, unblocked }
     }
 
     /// `Running` to `Lingering`. It raises the task's signal, and gives those who listen to that.
@@ -233,6 +289,13 @@ impl Tasks {
     pub(super) fn end_queued(&mut self, seq: Seq, why: ErrorKind) -> Option<Ending> {
         let entry = self.queue.remove(seq)?;
         Some(self.end(entry, why))
+    }
+
+    /// `Queued` to `Ended`, for a task that has too little time left.
+    pub(super) fn shed(&mut self, seq: Seq) -> Option<Ending> {
+        let entry = self.queue.remove(seq)?;
+        self.ledger.count_shed(entry.tag.kind());
+        Some(self.end(entry, ErrorKind::Expired).into_shed())
     }
 
     /// `Scheduled` to `Ended`.
@@ -287,6 +350,21 @@ impl Tasks {
         self.queue.set_standing(seq, if claimed { Standing::Claimed } else { Standing::Ready });
     }
 
+    /// Notes how long the caller of this task waited before giving up.
+    pub(super) fn note_caller_left(&mut self, tag: Tag, now: Nanos) {
+        self.ledger.count_caller_left(tag.kind(), now.saturating_sub(tag.since));
+    }
+
+    /// See [`RunTime::lets_probe_through`].
+    pub(super) fn lets_probe_through(&mut self, kind: Kind, now: Nanos, allowed: Nanos) -> bool {
+        run_time_mut(&mut self.run_times, kind).lets_probe_through(now, allowed)
+    }
+
+    /// Has the estimates learn of a runner's latest short runs.
+    pub(super) fn post_journal(&mut self, runner: RunnerId) {
+        post(self.runners.journal(runner), &mut self.ledger, &mut self.run_times);
+    }
+
     pub(super) fn prepare_to_discard(&mut self) {
         self.queue.prepare_to_discard();
     }
@@ -300,7 +378,7 @@ impl Tasks {
     }
 
     pub(super) fn close_runner(&mut self, runner: RunnerId) {
-        post(&mut self.runners.close(runner), &mut self.ledger);
+        post(&mut self.runners.close(runner), &mut self.ledger, &mut self.run_times);
     }
 
     pub(super) fn set_occupied(&mut self, runner: RunnerId, occupied: bool, now: Nanos) {
@@ -311,17 +389,20 @@ impl Tasks {
         self.queue.trim(inbox);
     }
 
-    /// The ledger as it stands, and the nanoseconds that workers have been busy.
-    pub(super) fn read_ledger(&mut self, now: Nanos) -> (Ledger, u128) {
+    /// The stats of each kind as they stand, and the nanoseconds that workers have been busy.
+    pub(super) fn read_ledger(&mut self, now: Nanos) -> (Vec<(Kind, TaskStats)>, u128) {
         for journal in self.runners.journals() {
-            post(journal, &mut self.ledger);
+            post(journal, &mut self.ledger, &mut self.run_times);
         }
         // A start goes into the ledger with the run's end, so those still running are added here.
-        let mut ledger = self.ledger.clone();
-        for (_, _, run) in self.runners.runs() {
-            ledger.count_start(run.tag.kind(), run.started - run.tag.since);
-        }
-        (ledger, self.runners.busy_nanos(now))
+        let open = self.runners.runs().map(|(_, runner, run)| OpenRun {
+            kind: run.tag.kind(),
+            waited: run.started - run.tag.since,
+            so_far: now.saturating_sub(run.started),
+            was_awaited: run.was_awaited,
+            is_wasted: runner.is_lingering(),
+        });
+        (self.ledger.read(open), self.runners.busy_nanos(now))
     }
 
     fn count_submission(&mut self, kind: Kind, counted: Counted) {
@@ -347,10 +428,25 @@ impl Tasks {
     }
 }
 
-/// Empties a runner's journal into the ledger.
+/// Empties a runner's journal into the ledger and the estimates.
 #[inline(never)]
-fn post(journal: &mut Vec<FinishedRun>, ledger: &mut Ledger) {
+fn post(journal: &mut Vec<FinishedRun>, ledger: &mut Ledger, run_times: &mut Vec<RunTime>) {
     for run in journal.drain(..) {
         ledger.count_run(run);
+        let was_late = run.waited.saturating_add(run.ran) >= run.allowed;
+        run_time_mut(run_times, run.kind).record(run.ran, run.allowed, was_late);
     }
+}
+
+#[inline]
+fn run_time_of(run_times: &[RunTime], kind: Kind) -> &RunTime {
+    run_times.get(kind.index()).unwrap_or(&RunTime::UNKNOWN)
+}
+
+#[inline]
+fn run_time_mut(run_times: &mut Vec<RunTime>, kind: Kind) -> &mut RunTime {
+    if kind.index() >= run_times.len() {
+        run_times.resize(kind.index() + 1, RunTime::UNKNOWN);
+    }
+    &mut run_times[kind.index()]
 }

@@ -1,6 +1,7 @@
 //! The line of callers who wait for room, first come first served.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 use std::sync::Arc;
 
 use super::admission::Room;
@@ -62,8 +63,8 @@ impl Waiter {
 pub(super) struct Waiters {
     line: BTreeMap<WaiterId, Waiter>,
     last_id: WaiterId,
-    /// Those who have no key, and the first of each key. Only they may pass others to a free thread.
-    leaders: BTreeSet<WaiterId>,
+    /// Those who have no key, and the first of each key, by tenant. Only they may pass others.
+    leaders: BTreeSet<(Option<Key>, WaiterId)>,
     by_key: KeyMap<BTreeSet<WaiterId>>,
     deadlines: BTreeSet<(Nanos, WaiterId)>,
     bytes: usize,
@@ -93,13 +94,30 @@ impl Waiters {
         self.line.first_key_value().map(|(id, waiter)| (*id, waiter))
     }
 
-    /// The first who could start on a free thread without passing another of the same key.
-    pub(super) fn first_unblocked(
+    pub(super) fn last(&self) -> Option<&Waiter> {
+        self.line.last_key_value().map(|(_, waiter)| waiter)
+    }
+
+    pub(super) fn has_key(&self, key: Option<Key>) -> bool {
+        key.is_some_and(|key| self.by_key.contains_key(&key))
+    }
+
+    /// The first who could go ahead without passing another of the same key. The two tests are of
+    /// tenants and of keys, and skipping a tenant costs the same however many of its callers wait.
+    pub(super) fn first_leader(
         &self,
-        is_held: impl Fn(Key) -> bool,
+        tenant_may_go: impl Fn(Option<Key>) -> bool,
+        key_may_go: impl Fn(Key) -> bool,
     ) -> Option<(WaiterId, &Waiter)> {
-        let mut leaders = self.leaders.iter().map(|id| (*id, &self.line[id]));
-        leaders.find(|(_, waiter)| !waiter.options().key.is_some_and(&is_held))
+        let next_tenant = |tenant: &Option<Key>| {
+            self.leaders.range((*tenant, WaiterId::MAX)..).next().map(|(next, _)| *next)
+        };
+        let tenants = iter::successors(self.leaders.first().map(|(first, _)| *first), next_tenant);
+        let firsts = tenants.filter(|tenant| tenant_may_go(*tenant)).filter_map(|tenant| {
+            let mut own = self.leaders.range((tenant, 0)..(tenant, WaiterId::MAX));
+            own.find(|(_, id)| self.line[id].options().key.is_none_or(&key_may_go))
+        });
+        firsts.map(|(_, id)| *id).min().map(|id| (id, &self.line[&id]))
     }
 
     #[inline]
@@ -125,7 +143,7 @@ impl Waiters {
             same_key.len() == 1
         });
         if is_leader {
-            self.leaders.insert(id);
+            self.leaders.insert((waiter.options().tenant_hash(), id));
         }
         if waiter.gives_up() != NEVER {
             self.deadlines.insert((waiter.gives_up(), id));
@@ -137,13 +155,15 @@ impl Waiters {
 
     pub(super) fn remove(&mut self, id: WaiterId) -> Option<Waiter> {
         let waiter = self.line.remove(&id)?;
-        self.leaders.remove(&id);
+        self.leaders.remove(&(waiter.options().tenant_hash(), id));
         if let Some(key) = waiter.options().key
             && let Some(same_key) = self.by_key.get_mut(&key)
         {
             same_key.remove(&id);
             match same_key.first() {
-                Some(next) => drop(self.leaders.insert(*next)),
+                Some(next) => {
+                    self.leaders.insert((self.line[next].options().tenant_hash(), *next));
+                }
                 None => drop(self.by_key.remove(&key)),
             }
         }

@@ -8,7 +8,7 @@ use super::execute::{self, Done};
 use super::parking::{Parker, Sleeper};
 use super::state::{Head, PoolGuard, Shared};
 use super::threads::WorkerId;
-use super::{deadlines, release};
+use super::{deadlines, release, shed};
 use crate::metrics::State;
 use crate::queue::Place;
 use crate::sync::dispose;
@@ -20,6 +20,9 @@ use crate::time::{self, NEVER, Nanos, timer};
 
 /// How long a worker that is outrunning a stream of submissions lets the next batch gather.
 const GATHER: Duration = Duration::from_micros(2);
+
+/// How long a tenant's task may stay in the inbox while older tasks of its priority start.
+const TENANT_LAG: Duration = Duration::from_micros(50);
 
 /// How long a worker idles before it gives back a burst's memory. Bursts often come close together.
 const TRIM_AFTER: Duration = Duration::from_millis(10);
@@ -113,7 +116,7 @@ impl<'a> Worker<'a> {
 
             // Collecting a few tasks at a time would keep the submitter's cache lines moving between
             // the two cores, which slows both. So step aside, and let a batch gather.
-            if now < self.gathers_until && next_without_collecting(shared, &head).is_none() {
+            if now < self.gathers_until && next_without_collecting(shared, &head, now).is_none() {
                 drop(head);
                 spin::pause(GATHER);
                 now = shared.clock().stamp();
@@ -126,7 +129,7 @@ impl<'a> Worker<'a> {
             }
 
             // Take the next task, from the inbox if need be.
-            let place = match next_without_collecting(shared, &head) {
+            let place = match next_without_collecting(shared, &head, now) {
                 Some(place) => place,
                 None => {
                     let mut tail = shared.lock_tail();
@@ -137,6 +140,9 @@ impl<'a> Worker<'a> {
                     shared.collect(&mut head, &mut tail);
                     drop(tail);
                     self.gathers_until = time::after(now, GATHER);
+                    if head.uses_tenants() && shared.clock().is_real() {
+                        head.collect_from = time::after(now, TENANT_LAG);
+                    }
                     head.tasks.admit_collected();
                     let Some((_, place)) = head.tasks.queue().next() else {
                         break (shared.lock_rest(head), now);
@@ -144,6 +150,11 @@ impl<'a> Worker<'a> {
                     place
                 }
             };
+
+            // Whether to shed it depends on the whole queue. With no alarm, no task has a time limit.
+            if head.fast_starts.end != NEVER && shed::is_candidate(&head, place, now) {
+                break (shared.lock_rest(head), now);
+            }
 
             // Start it, and tell submitters of the place that it leaves.
             head.tasks.start(place, self.runner, now, &mut self.task);
@@ -161,11 +172,19 @@ impl<'a> Worker<'a> {
         claim: Option<Seq>,
         mut now: Nanos,
     ) -> Action {
-        if deadlines::may_be_due(&pool.head, now) {
-            pool = fire_deadlines(pool);
+        loop {
+            if deadlines::may_be_due(&pool.head, now) {
+                pool = fire_deadlines(pool);
+                now = self.shared.clock().stamp();
+            }
+            if claim.is_some() || self.shed_overdue(&mut pool, now) {
+                break;
+            }
+            release::unlock(pool);
+            pool = release::relock(self.shared);
             now = self.shared.clock().stamp();
         }
-        let is_surplus = pool.head.threads.workers() > pool.head.settings.max_threads;
+        let is_surplus = is_surplus(&pool.head);
         let claimed = claim.and_then(|seq| find_claimed(&mut pool, seq));
         let action = match claimed.or_else(|| self.find_next(&pool.head).filter(|_| !is_surplus)) {
             Some(place) => {
@@ -178,6 +197,18 @@ impl<'a> Worker<'a> {
         };
         release::unlock_committed(pool);
         action
+    }
+
+    /// Sheds what is not worth starting, if this worker is about to start a task. False if there may
+    /// be more to shed than one hold of the locks allows.
+    fn shed_overdue(&self, pool: &mut PoolGuard<'_>, now: Nanos) -> bool {
+        let head = &mut *pool.head;
+        let next = self.find_next(head).filter(|_| !is_surplus(head));
+        if head.alarms.due() == NEVER || !next.is_some_and(|it| shed::is_candidate(head, it, now)) {
+            return true;
+        }
+        head.tasks.post_journal(self.runner);
+        shed::shed_overdue(pool, now)
     }
 
     fn find_next(&self, head: &Head) -> Option<Place> {
@@ -278,11 +309,15 @@ impl<'a> Worker<'a> {
 }
 
 /// The next task, unless the inbox may have a better one. Tasks in the inbox are younger, so they
-/// matter only if they have a higher priority.
+/// matter only if they have a higher priority, or another tenant.
 #[inline(always)]
-fn next_without_collecting(shared: &Shared, head: &Head) -> Option<Place> {
+fn next_without_collecting(shared: &Shared, head: &Head, now: Nanos) -> Option<Place> {
     let (priority, place) = head.tasks.queue().next()?;
-    (!shared.inbox_outranks(priority)).then_some(place)
+    (now < head.collect_from && !shared.inbox_outranks(priority)).then_some(place)
+}
+
+fn is_surplus(head: &Head) -> bool {
+    head.threads.workers() > head.settings.max_threads
 }
 
 /// The task that a worker was started for, if it is still queued and may start. If it may not start

@@ -150,6 +150,11 @@ impl Chunk {
         })
     }
 
+    /// The same, latest first.
+    pub(super) fn positions_from_last(&self) -> impl Iterator<Item = usize> {
+        (0..self.tags.len()).rev().filter(|position| self.live & (1 << position) != 0)
+    }
+
     /// `guess` is right unless there are gaps in this chunk's numbers, from a merge or from other lanes.
     #[inline(always)]
     pub(super) fn position_of(&self, seq: Seq, guess: usize) -> Option<usize> {

@@ -33,6 +33,17 @@ impl Keys {
         self.held.get(&key).map(|holding| holding.holder)
     }
 
+    /// The last task in the line for a key.
+    pub(super) fn last_behind(&self, key: Key) -> Option<Seq> {
+        self.held.get(&key)?.behind.back().copied()
+    }
+
+    /// For each key that tasks wait for: how many do, and the first of them.
+    pub(super) fn lines(&self) -> impl Iterator<Item = (usize, Seq)> {
+        let held = self.held.values().take(if self.blocked > 0 { usize::MAX } else { 0 });
+        held.filter_map(|holding| Some((holding.behind.len(), *holding.behind.front()?)))
+    }
+
     /// Takes the key, or else waits for it and gives false.
     pub(super) fn acquire(&mut self, key: Key, seq: Seq) -> bool {
         match self.held.entry(key) {

@@ -188,6 +188,13 @@ impl Lane {
         self.chunks[index].1.own_terms(position)
     }
 
+    pub(super) fn youngest_first(&self) -> impl Iterator<Item = (&Tag, &Terms)> {
+        self.chunks.iter().rev().flat_map(|(_, chunk)| {
+            let task = |at: usize| (&chunk.tags()[at], Terms::or_plain(chunk.terms(at)));
+            chunk.positions_from_last().map(task)
+        })
+    }
+
     /// The tasks that have terms.
     pub(super) fn with_terms(&self) -> impl Iterator<Item = (&Tag, &Terms)> {
         let chunks = self.chunks.iter().map(|(_, chunk)| chunk).filter(|chunk| !chunk.is_plain());

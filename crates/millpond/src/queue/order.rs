@@ -5,19 +5,20 @@
 use std::mem;
 
 use super::keys::Keys;
-use super::ordered::{Item, OrderedSet};
+use super::ordered::OrderedSet;
+use super::ready::{Ready, rank, unranked};
+use super::tenants::Tenants;
 use crate::task::{Key, Origin, Seq, Standing, Tag, Terms};
 use crate::time::{NEVER, Nanos};
 
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Order {
-    /// Tasks that any worker may take, and that `DiscardOldest` may, by priority and arrival.
-    ready: OrderedSet,
-    /// The same for tasks that are never discarded: those of slots, scopes, timers and steps.
-    ready_and_spared: OrderedSet,
-    /// Tasks that wait for their key, and that `DiscardOldest` may take. Keeping this list costs
-    /// more than the rest of a key's work, so it is empty until `lists_blocked` is set.
+    /// Tasks with no tenant that any worker may take.
+    ready: Ready,
+    tenants: Tenants,
+    /// Tasks with no tenant that wait for their key, and that `DiscardOldest` may take. Keeping this
+    /// list costs more than the rest of a key's work, so it is empty until `lists_blocked` is set.
     blocked: OrderedSet,
     lists_blocked: bool,
     /// Every task that has a timeout of its own, by its deadline.
@@ -27,28 +28,26 @@ pub(super) struct Order {
     scheduled: usize,
 }
 
-/// Sorts higher priorities first.
-#[inline]
-fn rank(priority: i32) -> u64 {
-    (i64::from(i32::MAX) - i64::from(priority)).cast_unsigned()
-}
-
-/// The priority and the number of a ranked task.
-#[inline]
-fn unranked((rank, seq): Item) -> (i32, Seq) {
-    ((i64::from(i32::MAX) - rank.cast_signed()) as i32, seq)
-}
-
 impl Order {
     /// Tasks that any worker may take now.
     #[inline]
     pub(super) fn ready(&self) -> usize {
-        self.ready.len() + self.ready_and_spared.len()
+        self.ready.len() + self.tenants.startable()
     }
 
     #[inline]
     pub(super) fn keys(&self) -> &Keys {
         &self.keys
+    }
+
+    #[inline]
+    pub(super) fn tenants(&self) -> &Tenants {
+        &self.tenants
+    }
+
+    #[inline]
+    pub(super) fn tenants_mut(&mut self) -> &mut Tenants {
+        &mut self.tenants
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -62,7 +61,8 @@ impl Order {
     /// Adds the newest task. It takes its key, or else becomes `Blocked`. True if it belongs in its
     /// lane's line, in which case only its key and its deadline are kept here.
     #[inline]
-    pub(super) fn add(&mut self, seq: Seq, terms: &mut Terms, lane_priority: i32) -> bool {
+    pub(super) fn add(&mut self, tag: &Tag, terms: &mut Terms, lane_priority: i32) -> bool {
+        let seq = tag.seq();
         if terms.options.key.is_some_and(|key| !self.keys.acquire(key, seq)) {
             terms.standing = Standing::Blocked;
         }
@@ -71,6 +71,13 @@ impl Order {
         }
         self.bytes = self.bytes.wrapping_add(terms.weight());
         self.scheduled += usize::from(terms.origin == Origin::Schedule);
+        if let Some(tenant) = terms.options.tenant() {
+            let account = self.tenants.open(tenant);
+            terms.account = Some(account);
+            self.tenants.add(account, seq, terms, tag.since);
+            return false;
+        }
+
         // A task that weighs something is listed so that `victims_up_to` finds it.
         let in_line = terms.standing == Standing::Ready
             && !terms.is_spared()
@@ -85,7 +92,9 @@ impl Order {
     /// Forgets a task. One that held its key still does, until [`release`](Self::release).
     #[inline]
     pub(super) fn remove(&mut self, seq: Seq, terms: &Terms, was_in_line: bool) {
-        if !was_in_line {
+        if let Some(account) = terms.account {
+            self.tenants.remove(account, seq, terms);
+        } else if !was_in_line {
             self.unlist(seq, terms);
         }
         if let (Some(key), Standing::Blocked) = (terms.options.key, terms.standing) {
@@ -118,13 +127,10 @@ impl Order {
         self.keys.release(key)
     }
 
-    /// The priority and the number of the next task to start.
+    /// The priority and the number of the first of its ready tasks that have no tenant.
     #[inline]
     pub(super) fn next(&self) -> Option<(i32, Seq)> {
-        let Some(spared) = self.ready_and_spared.first() else {
-            return self.ready.first().map(unranked);
-        };
-        Some(unranked(self.ready.first().map_or(spared, |other| other.min(spared))))
+        self.ready.first().map(unranked)
     }
 
     #[inline]
@@ -141,54 +147,70 @@ impl Order {
         }
     }
 
-    /// The priority and the number of the oldest task of the lowest priority that may be discarded.
-    pub(super) fn victim(&self) -> Option<(i32, Seq)> {
-        let sets = [&self.ready, &self.blocked].into_iter();
-        sets.filter_map(OrderedSet::first_of_last_order).map(unranked).min()
+    /// The priority and the number of the oldest task of the lowest priority that may be discarded,
+    /// among those of one tenant or of none.
+    pub(super) fn victim(&self, tenant: Option<Key>) -> Option<(i32, Seq)> {
+        self.expendable(tenant).filter_map(OrderedSet::first_of_last_order).map(unranked).min()
     }
 
-    /// Every task of at most `priority` that may be discarded.
-    pub(super) fn victims_up_to(&self, priority: i32) -> impl Iterator<Item = Seq> {
-        let sets = [&self.ready, &self.blocked].into_iter();
+    /// Every such task of at most `priority`.
+    pub(super) fn victims_up_to(
+        &self,
+        tenant: Option<Key>,
+        priority: i32,
+    ) -> impl Iterator<Item = Seq> {
+        let sets = self.expendable(tenant);
         sets.flat_map(move |set| set.items_from(rank(priority))).map(|(_, seq)| seq)
     }
 
+    fn expendable(&self, tenant: Option<Key>) -> impl Iterator<Item = &OrderedSet> {
+        let sets = match tenant {
+            Some(tenant) => [self.tenants.find(tenant).map(|it| it.ready().expendable()), None],
+            None => [Some(self.ready.expendable()), Some(&self.blocked)],
+        };
+        sets.into_iter().flatten()
+    }
+
+    /// A claimed task is in no list: it has a thread, and discarding it would free no room.
     #[inline]
     fn list(&mut self, seq: Seq, terms: &Terms) {
-        if let Some(set) = self.set_for(terms) {
-            set.insert((rank(terms.options.priority), seq));
+        if let Some(account) = terms.account {
+            self.tenants.list(account, seq, terms);
+        } else if terms.standing == Standing::Ready {
+            self.ready.insert(seq, terms);
+        } else if self.belongs_in_blocked(terms) {
+            self.blocked.insert((rank(terms.options.priority), seq));
         }
     }
 
     #[inline]
     fn unlist(&mut self, seq: Seq, terms: &Terms) {
-        if let Some(set) = self.set_for(terms) {
-            set.remove((rank(terms.options.priority), seq));
+        if let Some(account) = terms.account {
+            self.tenants.unlist(account, seq, terms);
+        } else if terms.standing == Standing::Ready {
+            self.ready.remove(seq, terms);
+        } else if self.belongs_in_blocked(terms) {
+            self.blocked.remove((rank(terms.options.priority), seq));
         }
     }
 
-    /// A claimed task is in none: it has a thread, and discarding it would free no room.
-    #[inline]
-    fn set_for(&mut self, terms: &Terms) -> Option<&mut OrderedSet> {
-        match (terms.standing, terms.is_spared()) {
-            (Standing::Ready, false) => Some(&mut self.ready),
-            (Standing::Ready, true) => Some(&mut self.ready_and_spared),
-            (Standing::Blocked, false) if self.lists_blocked => Some(&mut self.blocked),
-            (Standing::Blocked | Standing::Claimed, _) => None,
-        }
+    fn belongs_in_blocked(&self, terms: &Terms) -> bool {
+        self.lists_blocked && terms.standing == Standing::Blocked && !terms.is_spared()
     }
 
     pub(super) fn has_spare_memory(&self) -> bool {
-        let sets = [&self.ready, &self.ready_and_spared, &self.blocked, &self.deadlines];
-        sets.into_iter().any(OrderedSet::has_spare_memory) || self.keys.has_spare_memory()
+        self.ready.has_spare_memory()
+            || self.tenants.has_spare_memory()
+            || self.blocked.has_spare_memory()
+            || self.deadlines.has_spare_memory()
+            || self.keys.has_spare_memory()
     }
 
     pub(super) fn trim(&mut self) {
-        for set in
-            [&mut self.ready, &mut self.ready_and_spared, &mut self.blocked, &mut self.deadlines]
-        {
-            set.trim();
-        }
+        self.ready.trim();
+        self.tenants.trim();
+        self.blocked.trim();
+        self.deadlines.trim();
         self.keys.trim();
     }
 }

@@ -126,10 +126,15 @@ impl OrderedSet {
         }
     }
 
+    /// The last item of each run, and of the tree.
+    pub(super) fn ends(&self) -> impl Iterator<Item = Item> {
+        let ends = self.runs.iter().filter_map(|run| run.slots.back().map(Slot::item));
+        ends.chain(self.others.last().copied())
+    }
+
     /// Among the items of the greatest order, the one with the lowest number.
     pub(super) fn first_of_last_order(&self) -> Option<Item> {
-        let ends = self.runs.iter().filter_map(|run| run.slots.back().map(Slot::item));
-        let (order, _) = ends.chain(self.others.last().copied()).max()?;
+        let (order, _) = self.ends().max()?;
         let firsts = self.runs.iter().filter_map(|run| run.items_from(order).next());
         firsts.chain(self.others.range((order, 0)..).next().copied()).min()
     }

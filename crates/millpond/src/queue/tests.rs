@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::metrics::Kind;
-use crate::task::{Job, Options};
+use crate::task::{Job, Name, Options};
 use crate::time::NEVER;
 
 struct Listed {
@@ -58,7 +58,9 @@ impl Rig {
     fn submit_any(&mut self, random: &mut Rng, priorities: i32, keys: u32) {
         let mut options = Options::NONE;
         options.priority = random.i32(-priorities..=priorities);
-        options.key = (keys > 0 && random.bool()).then(|| Key::of(random.u32(..keys)));
+        if keys > 0 && random.bool() {
+            options.set_key(Name::of(random.u32(..keys)));
+        }
         let mut deadline = NEVER;
         if random.u8(..) < 40 {
             (options.timeout, deadline) = (1, random.u64(..1_000));
@@ -117,7 +119,7 @@ impl Rig {
 
         self.queue.prepare_to_discard();
         assert_eq!(
-            self.queue.victim(),
+            self.queue.victim(None),
             self.list.iter().map(|task| (task.priority, task.seq)).min()
         );
     }

@@ -21,6 +21,8 @@ pub(crate) struct Ending {
     why: ErrorKind,
     /// No setting asks for the task to be lost like this, so it is logged if nobody reads of it.
     is_loss: bool,
+    /// It is `Expired` before its time is up, because too little of that is left.
+    is_shed: bool,
     subject: Subject,
 }
 
@@ -42,7 +44,8 @@ impl Settled {
 impl Ending {
     #[inline]
     pub(crate) fn unstarted(entry: Entry, why: ErrorKind) -> Self {
-        Self { why, is_loss: why == ErrorKind::NoThread, subject: Subject::Unstarted(entry) }
+        let is_loss = why == ErrorKind::NoThread;
+        Self { why, is_loss, is_shed: false, subject: Subject::Unstarted(entry) }
     }
 
     pub(crate) fn running(
@@ -51,7 +54,12 @@ impl Ending {
         started: Nanos,
         why: ErrorKind,
     ) -> Self {
-        Self { why, is_loss: false, subject: Subject::Running { tag, terms, record, started } }
+        let subject = Subject::Running { tag, terms, record, started };
+        Self { why, is_loss: false, is_shed: false, subject }
+    }
+
+    pub(crate) fn into_shed(self) -> Self {
+        Self { is_shed: true, ..self }
     }
 
     pub(crate) fn into_loss(self) -> Self {
@@ -136,6 +144,7 @@ impl Ending {
         let what = match self.why {
             ErrorKind::Cancelled => return self.why.into(),
             ErrorKind::Discarded => "was discarded, because the pool was full",
+            ErrorKind::Expired if self.is_shed => "was shed, so that younger tasks finish in time",
             ErrorKind::Expired => "ran out of time in the queue",
             ErrorKind::TimedOut => "timed out while running",
             ErrorKind::Abandoned => "was abandoned before it started",

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tracing::Span;
 
@@ -54,6 +55,11 @@ fn with_frames<R: Default>(f: impl FnOnce(&mut Vec<Frame>) -> R) -> R {
 }
 
 impl Frame {
+    /// The time until this frame's task times out, if it will and its thread is its own.
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.owner.time_left(self.runner.filter(|_| !self.is_shared)?)
+    }
+
     /// Makes this the running task while `f`, which must not unwind, runs. The context of whatever
     /// the thread was doing is put aside meanwhile.
     pub(crate) fn enter<R>(self, f: impl FnOnce() -> R) -> R {

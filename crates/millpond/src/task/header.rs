@@ -71,6 +71,9 @@ pub(crate) trait Owner: Send + Sync {
 
     fn cancel(&self, task: &Header) -> Cancel;
 
+    /// Somebody who was waiting for the task has given up, and leaves it to go on.
+    fn note_caller_left(&self, _task: &Header) {}
+
     /// Sees to it that a queued task gets a thread, for one of the pool's own that waits for it.
     fn help(&self, _task: &Header, _joiner: Joiner) -> Help {
         Help::None

@@ -5,6 +5,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::names::Name;
+
 /// Describes one task, as it was when this value was made.
 ///
 /// It displays as `task "export" (id "order-7", submitted at src/api.rs:31:10)`.
@@ -12,6 +14,7 @@ use std::time::Duration;
 pub struct TaskInfo {
     pub(super) kind: &'static str,
     pub(super) id: Option<Arc<str>>,
+    pub(super) tenant: Option<Name>,
     pub(super) priority: i32,
     pub(super) location: &'static Location<'static>,
     pub(super) queue_wait: Duration,
@@ -27,6 +30,11 @@ impl TaskInfo {
     /// Its id, if given.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
+    }
+
+    /// Its tenant, if given, cut to 128 bytes.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_ref().map(|tenant| tenant.text.as_str())
     }
 
     /// Its priority.

@@ -58,6 +58,19 @@ impl Latch {
         self.state.load(Ordering::Acquire) & (SETTLED | DETACHED) == 0
     }
 
+    /// Whether somebody has begun to wait for the outcome, and still wants it.
+    #[inline]
+    pub(crate) fn has_waiter(&self) -> bool {
+        self.state.load(Ordering::Relaxed) & (SETTLED | WATCHED | DETACHED | LET_GO) == WATCHED
+    }
+
+    /// Whether somebody waited for the outcome, gave up, and dropped the handle. A handle that is
+    /// dropped with no wait, or detached, belongs to a task that is wanted for its effects.
+    #[inline]
+    pub(crate) fn is_forsaken(&self) -> bool {
+        self.state.load(Ordering::Relaxed) & (WATCHED | DETACHED | LET_GO) == WATCHED | DETACHED
+    }
+
     /// Publishes the outcome. It runs no user code, so a lock may be held.
     #[inline]
     pub(crate) fn settle(&self) -> Option<Notice> {

@@ -1,8 +1,10 @@
 //! What a submitter asks for a task, and the terms on which a pool holds it.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use super::key::Key;
+use super::names::{Name, Names};
 use crate::time::{Clock, NEVER, Nanos};
 
 /// What a `Submitter` adds to a task. Every task that has any carries a copy, so it is kept small.
@@ -15,20 +17,6 @@ pub(crate) struct Options {
     pub(crate) timeout: Nanos,
     pub(crate) priority: i32,
     pub(crate) role: Role,
-}
-
-#[derive(Debug)]
-struct Names {
-    /// The kind, if it has no row of its own in the ledger.
-    label: Option<&'static str>,
-    id: Option<Arc<str>>,
-}
-
-impl Names {
-    #[cold]
-    fn of_label(label: &'static str) -> Arc<Self> {
-        Arc::new(Self { label: Some(label), id: None })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,8 +61,53 @@ impl Options {
         self.names.as_ref()?.id.clone()
     }
 
-    pub(crate) fn set_names(&mut self, label: Option<&'static str>, id: Option<Arc<str>>) {
-        self.names = Some(Arc::new(Names { label, id }));
+    pub(crate) fn key_text(&self) -> Option<&str> {
+        Some(self.names.as_ref()?.key.as_ref()?.as_str())
+    }
+
+    #[inline]
+    pub(crate) fn tenant(&self) -> Option<&Name> {
+        self.names.as_ref()?.tenant.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn tenant_hash(&self) -> Option<Key> {
+        self.tenant().map(|tenant| tenant.hash)
+    }
+
+    pub(crate) fn set_id(&mut self, id: Arc<str>) {
+        self.names_mut().id = Some(id);
+    }
+
+    #[inline]
+    pub(crate) fn set_key(&mut self, key: Name) {
+        self.key = Some(key.hash);
+        self.names_mut().key = Some(key.text);
+    }
+
+    #[inline]
+    pub(crate) fn set_tenant(&mut self, tenant: Name) {
+        self.names_mut().tenant = Some(tenant);
+    }
+
+    #[inline]
+    fn names_mut(&mut self) -> &mut Names {
+        Arc::make_mut(self.names.get_or_insert_default())
+    }
+}
+
+/// Which of a queue's accounts is a tenant's, for as long as the tenant has a task there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AccountId(NonZero<u32>);
+
+impl AccountId {
+    pub(crate) fn of_index(index: usize) -> Self {
+        Self(NonZero::<u32>::MIN.saturating_add(index as u32))
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0.get() as usize - 1
     }
 }
 
@@ -84,6 +117,8 @@ pub(crate) struct Terms {
     pub(crate) options: Options,
     /// When its own `timeout` ends.
     pub(crate) deadline: Nanos,
+    /// Set while a task that has a tenant is queued or running.
+    pub(crate) account: Option<AccountId>,
     pub(crate) origin: Origin,
     pub(crate) standing: Standing,
     /// A thread was free for it, so its bytes do not count against `queue_bytes`.
@@ -115,6 +150,7 @@ impl Terms {
     pub(crate) const PLAIN: Self = Self {
         options: Options::NONE,
         deadline: NEVER,
+        account: None,
         origin: Origin::Submission,
         standing: Standing::Ready,
         weightless: false,
@@ -137,7 +173,7 @@ impl Terms {
             && self.standing == Standing::Ready
     }
 
-    /// Whether it is never discarded to make room. A slot, a scope or a timer has promised it a place.
+    /// Whether it is never discarded or shed. A slot, a scope or a timer has promised it a place.
     #[inline]
     pub(crate) fn is_spared(&self) -> bool {
         self.origin != Origin::Submission || self.options.role == Role::Scoped

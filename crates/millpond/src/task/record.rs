@@ -112,6 +112,15 @@ impl<F: Send, T: Send> Node for Record<F, T> {
         false
     }
 
+    fn detach(&self) {
+        if self.latch().has_waiter() {
+            self.header.owner().note_caller_left(&self.header);
+        }
+        if self.latch().detach() {
+            self.drop_outcome();
+        }
+    }
+
     fn has_failed(&self) -> bool {
         self.latch().is_cancelled() || self.body.lock().error.is_some()
     }

@@ -83,6 +83,7 @@ impl Reporter {
         TaskInfo {
             kind: terms.options.label().unwrap_or_else(|| self.kinds.label(tag.kind())),
             id: terms.options.id(),
+            tenant: terms.options.tenant().cloned(),
             priority: terms.options.priority,
             location: tag.site,
             queue_wait: between(tag.since, started.unwrap_or(now)),

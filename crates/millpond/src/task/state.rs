@@ -11,7 +11,7 @@
 //! | `Waiting` | `Queued` | Its turn comes | `submitted` |
 //! | `Waiting` | `Ended` | It runs out of time, is cancelled, or the pool shuts down | `submitted` and the outcome |
 //! | `Scheduled` | `Queued` | It falls due | |
-//! | `Scheduled`, `Queued` | `Ended` | It is cancelled, discarded or expires | The outcome |
+//! | `Scheduled`, `Queued` | `Ended` | It is cancelled, discarded or shed, or expires | The outcome |
 //! | `Scheduled`, `Queued` | `Outside` | `shutdown_now` returns it | `abandoned` |
 //! | `Queued` | `Running` | A worker takes it, or a joiner runs it in place | `started` |
 //! | `Queued` | `Recalled` | The thread that its submitter was starting for it failed | |

@@ -1,4 +1,4 @@
-//! Keys and priorities against workers that take the next task under their own lock alone.
+//! Keys, priorities and tenants against workers that take the next task under their own lock alone.
 
 use std::sync::{Arc, Mutex};
 
@@ -52,5 +52,26 @@ fn a_task_of_higher_priority_overtakes_one_that_was_collected() {
         plain.join().unwrap();
         race_is_over();
         assert_eq!(log.lines(), ["early", "late", "plain"]);
+    });
+}
+
+#[test]
+fn a_task_that_frees_a_key_and_a_tenants_thread_starts_both_who_waited() {
+    explore(2, || {
+        let pool = asleep(builder().threads(2).tenant_threads(1));
+        let ((wait, open), (wait_for_other, other_ran)) = (gate(), gate());
+        let [a, b] = ["a", "b"].map(|tenant| pool.task("work").tenant(tenant));
+        // Whichever of the two starts first, both threads are needed.
+        let (other_way, one_ran) = gate();
+        let handles = crate::set_up(|| {
+            a.clone().key("k").execute(wait).unwrap();
+            let same_key = b.key("k").submit(|| (one_ran(), wait_for_other())).unwrap();
+            let same_tenant = a.submit(|| (other_ran(), other_way())).unwrap();
+            loom::thread::yield_now();
+            [same_key, same_tenant]
+        });
+        open();
+        handles.into_iter().for_each(|handle| _ = handle.join().unwrap());
+        race_is_over();
     });
 }

@@ -31,6 +31,7 @@ mod mass_timers;
 mod model;
 mod observers;
 mod overflow;
+mod overload;
 mod pause;
 #[cfg(all(target_os = "linux", not(millpond_portable)))]
 mod placement;

@@ -2,6 +2,9 @@
 //!
 //! To cover a new task option or call: add it to `script`, say in `spec` what it should do, and do
 //! it in `rig`. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` run more scripts, or other ones.
+//!
+//! The model knows nothing of shedding, which rests on estimates and has tests of its own. The few
+//! scripts that come to shed a task end there.
 
 mod rig;
 mod script;
@@ -22,7 +25,9 @@ fn play(shape: Shape, steps: Vec<Step>) {
         let Some(step) = model.aim(step) else { continue };
         model.apply(step);
         rig.apply(step);
-        rig.await_view(&model.view(), step);
+        if !rig.await_view(&model.view(), step) {
+            return rig.cut_short();
+        }
     }
     rig.finish();
 }

@@ -77,13 +77,31 @@ impl Rig {
         self.reply = self.perform(step).unwrap_or_else(|error| Reply::Refused(error.kind()));
     }
 
-    /// Waits until the pool looks as the model says, and then checks its ledger.
-    pub(super) fn await_view(&mut self, expected: &View, step: Step) {
-        eventually(|| match self.view() {
-            seen if seen == *expected => Ok(()),
+    /// Waits until the pool looks as the model says, and then checks its ledger. False if the pool
+    /// has shed a task instead.
+    pub(super) fn await_view(&mut self, expected: &View, step: Step) -> bool {
+        let agrees = eventually(|| match self.view() {
+            seen if seen == *expected => Ok(true),
+            _ if self.pool.snapshot().tasks.shed > 0 => Ok(false),
             seen => Err(format!("{seen:?} after {step:?}, where the model has {expected:?}")),
         });
         assert_ledger(&self.pool.snapshot());
+        agrees
+    }
+
+    /// Ends a script early, with the checks that need no model.
+    pub(super) fn cut_short(mut self) {
+        self.slots.clear();
+        self.waiters.clear();
+        drop(self.pool.shutdown_now());
+        let ended = self.pool.terminated();
+        eventually(|| {
+            let on_threads = std::mem::take(&mut self.board.0.lock().unwrap().on_threads);
+            on_threads.into_values().for_each(|task| task.send(Ending::Return).unwrap());
+            ended.is_finished().then_some(()).ok_or("running")
+        });
+        drain(&self.pool);
+        assert_eq!(self.board.0.lock().unwrap().settled_twice, []);
     }
 
     /// Checks that each handle agrees with the observer, and that everything is dropped once.

@@ -55,12 +55,13 @@ impl<'a> Actor<'a> {
     }
 
     fn submitter(&mut self) -> Submitter {
-        (0..self.random.u8(..3)).fold(self.pool().task("soak"), |on, _| match self.random.u8(..6) {
+        (0..self.random.u8(..3)).fold(self.pool().task("soak"), |on, _| match self.random.u8(..8) {
             0 => on.priority(self.random.i32(-2..3)),
             1 => on.key(self.random.u8(..3)),
             2 => on.bytes(self.random.usize(..64)),
             3 => on.after(self.moment()),
             4 => on.timeout(self.moment()),
+            5 | 6 => on.tenant(self.random.u8(..3)),
             _ => on.id("id"),
         })
     }
@@ -158,7 +159,7 @@ impl<'a> Actor<'a> {
             WhenFull::CallerRuns,
             WhenFull::Wait(moment),
         ];
-        match self.random.u8(..14) {
+        match self.random.u8(..16) {
             0 => assert_ledger(&pool.snapshot()),
             1 => drop((pool.running(), pool.prestart())),
             2 => {
@@ -166,7 +167,10 @@ impl<'a> Actor<'a> {
                 thread::yield_now();
                 pool.resume();
             }
-            3 => drop(self.limiter.reconfigure(|s| s.concurrency = 1 + n % PERMITS)),
+            3 => drop(self.limiter.reconfigure(|s| {
+                s.concurrency = 1 + n % PERMITS;
+                s.deadline = flag.then_some(moment);
+            })),
             4 => _ = pool.wait_idle(moment),
             // Many of these are invalid for the pool's shape, and must change nothing.
             key => drop(pool.reconfigure(|s| match key {
@@ -183,6 +187,8 @@ impl<'a> Actor<'a> {
                         (flag, [Growth::QueueFirst, Growth::ThreadsFirst][n % 2])
                 }
                 12 => s.queue_bytes = 32 << n,
+                13 => s.deadline = flag.then_some(moment),
+                14 => s.tenant_threads = if flag { n } else { millpond::UNBOUNDED },
                 _ => (s.scheduled_capacity, s.max_waiters) = (4 << n, n + 1),
             })),
         }

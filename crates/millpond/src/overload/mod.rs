@@ -1,0 +1,8 @@
+//! What to do when there is more work than time. These are pure state machines, with no locks and
+//! no clock, which pools and limiters share.
+
+mod backlog;
+mod shedding;
+
+pub(crate) use backlog::Backlog;
+pub(crate) use shedding::{Lateness, RunTime, Wait};
