@@ -16,6 +16,30 @@ groups:
           summary: "Pool {{ $labels.pool }} starts nothing, and a task has waited {{ $value | humanizeDuration }}."
           description: "`millpond diagnose` lists the stuck tasks and their call sites."
 
+      # With no queue, the waste is deliberate, as when tasks race for one result.
+      - alert: MillpondWastedWork
+        expr: |
+          rate(millpond_pool_wasted_seconds_total[1m]) / rate(millpond_pool_busy_seconds_total[1m]) > 0.5
+          and min_over_time(millpond_pool_queued_tasks[1m]) > 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "In pool {{ $labels.pool }}, {{ $value | humanizePercentage }} of the work is for callers who have left."
+          description: "`millpond diagnose` gives the `deadline` that restores its goodput."
+
+      # Callers who leave without saying so waste no time that a pool can see.
+      - alert: MillpondCallersWaiting
+        expr: |
+          min_over_time(millpond_pool_oldest_wait_seconds[1m]) > 2
+          and rate(millpond_pool_awaited_total[1m]) > 0.8 * rate(millpond_pool_started_total[1m])
+          and rate(millpond_pool_started_total[1m]) < 0.96 * rate(millpond_pool_submitted_total[1m])
+          and millpond_pool_deadline_seconds == +Inf
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "Pool {{ $labels.pool }} is overloaded, and its callers wait {{ $value | humanizeDuration }} or more."
+          description: "They may have left by then. `millpond diagnose` suggests a `deadline`."
+
       # The queue was never seen fresh in five minutes, and has shrunk by less than a tenth.
       - alert: MillpondBacklogNotDraining
         expr: |

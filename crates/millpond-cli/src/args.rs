@@ -59,11 +59,24 @@ impl Options {
 
     /// A command to suggest. Pasted into the same shell, it reaches the same service.
     pub(crate) fn suggest(&self, words: &[&str]) -> String {
+        let words = words.iter().copied().map(shell_word).chain(self.url_flag());
+        format!("millpond {}", words.collect::<Vec<_>>().join(" "))
+    }
+
+    /// The same for a whole command that the service has advised.
+    pub(crate) fn aim(&self, command: &str) -> String {
+        match self.url_flag() {
+            Some(flag) => command.replacen("millpond", &format!("millpond {flag}"), 1),
+            None => command.to_owned(),
+        }
+    }
+
+    /// `None` if the shell implies this URL anyway.
+    fn url_flag(&self) -> Option<String> {
         let implied = env::var(URL_VARIABLE).unwrap_or_else(|_| DEFAULT_URL.to_owned());
         // A URL copied from a browser may have anything after its `#`.
-        let url = self.url.split('#').next().filter(|_| self.url != implied);
-        let words = words.iter().copied().chain(url.into_iter().flat_map(|url| ["--url", url]));
-        format!("millpond {}", words.map(shell_word).collect::<Vec<_>>().join(" "))
+        let url = self.url.split('#').next().filter(|_| self.url != implied)?;
+        Some(format!("--url {}", shell_word(url)))
     }
 }
 

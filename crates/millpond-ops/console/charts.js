@@ -10,18 +10,19 @@ import { h } from "./dom.js";
 import { duration, number, rate } from "./format.js";
 import { empty } from "./parts.js";
 import { refresh, show, state } from "./store.js";
+import { backlog } from "./verdict.js";
 
 /** @type {Series[]} */
 export const FLOW = [
   { label: "Arrivals", colour: "blue", read: (point) => point.arrival_rate },
-  { label: "Completions", colour: "green", read: (point) => point.completion_rate, filled: true },
+  { label: "Goodput", colour: "green", read: (point) => point.goodput_rate, filled: true },
 ];
 
 /** @type {Series} */
 export const BACKLOG = {
   label: "Waiting",
   colour: "orange",
-  read: ({ gauges }) => gauges.queued + gauges.waiters,
+  read: ({ gauges }) => backlog(gauges),
   filled: true,
 };
 
@@ -57,6 +58,7 @@ function chartsOf(isPool, periods) {
   /** @type {Series[]} */
   const threads = [
     { label: isPool ? "Busy" : "In use", colour: "blue", read: (p) => p.mean_busy_threads, filled: true },
+    { label: "Wasted", colour: "red", read: (p) => Math.min(p.mean_wasted_threads, p.mean_busy_threads) },
     { label: "Alive", colour: "purple", read: (p) => p.gauges.threads },
     { label: "Limit", colour: "grey", read: (p) => p.gauges.max_threads, limit: true },
   ];
@@ -67,11 +69,11 @@ function chartsOf(isPool, periods) {
     ([name]) => name === "succeeded" || periods.some(({ counts }) => counts[name] > 0),
   ).map(([name, label, colour]) => ({ label, colour, read: (p) => p.counts[name] / p.seconds }));
   return [
-    { title: "Arrivals and completions", format: rate, series: FLOW, least: 4 },
+    { title: "Arrivals and goodput", format: rate, series: FLOW, least: 4 },
     { title: "Queue", format: number, series: [BACKLOG, capacity], least: 4 },
     isPool
       ? { title: "Threads", format: number, series: threads, least: 4 }
-      : { title: "Permits", format: number, series: [threads[0], threads[2]], least: 4 },
+      : { title: "Permits", format: number, series: threads.filter(({ label }) => label !== "Alive"), least: 4 },
     { title: "Wait time", format: duration, series: percentiles("queue_wait_seconds"), least: 0.001 },
     {
       title: isPool ? "Run time" : "Hold time",

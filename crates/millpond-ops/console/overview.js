@@ -11,7 +11,7 @@ import { bytes, duration, moment, number, rate } from "./format.js";
 import { jobsCard } from "./jobs.js";
 import { addressOf, alertList, badge, card, empty, linkTo, table, tag, warnings } from "./parts.js";
 import { state, statuses } from "./store.js";
-import { explain, hurts, turnedAway, verdictOf, worstFirst } from "./verdict.js";
+import { backlog, explain, givenUp, hurts, turnedAway, verdictOf, wastedPercent, worstFirst } from "./verdict.js";
 
 /** The most pools that are explained above the table. */
 const EXPLAINED = 3;
@@ -79,24 +79,42 @@ function poolTable(all) {
     all = [...all].sort((a, b) => place(a) - place(b));
   }
   order = all.map(({ name }) => name);
-  const columns = ["Name", "Verdict", "In → done", "Waiting", ">Busy", ">Wait p99", ">Run p99", ">Turned away"];
+  const columns = [
+    "Name",
+    "Verdict",
+    "In → goodput",
+    "Waiting",
+    ">Busy",
+    ">Wasted",
+    ">Wait p99",
+    ">Run p99",
+    ">Turned away",
+    ">Cancelled",
+  ];
   return h("div.pools", {}, table(columns, all.map(row)));
 }
+
+/**
+ * @param {number} figure
+ * @param {(figure: number) => string} format
+ */
+const loss = (figure, format) => h(figure > 0 ? "span.loss" : "span.muted", {}, format(figure));
 
 /** @param {Status} status */
 function row(status) {
   const { name, gauges, recent } = status;
   const periods = state.trends.get(name)?.periods ?? [];
-  const lost = turnedAway(recent);
   const cells = [
     [linkTo(name), status.resource === "limiter" && tag("limiter"), status.critical && tag("critical")],
     badge(verdictOf(status)),
-    h("div.trend", {}, sparkline(periods, FLOW, 1), `${number(recent.arrival_rate)} → ${rate(recent.completion_rate)}`),
-    h("div.trend", {}, sparkline(periods, [BACKLOG], 10), number(gauges.queued + gauges.waiters)),
+    h("div.trend", {}, sparkline(periods, FLOW, 1), `${number(recent.arrival_rate)} → ${rate(recent.goodput_rate)}`),
+    h("div.trend", {}, sparkline(periods, [BACKLOG], 10), number(backlog(gauges))),
     `${number(recent.mean_busy_threads)} of ${gauges.max_threads ?? "∞"}`,
+    loss(wastedPercent(recent), (percent) => `${percent}%`),
     duration(recent.queue_wait_seconds?.p99),
     duration(recent.run_time_seconds?.p99),
-    h(lost > 0 ? "span.loss" : "span.muted", {}, rate(lost)),
+    loss(turnedAway(recent), rate),
+    loss(givenUp(recent), rate),
   ];
   return { key: name, cells };
 }

@@ -13,7 +13,7 @@ import { alertList, badge, button, card, empty, table, tag } from "./parts.js";
 import { history, lastChange } from "./revisions.js";
 import { settingsCard } from "./settings.js";
 import { canChange, state } from "./store.js";
-import { alertsOf, explain, turnedAway, verdictOf } from "./verdict.js";
+import { alertsOf, backlog, explain, givenUp, turnedAway, verdictOf, wastedPercent } from "./verdict.js";
 
 /** The most running tasks that are listed. */
 const LISTED = 10;
@@ -64,7 +64,6 @@ function verdictCard(status, diagnosis) {
   const { why, advice } = explain(status);
   const alerts = alertsOf(status.name);
   const findings = diagnosis?.findings ?? [];
-  const threads = diagnosis?.suggested_threads;
   return h(
     "section.card.verdict.wide",
     { key: "diagnosis", class: verdict.tone, "aria-label": "Diagnosis" },
@@ -85,7 +84,8 @@ function verdictCard(status, diagnosis) {
         "div.remedy",
         {},
         h("p.advice", {}, h("b", {}, "What to do"), advice),
-        !!threads && suggestion(status, threads),
+        diagnosis?.command && h("pre", {}, diagnosis.command),
+        diagnosis && suggestion(status, diagnosis.change),
       ),
     alerts.length > 0 && alertList(alerts, false),
   );
@@ -93,15 +93,15 @@ function verdictCard(status, diagnosis) {
 
 /**
  * @param {Status} status
- * @param {number} n
+ * @param {Record<string, string>} change
  */
-function suggestion(status, n) {
-  const isPool = status.resource === "pool";
-  /** @type {Record<string, number>} */
-  const values = isPool ? { core_threads: n } : { concurrency: n };
-  if (isPool && n > (status.gauges.max_threads ?? n)) values.max_threads = n;
+function suggestion(status, change) {
+  const settings = Object.entries(change).map(([key, value]) => `${key} = ${value}`);
+  // The editor has a field for each of the two settings that `threads` stands for.
+  const { threads, ...rest } = change;
+  const values = threads ? { ...rest, core_threads: threads, max_threads: threads } : rest;
   const options = { key: "suggestion", style: "primary", enabled: !state.failure };
-  return button(`Preview ${n} ${isPool ? "threads" : "permits"}`, () => openEditor(status, values), options);
+  return settings.length > 0 && button(`Preview ${settings.join(", ")}`, () => openEditor(status, values), options);
 }
 
 /**
@@ -112,15 +112,17 @@ function tiles({ resource, gauges, recent }, diagnosis) {
   const usual = diagnosis?.since ? diagnosis.baseline : null;
   const isPool = resource === "pool";
   const [wait, run] = [recent.queue_wait_seconds, recent.run_time_seconds];
-  const oldest = gauges.queued > 0 ? `oldest for ${duration(gauges.oldest_wait_seconds)}` : "now";
+  const longest = Math.max(gauges.oldest_wait_seconds, gauges.oldest_job_wait_seconds);
+  const oldest = longest > 0 ? `oldest for ${duration(longest)}` : "now";
+  const wasted = wastedPercent(recent);
   const all = [
     ["Arrivals", rate(recent.arrival_rate), usual ? `usually ${rate(usual.arrival_rate)}` : "last 10 s"],
-    ["Completions", rate(recent.completion_rate), `${rate(turnedAway(recent))} turned away`],
-    ["Waiting", number(gauges.queued + gauges.waiters), oldest],
+    ["Goodput", rate(recent.goodput_rate), `${rate(turnedAway(recent))} turned away, ${rate(givenUp(recent))} cancelled`],
+    ["Waiting", number(backlog(gauges)), oldest],
     [
       isPool ? "Busy threads" : "Permits in use",
       number(gauges.busy_threads),
-      `of at most ${gauges.max_threads ?? "∞"}`,
+      `of at most ${gauges.max_threads ?? "∞"}${wasted > 0 ? `, ${wasted}% wasted` : ""}`,
     ],
     [
       "Wait p99",
@@ -182,9 +184,10 @@ function kinds({ recent }, diagnosis) {
     cells: [
       [kind.kind, " ", diagnosis?.kinds.includes(kind.kind) && badge({ tone: "warn", label: "Responsible" })],
       rate(kind.arrival_rate),
-      rate(kind.completion_rate),
+      rate(kind.goodput_rate),
       rate(kind.failure_rate),
       rate(kind.rejection_rate),
+      rate(kind.cancellation_rate),
       duration(kind.mean_queue_wait_seconds),
       duration(kind.mean_run_time_seconds),
       number(kind.mean_busy_threads),
@@ -193,9 +196,10 @@ function kinds({ recent }, diagnosis) {
   const columns = [
     "Kind",
     ">Arrivals",
-    ">Completions",
+    ">Goodput",
     ">Failures",
     ">Turned away",
+    ">Cancelled",
     ">Mean wait",
     ">Mean run",
     ">Threads",

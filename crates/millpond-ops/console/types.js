@@ -8,7 +8,7 @@
  * @typedef {{cpu_cores: number?, cpu_quota_cores: number?, memory_bytes: number?}} Process
  * @typedef {{name: string, threads: number, queued: number, mean_busy_threads: number}} Executor
  * @typedef {"succeeded" | "failed" | "panicked" | "timed_out" | "expired" | "rejected"
- *   | "discarded" | "cancelled" | "abandoned"} Outcome
+ *   | "discarded" | "cancelled" | "unwanted" | "abandoned"} Outcome
  */
 
 /**
@@ -20,13 +20,16 @@
  * @property {number?} queue_capacity
  * @property {number} waiters
  * @property {number} oldest_wait_seconds
+ * @property {number} jobs_waiting
+ * @property {number} oldest_job_wait_seconds
  */
 
 /**
  * @typedef {object} Kind
  * @property {string} kind
  * @property {number} arrival_rate
- * @property {number} completion_rate
+ * @property {number} goodput_rate
+ * @property {number} cancellation_rate
  * @property {number} failure_rate
  * @property {number} rejection_rate
  * @property {number?} mean_queue_wait_seconds
@@ -41,10 +44,11 @@
  * @property {Gauges} gauges
  * @property {Record<Outcome, number>} counts
  * @property {number} arrival_rate
- * @property {number} completion_rate
+ * @property {number} goodput_rate
  * @property {Percentiles?} queue_wait_seconds
  * @property {Percentiles?} run_time_seconds
  * @property {number} mean_busy_threads
+ * @property {number} mean_wasted_threads
  * @property {Kind[]} kinds
  */
 
@@ -137,7 +141,7 @@
  * @property {string} resource
  * @property {number} instances
  * @property {number} arrival_rate
- * @property {number} completion_rate
+ * @property {number} goodput_rate
  * @property {number} mean_busy_threads
  * @property {number} mean_backlog
  * @property {Percentiles?} queue_wait_seconds
@@ -163,7 +167,8 @@
  * @property {string} summary
  * @property {string[]} findings
  * @property {string} advice
- * @property {number?} suggested_threads
+ * @property {Record<string, string>} change
+ * @property {string?} command
  * @property {string[]} kinds
  * @property {Task[]} stuck
  * @property {string?} since

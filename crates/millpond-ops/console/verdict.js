@@ -1,6 +1,6 @@
 // How a pool is doing, in a word and a colour.
 
-/** @import {Status, Summary} from "./types.js" */
+/** @import {Gauges, Status, Summary} from "./types.js" */
 import { words } from "./format.js";
 import { state } from "./store.js";
 
@@ -32,7 +32,7 @@ export function verdictOf(status) {
   if (status.state === "paused") return { tone, label: "Paused" };
   if (!cause || !status.recent.time) return { tone: "idle", label: "No data yet" };
   if (cause !== "healthy") {
-    const grave = cause === "stalled" || status.critical || turnedAway(status.recent) > 0;
+    const grave = ["stalled", "failing"].includes(cause) || status.critical || turnedAway(status.recent) > 0;
     return { tone: grave ? "bad" : tone, label: CAUSES[cause] ?? words(cause) };
   }
   if (alerts.length > 0) return { tone, label: words(alerts[0].rule) };
@@ -75,3 +75,25 @@ export function explain(status) {
 export function turnedAway({ counts, seconds }) {
   return seconds > 0 ? (counts.rejected + counts.discarded + counts.expired) / seconds : 0;
 }
+
+/**
+ * Tasks a second whose caller left.
+ * @param {Summary} period
+ */
+export function givenUp({ counts, seconds }) {
+  return seconds > 0 ? (counts.cancelled + counts.unwanted) / seconds : 0;
+}
+
+/**
+ * The percentage of the busy threads' time that nobody had a use for.
+ * @param {Summary} period
+ */
+export function wastedPercent({ mean_wasted_threads: wasted, mean_busy_threads: busy }) {
+  return wasted > 0 ? Math.round((100 * wasted) / Math.max(busy, wasted)) : 0;
+}
+
+/**
+ * Everything that waits: in the queue, for room in it, or in a job store.
+ * @param {Gauges} gauges
+ */
+export const backlog = ({ queued, waiters, jobs_waiting }) => queued + waiters + jobs_waiting;

@@ -95,7 +95,9 @@ pub use registry::{
     Registry, RunningTask, SourceHealth, Status,
 };
 pub use sizing::{Advice, Sizing, Workload};
-pub use window::{Counts, Downstream, Gauges, KindSummary, Percentiles, Process, Summary, Window};
+pub use window::{
+    Counts, Downstream, Gauges, KindSummary, Occupant, Percentiles, Process, Summary, Window,
+};
 
 /// Runs the snippets of the manual as tests.
 #[cfg(doctest)]

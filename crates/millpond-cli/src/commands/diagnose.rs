@@ -7,7 +7,7 @@ use crate::args::Options;
 use crate::client::{Client, pool_route};
 use crate::failure::Failure;
 use crate::report::Report;
-use crate::show::figures::{moment, number, optional, rate, seconds};
+use crate::show::figures::{moment, number, optional, percent, rate, seconds};
 use crate::show::{Page, Table, tasks};
 
 #[derive(Debug, Args)]
@@ -22,13 +22,13 @@ impl Diagnose {
         let client = Client::new(options)?;
         if let Some(name) = &self.pool {
             let one = client.get::<Diagnosis>(&pool_route(name, "/diagnosis"))?;
-            return Ok(Report::new(describe(&one.value), one.json));
+            return Ok(Report::new(describe(&one.value, options), one.json));
         }
         let all = client.get::<Vec<Diagnosis>>("/api/diagnoses")?;
         let (healthy, troubled): (Vec<_>, Vec<_>) =
             all.value.iter().partition(|diagnosis| diagnosis.cause == Cause::Healthy);
         let (mut page, mut rest) = (Page::default(), Page::default());
-        troubled.into_iter().for_each(|diagnosis| page.section(describe(diagnosis)));
+        troubled.into_iter().for_each(|diagnosis| page.section(describe(diagnosis, options)));
         for Diagnosis { name, summary, findings, .. } in healthy {
             rest.line(format!("{name}: healthy. {summary}"));
             rest.lines("  - ", findings);
@@ -41,7 +41,7 @@ impl Diagnose {
     }
 }
 
-pub(super) fn describe(diagnosis: &Diagnosis) -> Page {
+pub(super) fn describe(diagnosis: &Diagnosis, options: &Options) -> Page {
     let mut page = Page::default();
     let since = diagnosis.since.map(|time| format!(", since {}", moment(time)));
     page.line(format!("{}: {}{}", diagnosis.name, diagnosis.cause, since.unwrap_or_default()));
@@ -51,6 +51,8 @@ pub(super) fn describe(diagnosis: &Diagnosis) -> Page {
     if diagnosis.cause != Cause::Healthy {
         let mut advice = Page::default();
         advice.line(format!("What to do:    {}", diagnosis.advice));
+        let command = diagnosis.command.as_deref().map(|command| options.aim(command));
+        advice.lines("Run:           ", command);
         advice.line(match (diagnosis.more_threads_would_help, diagnosis.suggested_threads) {
             (true, Some(threads)) => format!("More threads:  would help; try {threads}"),
             (true, None) => "More threads:  would help, but are not allowed".to_owned(),
@@ -71,7 +73,8 @@ fn figures(diagnosis: &Diagnosis) -> Table {
     let mut table = Table::new(&[
         "PERIOD",
         ">ARRIVALS",
-        ">COMPLETIONS",
+        ">GOODPUT",
+        ">WASTED",
         ">WAIT P95",
         ">MEAN RUN",
         ">BUSY",
@@ -82,7 +85,8 @@ fn figures(diagnosis: &Diagnosis) -> Table {
         table.row([
             format!("{label} ({})", seconds(period.seconds.round())),
             rate(period.arrival_rate),
-            rate(period.completion_rate),
+            rate(period.goodput_rate),
+            percent(period.wasted_share()),
             optional(period.queue_wait_seconds.map(|wait| wait.p95), seconds),
             optional(period.run_time_seconds.map(|run| run.mean), seconds),
             number(period.mean_busy_threads),

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use millpond_ops::{Advice, Error, Resource, Sizing, Status, Summary, Workload, parse_duration};
+use millpond_ops::{
+    Advice, Diagnosis, Error, Resource, Sizing, Status, Summary, Workload, parse_duration,
+};
 use serde_json::json;
 
 use crate::args::Options;
@@ -18,7 +20,7 @@ const RISING: f64 = 1.25;
 
 const AFTER_HELP: &str = "\
 Flags combine, and each figure is worked out if its flags are there:
-  concurrency         --rate --task-time
+  concurrency         --rate --task-time [--deadline]
   starting_threads    --cpus --workload
   cpu_threads         --cpus --utilization --wait --compute
   burst_queue         --burst-rate --drain-rate --burst
@@ -66,7 +68,7 @@ pub(crate) struct Size {
     /// The queue's capacity
     #[arg(long, value_name = "N", value_parser = count)]
     queue: Option<u64>,
-    /// How long a task may wait in the queue
+    /// How long callers wait for a result
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     deadline: Option<Duration>,
     /// The memory of a queued task, such as 4096 or 64KiB
@@ -177,8 +179,10 @@ fn measure(sizing: &Sizing, pool: &str, options: &Options) -> Result<Advice, Fai
     }
     let series = client.get::<Vec<Summary>>(&pool_route(pool, "/series?seconds=60&step=60"))?;
     let minute = series.value.into_iter().next_back().unwrap_or_default();
-    let mut advice =
-        sizing.advise_from(&minute).map_err(|error| refusal(Exit::Refused, "invalid", &error))?;
+    let diagnosis = client.get::<Diagnosis>(&pool_route(pool, "/diagnosis"))?.value;
+    let mut advice = sizing
+        .advise_with(&minute, &diagnosis)
+        .map_err(|error| refusal(Exit::Refused, "invalid", &error))?;
 
     let lately = status.recent.arrival_rate;
     if sizing.rate.is_none() && lately > RISING * minute.arrival_rate {

@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use millpond_ops::Counts;
 
 /// What stands for a figure that was not measured.
 pub(crate) const MISSING: &str = "-";
@@ -21,6 +20,11 @@ pub(crate) fn number(value: f64) -> String {
 
 pub(crate) fn rate(per_second: f64) -> String {
     format!("{}/s", number(per_second))
+}
+
+/// `0%`, `37%`, from a share of 1.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }
 
 /// `3/16`, or `3/∞` with no limit.
@@ -77,16 +81,6 @@ pub(crate) fn moment(time: SystemTime) -> String {
             format!("{} ago ({} UTC)", seconds(past.duration().as_secs_f64().ceil()), utc(time))
         }
     }
-}
-
-/// Tasks that ran and went wrong.
-pub(crate) fn failures(counts: &Counts) -> u64 {
-    counts.failed.saturating_add(counts.panicked).saturating_add(counts.timed_out)
-}
-
-/// Tasks that the pool had no room or no time for.
-pub(crate) fn turned_away(counts: &Counts) -> u64 {
-    counts.rejected.saturating_add(counts.discarded).saturating_add(counts.expired)
 }
 
 #[cfg(test)]

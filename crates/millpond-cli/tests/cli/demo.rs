@@ -158,7 +158,8 @@ fn json_is_the_report_alone_and_its_ledger_balances() {
     assert_eq!(names, ["exports", "housekeeping", "logins", "orders", "receipts"]);
     for pool in pools {
         let counts = pool["ledger"].as_object().unwrap();
-        let others = ["submitted", "started", "ran_in_caller"];
+        let others =
+            ["submitted", "started", "returned", "ran_in_caller", "shed", "unwanted", "awaited"];
         let outcomes = counts.iter().filter(|(key, _)| !others.contains(&key.as_str()));
         let settled: u64 = outcomes.map(|(_, n)| n.as_u64().unwrap()).sum();
         let running = pool["still_running"].as_array().unwrap().len() as u64;
@@ -168,8 +169,8 @@ fn json_is_the_report_alone_and_its_ledger_balances() {
 
 #[test]
 fn an_unknown_scenario_is_refused_with_the_list() {
-    let list =
-        "steady, surge, slow-query, exhausted-database, cpu-saturation, stuck-task, bad-change";
+    let list = "steady, surge, impatient-callers, noisy-tenant, slow-query, exhausted-database, \
+                cpu-saturation, stuck-task, bad-change";
     Run::of(&mut demo(&["--scenario", "flood"])).fails(2, &["'flood'", list]);
 }
 

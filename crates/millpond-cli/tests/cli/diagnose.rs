@@ -22,3 +22,18 @@ fn a_stall_is_explained_for_people_and_as_json() {
     service.run(&["diagnose", "ordrs"]).fails(1, &["did you mean \"orders\""]);
     drop(release);
 }
+
+#[test]
+fn the_advised_command_can_be_pasted() {
+    let service = Manual::start();
+    service.run(&["pause", "orders"]).says(&["orders"]);
+    service.registry.pool("orders").unwrap().execute(|| ()).unwrap();
+    (0..12).for_each(|_| service.registry.tick());
+
+    let page = service.run(&["diagnose", "orders"]).stdout;
+    let command = page.lines().find_map(|line| line.strip_prefix("Run:")).expect(&page);
+    let words = shlex::split(command).unwrap();
+    assert_eq!(words[0], "millpond");
+    service.run(&Vec::from_iter(words[1..].iter().map(String::as_str))).says(&["orders"]);
+    assert!(!service.registry.pool("orders").unwrap().snapshot().paused);
+}

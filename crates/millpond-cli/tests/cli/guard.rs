@@ -72,7 +72,7 @@ fn waiting_in_json_gives_the_receipt_with_the_verdict() {
 
 #[test]
 fn waiting_for_a_harmless_change_succeeds() {
-    trial(&[], traffic(true)).1.says(&["kept the change", "completions 100/s 100/s"]);
+    trial(&[], traffic(true)).1.says(&["kept the change", "goodput 100/s 100/s"]);
 }
 
 #[test]

@@ -21,8 +21,15 @@ fn the_default_sweep_surrounds_what_the_traffic_needs() {
 fn a_sweep_gives_a_table_and_a_plot_and_no_progress_bar_in_a_pipe() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("load.svg");
-    let flags = "--threads 2 --queue 0,10 --ramp-to 900 --wait 1ms --exponential --duration 50ms";
-    load(flags, &["--svg", file.to_str().unwrap()]).says(&["400/s to 900/s", "WAIT P50", "2 10 "]);
+    let flags = "--threads 2 --queue 0,10 --ramp-to 900 --wait 1ms --exponential --duration 50ms \
+                 --deadline 20ms";
+    load(flags, &["--svg", file.to_str().unwrap()]).says(&[
+        "400/s to 900/s",
+        "deadline 20ms",
+        "GOODPUT/S",
+        "WAIT P50",
+        "2 10 ",
+    ]);
     let svg = fs::read_to_string(file).unwrap();
     assert!(svg.starts_with("<svg") && svg.contains("queue capacity"), "{svg}");
 }

@@ -45,7 +45,7 @@ fn the_output_ends_with_a_config_that_check_accepts() {
 
 #[test]
 fn a_conflict_is_a_warning_in_both_forms() {
-    let cases = [(5, "breaks the 800ms deadline"), (7, "40 threads are too many")];
+    let cases = [(5, "cannot finish within the 800ms deadline"), (7, "40 threads are too many")];
     for (flags, warning) in cases.map(|(example, warning)| (EXAMPLES[example].0, warning)) {
         size(flags).says(&["warning: ", warning]);
         let answer = size(&format!("{flags} --json")).json(0);

@@ -9,10 +9,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{percent, rate, seconds};
-use crate::window::{Summary, Window};
+use crate::window::{Counts, Summary, Window};
 
 /// Fewer tasks than this in a window prove nothing.
 const ENOUGH_TASKS: u64 = 20;
+/// Samples are a second apart. One that is this long has a stop of the whole process in it.
+const STOPPED: f64 = 3.0;
 
 /// A guard's progress, and then its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +50,8 @@ pub enum Verdict {
     Kept,
     /// It did harm, and was undone.
     Reverted,
-    /// There was too little traffic, or too different, to judge. The change stays.
+    /// There was too little traffic to judge, or too different, or the process was stopped. The
+    /// change stays.
     Inconclusive,
     /// Another change came before the verdict.
     Superseded,
@@ -73,17 +76,24 @@ pub struct Evidence {
 pub(super) fn judge(before: &Window, after: &Window) -> (Verdict, Vec<String>, Evidence) {
     // Callers who wait for their tasks slow down with the pool, so demand also shows as a backlog.
     let pressed = after.share(|sample| sample.gauges.backlog() > 0);
-    let evidence = Evidence { before: before.summary(), after: after.summary() };
-    let (verdict, findings) = evidence.verdict(pressed);
-    (verdict, findings, evidence)
+    // Evidence goes into the history file, which is no place for the names of customers.
+    let figures = |it: &Window| Summary { hot_key: None, heaviest_tenant: None, ..it.summary() };
+    // A change that is made in trouble is compared with the trouble, not with the calm before it.
+    let trouble = crate::diagnose::present_trouble(before);
+    let evidence =
+        Evidence { before: figures(trouble.as_ref().unwrap_or(before)), after: figures(after) };
+    let longest = before.samples().chain(after.samples()).map(|it| it.seconds).fold(0.0, f64::max);
+    match evidence.verdict(pressed) {
+        (Verdict::Kept, _) if longest >= STOPPED => {
+            let stop = format!("the process was stopped for about {}", seconds(longest.round()));
+            (Verdict::Inconclusive, vec![stop], evidence)
+        }
+        (verdict, findings) => (verdict, findings, evidence),
+    }
 }
 
 fn tasks(period: &Summary) -> u64 {
     period.counts.submitted.max(period.counts.completions()) + period.gauges.backlog() as u64
-}
-
-fn success_rate(period: &Summary) -> f64 {
-    period.counts.succeeded as f64 / period.seconds
 }
 
 impl Evidence {
@@ -99,64 +109,95 @@ impl Evidence {
             );
             return (Verdict::Inconclusive, vec![finding]);
         }
-        let gained = success_rate(after) > 1.1 * success_rate(before);
+        let gained = after.goodput_rate > 1.1 * before.goodput_rate;
         let surged = after.arrival_rate > 1.25 * before.arrival_rate;
-        let mut harm: Vec<_> =
-            [self.fewer_completions(pressed), self.more_failures()].into_iter().flatten().collect();
+        let errors = self.more_lost("failures", Counts::errors);
+        let mut harm: Vec<_> = [self.less_goodput(pressed), errors].into_iter().flatten().collect();
         // A pool that gets more done may well cost more, and queue more, for it.
-        let costs = [self.longer_wait(), self.more_rejections(), self.more_cpu()];
+        let costs = [
+            self.longer_wait(),
+            self.more_lost("rejections", Counts::turned_away),
+            self.more_lost("timeouts", |counts| counts.timed_out),
+            // A job worker cancels the jobs that it hands back, and none is lost by that.
+            self.more_lost("cancellations", Counts::given_up)
+                .filter(|_| after.gauges.job_workers == 0),
+            self.more_cpu(),
+        ];
         let mut costs: Vec<_> = costs.into_iter().flatten().chain(self.downstream()).collect();
         if !gained && (!surged || !harm.is_empty()) {
             harm.append(&mut costs);
         }
         let (old, new) = (rate(before.arrival_rate), rate(after.arrival_rate));
+        let (good_before, good_after) = (rate(before.goodput_rate), rate(after.goodput_rate));
         if !harm.is_empty() {
             (Verdict::Reverted, harm)
+        } else if self.goodput_fell_below(2.0 / 3.0) {
+            // Demand that fell with it may be a cause, or callers who have gone elsewhere.
+            let fall = format!(
+                "goodput fell from {good_before} to {good_after}, but arrivals went from {old} to \
+                 {new}, which may be why"
+            );
+            (Verdict::Inconclusive, vec![fall])
         } else if !gained && !costs.is_empty() {
             costs.push(format!("but arrivals rose from {old} to {new}, which may be why"));
             (Verdict::Inconclusive, costs)
         } else {
-            let (done, now) = (rate(success_rate(before)), rate(success_rate(after)));
-            let summary = format!("completions {done} → {now}, with arrivals {old} → {new}");
-            (Verdict::Kept, std::iter::once(summary).chain(costs).collect())
+            let summary =
+                format!("goodput {good_before} → {good_after}, with arrivals {old} → {new}");
+            let all = std::iter::once(summary).chain(self.shorter_wait()).chain(costs);
+            (Verdict::Kept, all.collect())
         }
     }
 
-    fn fewer_completions(&self, pressed: bool) -> Option<String> {
+    /// Whether goodput is below this share of what it was, by more than chance.
+    fn goodput_fell_below(&self, share: f64) -> bool {
         let Self { before, after } = self;
-        let (old, new) = (success_rate(before), success_rate(after));
+        let (old, new) = (before.goodput_rate, after.goodput_rate);
+        let noise = (old / before.seconds + new / after.seconds).sqrt();
+        new < share * old && old - new > 3.0 * noise
+    }
+
+    fn less_goodput(&self, pressed: bool) -> Option<String> {
+        let Self { before, after } = self;
+        let (old, new) = (before.goodput_rate, after.goodput_rate);
         let unmet =
             after.arrival_rate >= 0.8 * before.arrival_rate && new < 0.9 * after.arrival_rate;
-        let noise = (old / before.seconds + new / after.seconds).sqrt();
-        ((pressed || unmet) && new < 0.8 * old && old - new > 3.0 * noise).then(|| {
-            format!("completions fell from {} to {} under the same demand", rate(old), rate(new))
+        ((pressed || unmet) && self.goodput_fell_below(0.8)).then(|| {
+            format!("goodput fell from {} to {} under the same demand", rate(old), rate(new))
         })
     }
 
-    fn longer_wait(&self) -> Option<String> {
-        // A task that never starts is in no percentile.
-        let wait = |period: &Summary| {
+    /// The queue waits before and after. A task that never starts is in no percentile.
+    fn waits(&self) -> [f64; 2] {
+        [&self.before, &self.after].map(|period| {
             let started = period.queue_wait_seconds.map_or(0.0, |wait| wait.p95);
             started.max(period.gauges.oldest_wait_seconds)
-        };
-        let (old, new) = (wait(&self.before), wait(&self.after));
+        })
+    }
+
+    fn shorter_wait(&self) -> Option<String> {
+        let [old, new] = self.waits();
+        (old > 2.0 * new + 0.02)
+            .then(|| format!("queue wait (p95) fell from {} to {}", seconds(old), seconds(new)))
+    }
+
+    fn longer_wait(&self) -> Option<String> {
+        let [old, new] = self.waits();
         let run = self.before.run_time_seconds.map_or(0.0, |run| run.mean);
         (new > 3.0 * old + (3.0 * run).max(0.02))
             .then(|| format!("queue wait (p95) rose from {} to {}", seconds(old), seconds(new)))
     }
 
-    fn more_rejections(&self) -> Option<String> {
-        self.larger_share("rejections", |p| (p.counts.turned_away(), p.counts.submitted))
-    }
-
-    fn more_failures(&self) -> Option<String> {
-        self.larger_share("failures", |p| (p.counts.failures(), p.counts.completions()))
-    }
-
-    fn larger_share(&self, what: &str, part_of: impl Fn(&Summary) -> (u64, u64)) -> Option<String> {
+    /// Whether a larger share of the tasks is lost in one way.
+    fn more_lost(&self, what: &str, lost: fn(&Counts) -> u64) -> Option<String> {
+        // Under overload some tasks are lost whatever is set, if only by waiting without end. To
+        // lose them sooner, or in another way, is no harm while as many are served.
+        if self.before.is_overloaded() && !self.goodput_fell_below(0.9) {
+            return None;
+        }
         let [(old, old_all), (new, new_all)] = [&self.before, &self.after].map(|period| {
-            let (part, all) = part_of(period);
-            (part as f64, all.max(part).max(1) as f64)
+            let part = lost(&period.counts);
+            (part as f64, period.counts.submitted.max(part).max(1) as f64)
         });
         let pooled = (old + new) / (old_all + new_all);
         let noise = (pooled * (1.0 - pooled) * (1.0 / old_all + 1.0 / new_all)).sqrt();
@@ -168,7 +209,7 @@ impl Evidence {
     fn more_cpu(&self) -> Option<String> {
         let (old, new) = (self.before.cpu_cores?, self.after.cpu_cores?);
         // Both the number of tasks and their lengths vary by chance.
-        let variance = |period: &Summary| 2.0 / period.counts.completions().max(1) as f64;
+        let variance = |period: &Summary| 2.0 / period.counts.returned.max(1) as f64;
         let noise = (variance(&self.before) + variance(&self.after)).sqrt();
         (new > old * (1.0 + (3.0 * noise).max(0.3)) + 0.1)
             .then(|| format!("CPU rose from {old:.2} to {new:.2} cores"))
@@ -178,7 +219,7 @@ impl Evidence {
         let Self { before, after } = self;
         let each = |period: &Summary, limiter: &str| {
             let waiters = period.limiter_waiters.get(limiter).unwrap_or(&0.0);
-            waiters * period.seconds / period.counts.completions().max(1) as f64
+            waiters * period.seconds / period.counts.started.max(1) as f64
         };
         let limiters = after.limiter_waiters.keys().filter_map(|name| {
             let (old, new) = (each(before, name), each(after, name));

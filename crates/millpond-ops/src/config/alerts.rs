@@ -30,6 +30,10 @@ pub enum Rule {
     Timeouts,
     /// Tasks are rejected or discarded.
     Rejections,
+    /// Work waits while the threads run tasks whose callers have left.
+    WastedWork,
+    /// More arrives than is answered, and callers wait a long time.
+    CallersWaiting,
     /// The settings changed.
     Change,
     /// A guard reverted a change.
@@ -48,7 +52,7 @@ pub enum Rule {
 
 impl Rule {
     /// Each with its key.
-    pub(crate) const ALL: [(Self, &'static str); 16] = [
+    pub(crate) const ALL: [(Self, &'static str); 18] = [
         (Self::QueueHigh, "queue_high"),
         (Self::FallingBehind, "falling_behind"),
         (Self::WaitNearTimeout, "wait_near_timeout"),
@@ -58,6 +62,8 @@ impl Rule {
         (Self::Failures, "failures"),
         (Self::Timeouts, "timeouts"),
         (Self::Rejections, "rejections"),
+        (Self::WastedWork, "wasted_work"),
+        (Self::CallersWaiting, "callers_waiting"),
         (Self::Change, "change"),
         (Self::Revert, "revert"),
         (Self::ConfigSource, "config_source"),
@@ -71,6 +77,11 @@ impl Rule {
         matches!(self, Self::Change | Self::Revert)
     }
 
+    /// Whether it means that callers get nothing, and so is critical in any pool.
+    pub(crate) fn is_critical(self) -> bool {
+        matches!(self, Self::Stall | Self::WastedWork | Self::CallersWaiting)
+    }
+
     pub(crate) fn is_for_jobs(self) -> bool {
         matches!(self, Self::JobsLate | Self::JobsBacklog | Self::JobsDead | Self::JobsUnreadable)
     }
@@ -79,7 +90,11 @@ impl Rule {
     pub(super) fn applies_to(self, resource: Resource) -> bool {
         match self {
             _ if self == Self::ConfigSource || self.is_for_jobs() => false,
-            Self::QueueHigh | Self::FallingBehind | Self::Stall | Self::Rejections => true,
+            Self::QueueHigh
+            | Self::FallingBehind
+            | Self::Stall
+            | Self::Rejections
+            | Self::WastedWork => true,
             _ => self.is_event() || resource == Resource::Pool,
         }
     }
@@ -96,6 +111,8 @@ impl Rule {
             Self::Failures => (share(0.1), 15),
             Self::Timeouts => (share(0.05), 15),
             Self::Rejections => (share(0.01), 15),
+            Self::WastedWork => (share(0.5), 5),
+            Self::CallersWaiting => (Some(Threshold::Time(Duration::from_secs(2))), 5),
             Self::Change | Self::Revert => (None, 0),
             Self::ConfigSource => (None, 10),
             Self::JobsLate => (Some(Threshold::Time(Duration::from_secs(300))), 30),

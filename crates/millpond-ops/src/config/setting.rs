@@ -45,8 +45,12 @@ impl Resource {
                 Key::Growth,
                 Key::QueueTimeout,
                 Key::RunTimeout,
+                Key::Deadline,
+                Key::TenantThreads,
             ],
-            Self::Limiter => &[Key::Concurrency, Key::Rate, Key::Burst, Key::MaxWaiters],
+            Self::Limiter => {
+                &[Key::Concurrency, Key::Rate, Key::Burst, Key::MaxWaiters, Key::Deadline]
+            }
         }
     }
 
@@ -80,6 +84,8 @@ pub(crate) enum Key {
     Growth,
     QueueTimeout,
     RunTimeout,
+    Deadline,
+    TenantThreads,
     Concurrency,
     Rate,
     Burst,
@@ -100,6 +106,8 @@ impl Key {
             Self::Growth => "growth",
             Self::QueueTimeout => "queue_timeout",
             Self::RunTimeout => "run_timeout",
+            Self::Deadline => "deadline",
+            Self::TenantThreads => "tenant_threads",
             Self::Concurrency => "concurrency",
             Self::Rate => "rate",
             Self::Burst => "burst",
@@ -129,11 +137,12 @@ impl Key {
             | Self::QueueCapacity
             | Self::ScheduledCapacity
             | Self::MaxWaiters
+            | Self::TenantThreads
             | Self::Concurrency
             | Self::Burst => number::count(text).map(Value::Count),
             Self::QueueBytes => number::bytes(text).map(Value::Bytes),
             Self::KeepAlive => super::duration::parse(text).map(Value::Duration),
-            Self::QueueTimeout | Self::RunTimeout => value::timeout(text),
+            Self::QueueTimeout | Self::RunTimeout | Self::Deadline => value::timeout(text),
             Self::CoreTimeout => value::flag(text).map(Value::Flag),
             Self::WhenFull => value::when_full(text).map(Value::WhenFull),
             Self::Growth => value::growth(text).map(Value::Growth),

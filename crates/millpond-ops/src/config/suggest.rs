@@ -39,10 +39,13 @@ const REPLACED: &[(&str, &[&str])] = &[
         &["executortype"],
     ),
     (
-        "the deadline is given in code, when the pools are closed",
+        "that time is given in code, when the pools are closed",
         &["awaitterminationseconds", "waitfortaskstocompleteonshutdown"],
     ),
-    ("choose `queue_timeout` or `run_timeout`", &["timeout"]),
+    (
+        "choose `deadline`, for how long callers wait, or else `queue_timeout` or `run_timeout`",
+        &["timeout"],
+    ),
 ];
 
 /// Without case or separators, so that `maxThreads` and `max-threads` meet `max_threads`.

@@ -29,6 +29,8 @@ pub(crate) fn of_pool(s: &Settings) -> Values {
         (Key::Growth, Value::Growth(s.growth)),
         (Key::QueueTimeout, s.queue_timeout.map_or(Value::None, Value::Duration)),
         (Key::RunTimeout, s.run_timeout.map_or(Value::None, Value::Duration)),
+        (Key::Deadline, s.deadline.map_or(Value::None, Value::Duration)),
+        (Key::TenantThreads, Value::Count(s.tenant_threads)),
     ])
 }
 
@@ -38,6 +40,7 @@ pub(crate) fn of_limiter(s: &LimiterSettings) -> Values {
         (Key::Rate, s.rate.map_or(Value::None, Value::Rate)),
         (Key::Burst, Value::Count(s.burst)),
         (Key::MaxWaiters, Value::Count(s.max_waiters)),
+        (Key::Deadline, s.deadline.map_or(Value::None, Value::Duration)),
     ])
 }
 
@@ -59,6 +62,9 @@ pub(crate) fn set_pool(s: &mut Settings, values: &Values) {
             (Key::QueueTimeout, Value::None) => s.queue_timeout = None,
             (Key::RunTimeout, Value::Duration(d)) => s.run_timeout = Some(d),
             (Key::RunTimeout, Value::None) => s.run_timeout = None,
+            (Key::Deadline, Value::Duration(d)) => s.deadline = Some(d),
+            (Key::Deadline, Value::None) => s.deadline = None,
+            (Key::TenantThreads, Value::Count(n)) => s.tenant_threads = n,
             _ => {}
         }
     }
@@ -73,6 +79,8 @@ pub(crate) fn set_limiter(s: &mut LimiterSettings, values: &Values) {
             (Key::Rate, Value::None) => s.rate = None,
             (Key::Burst, Value::Count(n)) => s.burst = n,
             (Key::MaxWaiters, Value::Count(n)) => s.max_waiters = n,
+            (Key::Deadline, Value::Duration(d)) => s.deadline = Some(d),
+            (Key::Deadline, Value::None) => s.deadline = None,
             _ => {}
         }
     }

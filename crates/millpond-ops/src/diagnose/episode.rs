@@ -16,6 +16,12 @@ const RUN_UP: usize = 2;
 const BASELINE: Range<usize> = 8..300;
 /// The same, for a pool that has always been in trouble.
 const OLDEST: Range<usize> = 5..15;
+/// Jobs that take longer than this to drain are late, although their number falls.
+const SLOW_DRAIN: f64 = 60.0;
+/// From this share of failures a pool is failing. It is the default of the `failures` alert.
+pub(super) const FAILING: f64 = 0.1;
+/// From this share of wasted time, too. Racing three tasks for one result wastes less.
+pub(super) const WASTING: f64 = 0.75;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Course {
@@ -37,6 +43,15 @@ pub(super) struct Episode {
     pub(super) baseline: Option<Window>,
     /// If not, the baseline is only the oldest part of the window.
     pub(super) was_healthy: bool,
+    /// For how long runs have ended badly again and again, which takes no backlog.
+    pub(super) spoiled_seconds: f64,
+}
+
+/// The end of `window`, if that is a backlog or shedding that has lasted.
+pub(crate) fn present_trouble(window: &Window) -> Option<Window> {
+    let Episode { course, whole, .. } = Episode::of(window);
+    // The first second of trouble is partly from before it.
+    (course == Course::Troubled && whole.len() > 1).then(|| whole.slice(1, whole.len()))
 }
 
 impl Episode {
@@ -68,6 +83,7 @@ impl Episode {
             whole: window.slice(onset, end),
             recent: window.slice(from.min(end), end),
             was_healthy: healthy.is_some(),
+            spoiled_seconds: spoiled_seconds(&samples),
             baseline: healthy.or((oldest.len() >= OLDEST.start).then_some(oldest)),
         }
     }
@@ -84,30 +100,55 @@ fn backlogs(samples: &[&Sample]) -> Vec<Range<usize>> {
     runs
 }
 
-/// The periods in which tasks were shed again and again. Each lasts until the next is overdue.
-fn sheddings(samples: &[&Sample]) -> Vec<Range<usize>> {
-    let seconds: Vec<_> = (0..samples.len()).filter(|i| samples[*i].shed() > 0).collect();
+/// The periods in which something `happened` again and again. Each lasts until the next is overdue.
+fn spells(samples: &[&Sample], happened: impl Fn(&Sample) -> bool) -> Vec<Range<usize>> {
+    let seconds: Vec<_> = (0..samples.len()).filter(|i| happened(samples[*i])).collect();
     let clusters = seconds.chunk_by(|a, b| b - a <= MAX_GAP).filter_map(|cluster| {
         let (first, last) = (*cluster.first()?, *cluster.last()?);
         let gap = cluster.windows(2).rev().take(4).map(|pair| pair[1] - pair[0]).max()?;
-        let period = &samples[first..=last];
-        let shed: u64 = period.iter().map(|sample| sample.shed()).sum();
-        let submitted: u64 = period.iter().map(|sample| sample.counts.submitted).sum();
-        (cluster.len() >= 3 && period.len() >= LASTING - 1 && shed * 200 >= submitted)
+        (cluster.len() >= 3 && last + 1 - first >= LASTING - 1)
             .then(|| first..samples.len().min(last + gap + 1))
     });
     clusters.collect()
 }
 
+/// The spells in which at least one task in 200 found no room or no time.
+fn sheddings(samples: &[&Sample]) -> Vec<Range<usize>> {
+    let mut spells = spells(samples, |sample| sample.unplaced() > 0);
+    spells.retain(|spell| {
+        let period = samples[spell.clone()].iter();
+        let unplaced: u64 = period.clone().map(|sample| sample.unplaced()).sum();
+        unplaced * 200 >= period.map(|sample| sample.counts.submitted).sum()
+    });
+    spells
+}
+
+fn spoiled_seconds(samples: &[&Sample]) -> f64 {
+    let is_spoiled = |Sample { counts, busy_seconds, wasted_seconds, .. }: &Sample| {
+        counts.failures() as f64 > FAILING * counts.completions() as f64
+            || *wasted_seconds > WASTING * busy_seconds
+    };
+    let present = spells(samples, is_spoiled).pop().filter(|spell| spell.end == samples.len());
+    samples[present.unwrap_or_default()].iter().map(|sample| sample.seconds).sum()
+}
+
 /// Whether the backlog has been falling by more than chance, and not just between bursts.
 fn is_draining(run: &[&Sample]) -> bool {
-    let fell_over = |seconds: usize| {
-        let period = &run[run.len() - seconds - 1..];
-        let fall = period[0].gauges.backlog() as f64 - period[seconds].gauges.backlog() as f64;
-        let given_up: u64 = period[1..].iter().map(|s| s.counts.cancelled + s.shed()).sum();
-        let arrivals: u64 = period[1..].iter().map(|sample| sample.counts.submitted).sum();
-        fall - given_up as f64 > 2.5 * (arrivals as f64).sqrt()
+    let last = |seconds: usize| &run[run.len() - seconds - 1..];
+    let fall = |seconds: usize| {
+        let period = last(seconds);
+        period[0].gauges.backlog() as f64 - period[seconds].gauges.backlog() as f64
     };
+    let fell_over = |seconds: usize| {
+        let period = last(seconds)[1..].iter();
+        let given_up: u64 = period.clone().map(|s| s.counts.cancelled + s.unplaced()).sum();
+        let arrivals: f64 = period.map(|sample| sample.arrivals()).sum();
+        fall(seconds) - given_up as f64 > 2.5 * arrivals.max(0.0).sqrt()
+    };
+    let (jobs, span) = (run[run.len() - 1].gauges.jobs_waiting, (run.len() - 1).min(30));
+    if jobs > 0 && jobs as f64 > SLOW_DRAIN * fall(span) / span as f64 {
+        return false;
+    }
     let mut lows = run.rchunks_exact(5).map(|part| part.iter().map(|s| s.gauges.backlog()).min());
     let lows_fall = lows.next().zip(lows.next()).is_none_or(|(later, earlier)| later < earlier);
     let long_fall = run.len() > 30 && fell_over(30);

@@ -1,16 +1,22 @@
-//! Why a pool is backed up: a pure function of its window, against its own healthy baseline.
+//! Why a pool is in trouble: a pure function of its window, against its own healthy baseline.
 
+mod advice;
+mod crowding;
+mod deadline;
 mod episode;
 mod evidence;
 mod remedy;
 mod words;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use episode::present_trouble;
 use evidence::Evidence;
+use remedy::Remedy;
 use words::Words;
 
 use crate::{Resource, RunningTask, Summary, Window};
@@ -18,12 +24,12 @@ use crate::{Resource, RunningTask, Summary, Window};
 /// The most stuck tasks that are listed.
 const MAX_STUCK: usize = 16;
 
-/// The main cause of a backlog. The first that fits is chosen, in this order.
+/// The main cause of a pool's trouble. `docs/diagnosis.md` has the evidence for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
-    /// No lasting backlog, or one that is draining.
+    /// Tasks succeed, and there is no lasting backlog, or one that is draining.
     Healthy,
     /// Threads are busy, and nothing finishes.
     Stalled,
@@ -39,6 +45,12 @@ pub enum Cause {
     PastDeadline,
     /// A backlog or rejections at usual traffic, with CPU and downstream to spare.
     Undersized,
+    /// Many tasks fail, panic or time out.
+    Failing,
+    /// The backlog waits for a key, whose tasks run one at a time.
+    HotKey,
+    /// The backlog is one tenant's, which has taken more of the pool than it used to.
+    NoisyTenant,
     /// It cannot tell.
     #[serde(other)]
     Unknown,
@@ -50,7 +62,7 @@ impl fmt::Display for Cause {
     }
 }
 
-/// Why a pool is backed up, and what to do. The words are for people, and may change.
+/// Why a pool is in trouble, and what to do. The words are for people, and may change.
 ///
 /// A limiter has one too, in which permits count as threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +78,12 @@ pub struct Diagnosis {
     pub findings: Vec<String>,
     /// What to do.
     pub advice: String,
+    /// The settings to change first, as [`Change::set`](crate::Change::set) takes them. It is empty
+    /// where no setting would help.
+    #[serde(default)]
+    pub change: BTreeMap<String, String>,
+    /// The `millpond` command that makes that change under a guard, or that resumes a paused pool.
+    pub command: Option<String>,
     /// Whether more threads would get more done.
     pub more_threads_would_help: bool,
     /// How many to have then, within the bounds; `None` if those allow no more.
@@ -95,6 +113,7 @@ impl fmt::Display for Diagnosis {
 pub(crate) struct Facts<'a> {
     pub(crate) name: &'a str,
     pub(crate) resource: Resource,
+    pub(crate) critical: bool,
     /// Oldest first.
     pub(crate) running: &'a [RunningTask],
     /// The most threads that a live change may give it.
@@ -112,29 +131,27 @@ impl Diagnosis {
     }
 
     pub(crate) fn with(window: &Window, facts: &Facts<'_>) -> Self {
-        let evidence = Evidence::of(window);
+        let evidence = Evidence::of(window, facts.critical);
         let cause = evidence.cause();
-        let kinds = evidence.culprits(cause, facts);
-        let needed = evidence.threads_needed(cause);
-        let suggested_threads = needed
-            .map(|needed| needed.min(facts.most_threads.unwrap_or(needed)))
-            .filter(|threads| *threads > evidence.now.gauges.threads);
+        let kinds = remedy::culprits(&evidence, cause, facts);
+        let remedy = Remedy::of(&evidence, cause, facts);
         let words = Words { evidence: &evidence, facts, cause, kinds: &kinds };
         let summary = words.summary();
-        let first = evidence.episode.whole.samples().next().filter(|_| cause != Cause::Healthy);
+        let lasted = Duration::try_from_secs_f64(evidence.trouble_seconds()).ok();
+        let lasted = lasted.filter(|lasted| cause != Cause::Healthy && !lasted.is_zero());
         Self {
             name: facts.name.to_owned(),
             cause,
             findings: words.findings(&summary),
             summary,
-            advice: words.advice(needed, suggested_threads),
-            more_threads_would_help: needed.is_some(),
-            suggested_threads,
+            advice: advice::advise(&words, &remedy),
+            command: remedy.command(facts.name),
+            more_threads_would_help: remedy.threads_needed.is_some(),
+            suggested_threads: remedy.suggested_threads,
+            change: remedy.change,
             stuck: evidence.stuck(facts).take(MAX_STUCK).cloned().collect(),
             kinds,
-            since: first.and_then(|first| {
-                first.time.checked_sub(Duration::try_from_secs_f64(first.seconds).ok()?)
-            }),
+            since: evidence.now.time.zip(lasted).and_then(|(now, lasted)| now.checked_sub(lasted)),
             recent: evidence.now,
             baseline: evidence.usual,
         }

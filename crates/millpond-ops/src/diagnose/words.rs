@@ -1,4 +1,4 @@
-//! A diagnosis in plain words, each with its figures.
+//! What a diagnosis found, in plain words, each with its figures.
 
 use super::episode::Course;
 use super::evidence::{Evidence, task_seconds};
@@ -19,15 +19,15 @@ fn count(n: usize, noun: &str) -> String {
 }
 
 impl Words<'_> {
-    fn is_pool(&self) -> bool {
+    pub(super) fn is_pool(&self) -> bool {
         self.facts.resource == Resource::Pool
     }
 
-    fn threads(&self, n: usize) -> String {
+    pub(super) fn threads(&self, n: usize) -> String {
         count(n, if self.is_pool() { "thread" } else { "permit" })
     }
 
-    fn culprit(&self) -> String {
+    pub(super) fn culprit(&self) -> String {
         self.kinds.first().map_or("the tasks".to_owned(), |kind| format!("{kind:?} tasks"))
     }
 
@@ -48,15 +48,14 @@ impl Words<'_> {
             Cause::SlowTasks => known(self.slowdown()),
             Cause::TrafficSurge => known(self.surge()),
             Cause::PastDeadline => known(self.deadline()),
-            Cause::Undersized => format!(
-                "With {threads} it finishes {} of the {} that arrive, which is its usual traffic.",
-                rate(now.completion_rate),
-                rate(now.arrival_rate)
-            ),
+            Cause::Failing => known(self.failures().or_else(|| self.waste())),
+            Cause::HotKey => known(self.hot_key()),
+            Cause::NoisyTenant => known(self.noisy_tenant()),
+            Cause::Undersized => self.unused_max().unwrap_or_else(|| self.shortfall()),
             Cause::Unknown if episode.recent.len() == 0 => "There are no samples yet.".into(),
             Cause::Unknown if now.gauges.paused => format!("It is paused, with {backlog} waiting."),
             Cause::Unknown if !self.evidence.lacks_threads() => format!(
-                "{backlog} tasks wait although only {} of {threads} are busy, as behind one key.",
+                "{backlog} wait, although only {} of {threads} are busy.",
                 number(now.mean_busy_threads)
             ),
             Cause::Unknown => "It is backed up, and there are too few samples to say why.".into(),
@@ -66,8 +65,9 @@ impl Words<'_> {
     /// Everything else that is worth knowing.
     pub(super) fn findings(&self, summary: &str) -> Vec<String> {
         let mut findings = Vec::new();
-        if self.evidence.is_in_trouble() {
-            findings.extend([self.backlog(), self.refusals()].into_iter().flatten());
+        if self.evidence.is_backed_up() {
+            findings.extend([self.waste(), self.backlog(), self.refusals()].into_iter().flatten());
+            findings.extend([self.hot_key(), self.noisy_tenant()].into_iter().flatten());
             findings.extend(self.downstream());
             findings.extend([self.cpu(), self.slowdown(), self.surge()].into_iter().flatten());
             findings.extend([self.deadline(), self.unused_max()].into_iter().flatten());
@@ -76,6 +76,8 @@ impl Words<'_> {
                     "It has not been seen healthy, so \"usual\" is only how it began.".into(),
                 );
             }
+        } else if self.cause != Cause::Healthy {
+            findings.extend([self.waste(), self.slowdown()].into_iter().flatten());
         }
         findings.extend([self.stall(), self.stuck(), self.failures()].into_iter().flatten());
         findings.retain(|finding| finding != summary);
@@ -88,10 +90,51 @@ impl Words<'_> {
             format!(
                 "{} waiting, the oldest for {}; the trouble has lasted {}.",
                 now.gauges.backlog(),
-                seconds(now.gauges.oldest_wait_seconds),
+                seconds(now.gauges.longest_wait_seconds()),
                 seconds(episode.whole.seconds().round())
             )
         })
+    }
+
+    fn shortfall(&self) -> String {
+        let now = &self.evidence.now;
+        let (threads, done) = (self.threads(now.gauges.threads), rate(now.completion_rate));
+        match now.gauges.jobs_waiting {
+            0 => format!(
+                "With {threads} it finishes {done} of the {} that arrive, which is its usual traffic.",
+                rate(now.arrival_rate)
+            ),
+            jobs => format!("With {threads} it finishes {done}, and {jobs} jobs wait for it."),
+        }
+    }
+
+    fn waste(&self) -> Option<String> {
+        let now = &self.evidence.now;
+        (now.wasted_share() >= 0.05).then(|| {
+            format!(
+                "Goodput is {}: {} of the work is for callers who have left.",
+                rate(now.goodput_rate),
+                percent(now.wasted_share())
+            )
+        })
+    }
+
+    fn hot_key(&self) -> Option<String> {
+        let key = self.evidence.hot_key.as_ref()?;
+        let waiting = count(key.queued, "task");
+        Some(format!("Key {:?} has {waiting} in line, and runs one at a time.", key.name))
+    }
+
+    fn noisy_tenant(&self) -> Option<String> {
+        let (tenant, gauges) = (self.evidence.noisy_tenant.as_ref()?, &self.evidence.now.gauges);
+        Some(format!(
+            "Tenant {:?} has {} of the {} queued tasks, and {} of {}.",
+            tenant.name,
+            tenant.queued,
+            gauges.queued.max(tenant.queued),
+            tenant.running,
+            self.threads(gauges.threads)
+        ))
     }
 
     fn refusals(&self) -> Option<String> {
@@ -163,7 +206,7 @@ impl Words<'_> {
                 Some((self.culprit(), time(evidence.usual.as_ref())?, time(Some(&evidence.now))?))
             });
         let (who, old, new) = of_kind.filter(|(_, old, new)| *new > 1.3 * old).unwrap_or((
-            "Tasks".into(),
+            if self.is_pool() { "Tasks" } else { "Holders of its permits" }.into(),
             usual,
             usual * ratio,
         ));
@@ -183,89 +226,38 @@ impl Words<'_> {
     }
 
     fn deadline(&self) -> Option<String> {
-        let now = &self.evidence.now;
-        let late = now.counts.expired + now.counts.timed_out + now.counts.cancelled;
-        let share = percent((late as f64 / now.counts.submitted.max(1) as f64).min(1.0));
-        let wait = now.queue_wait_seconds.map_or(0.0, |wait| wait.p95);
-        let wait = seconds(wait.max(now.gauges.oldest_wait_seconds));
-        self.evidence
-            .is_past_deadline()
-            .then(|| format!("Tasks wait {wait}, and {share} run out of time or are given up on."))
+        let (evidence, counts) = (self.evidence, &self.evidence.now.counts);
+        let share = |tasks: u64| percent((tasks as f64 / counts.submitted.max(1) as f64).min(1.0));
+        let wait = seconds(evidence.queue_wait());
+        if let Some(patience) = evidence.patience() {
+            let (gone, patience) = (share(counts.given_up()), seconds(patience));
+            return Some(format!(
+                "Tasks wait {wait}, and {gone} of callers give up, after about {patience}."
+            ));
+        }
+        let has_no_limit =
+            evidence.now.gauges.deadline_seconds.is_none() && !evidence.runs_out_of_time();
+        if has_no_limit && evidence.now.serves_callers() && evidence.queue_wait() >= 1.0 {
+            return Some(format!(
+                "Callers wait {wait} for a thread. If they leave by then without saying so, the real \
+                 goodput is far lower than it looks."
+            ));
+        }
+        let late = share(counts.expired + counts.timed_out);
+        evidence
+            .runs_out_of_time()
+            .then(|| format!("Tasks wait {wait}, and {late} are shed or run out of time."))
     }
 
     fn unused_max(&self) -> Option<String> {
         let gauges = &self.evidence.now.gauges;
-        let max = gauges.max_threads.filter(|max| *max > gauges.threads)?;
-        (self.is_pool() && self.evidence.lacks_threads() && !gauges.paused).then(|| {
-            let threads = gauges.threads;
-            format!("It has {threads} of {max} threads: it only grows once the queue is full.")
+        let most = gauges.max_threads.map_or("unbounded".to_owned(), |most| most.to_string());
+        self.evidence.is_held_at_core().then(|| {
+            format!(
+                "It has only {}, although max_threads is {most}: without growth=threads-first, it \
+                 grows only once its queue is full.",
+                self.threads(gauges.threads)
+            )
         })
-    }
-
-    pub(super) fn advice(&self, needed: Option<usize>, suggested: Option<usize>) -> String {
-        let (now, culprit) = (&self.evidence.now, self.culprit());
-        let advice = match self.cause {
-            Cause::Healthy => return "Nothing to do.".into(),
-            Cause::Stalled => format!(
-                "Find what {culprit} are blocked on, and give that call a timeout. More would get \
-                 stuck the same way."
-            ),
-            Cause::DownstreamWait => "Relieve what it waits for: send it less, or re-divide its \
-                budget among its users. More threads would only wait too."
-                .into(),
-            Cause::CpuSaturated => {
-                "Do less work, or add machines. More threads would only share the same CPU.".into()
-            }
-            Cause::SlowTasks => format!(
-                "Find what made {culprit} slow: their code or a dependency. More at once would \
-                 press on it harder."
-            ),
-            Cause::TrafficSurge => {
-                format!("Limit the rate of {culprit}, scale out, or store the work to do later.")
-            }
-            Cause::PastDeadline => {
-                let wait = now.queue_wait_seconds.map(|wait| wait.p50);
-                let time = now.gauges.queue_timeout_seconds.or(wait).unwrap_or(0.0);
-                let fits = (now.completion_rate * time / 2.0).max(1.0) as usize;
-                let key = if self.is_pool() { "queue_capacity" } else { "max_waiters" };
-                format!(
-                    "Fail fast: shorten the queue to what can start in time, about {key}={fits}."
-                )
-            }
-            Cause::Undersized => String::new(),
-            Cause::Unknown if now.gauges.paused => "Resume it.".into(),
-            Cause::Unknown if !self.evidence.lacks_threads() => {
-                "Look for a key that many tasks share. More threads would stay idle.".into()
-            }
-            Cause::Unknown => "Ask again in a few seconds.".into(),
-        };
-        format!("{advice} {}", self.resize(needed, suggested)).trim().to_owned()
-    }
-
-    fn resize(&self, needed: Option<usize>, suggested: Option<usize>) -> String {
-        let Some(needed) = needed else { return String::new() };
-        if self.facts.held_by_budget {
-            return format!(
-                "It needs {}, more than its share of the fleet's budget. If the resource can take \
-                 it, raise that with `millpond fleet budget`.",
-                self.threads(needed)
-            );
-        }
-        let most = self.facts.most_threads.unwrap_or(needed);
-        let Some(n) = suggested else {
-            return format!("It needs {}, but may have only {most}.", self.threads(needed));
-        };
-        let short = if n < needed {
-            format!(" It needs {needed}, above its bounds.")
-        } else {
-            String::new()
-        };
-        match self.evidence.now.gauges.max_threads {
-            _ if !self.is_pool() => {
-                format!("If the resource can take it, set concurrency={n}.{short}")
-            }
-            Some(max) if max < n => format!("There is CPU to spare, so set threads={n}.{short}"),
-            _ => format!("There is CPU to spare, so set core_threads={n}.{short}"),
-        }
     }
 }

@@ -54,6 +54,9 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
     limiters.gauge("millpond_limiter_max_waiters", "The max_waiters setting.", |l| {
         l.settings.max_waiters
     });
+    limiters.gauge("millpond_limiter_deadline_seconds", "The deadline setting.", |l| {
+        l.settings.deadline.map_or(f64::INFINITY, |time| time.as_secs_f64())
+    });
     limiters.gauge("millpond_limiter_revision", "The revision of the settings in force.", |l| {
         l.revision
     });
@@ -63,6 +66,19 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
         "millpond_limiter_outcomes_total",
         "Requests for a permit that ended, each under one outcome.",
         |n| n,
+    );
+    limiters.counter("millpond_limiter_goodput_total", "Permits that came back in time.", |l| {
+        l.now.goodput()
+    });
+    limiters.counter(
+        "millpond_limiter_busy_seconds_total",
+        "Time that permits have been held, those still out included.",
+        |l| l.now.busy_time,
+    );
+    limiters.counter(
+        "millpond_limiter_wasted_seconds_total",
+        "Time held by permits that came back after their caller's time was up.",
+        |l| l.now.wasted_time,
     );
     limiters.histogram(
         "millpond_limiter_wait_time_seconds",
@@ -76,6 +92,11 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
     );
 }
 
-fn outcomes(now: &LimiterSnapshot) -> [(&'static str, u64); 3] {
-    [("acquired", now.acquired), ("rejected", now.rejected), ("cancelled", now.cancelled)]
+fn outcomes(now: &LimiterSnapshot) -> [(&'static str, u64); 4] {
+    [
+        ("acquired", now.acquired),
+        ("rejected", now.rejected),
+        ("cancelled", now.cancelled),
+        ("expired", now.expired),
+    ]
 }

@@ -43,8 +43,21 @@ fn state(pools: &mut Table<'_, &PoolView>) {
     );
     pools.gauge(
         "millpond_pool_queued_tasks",
-        "Tasks waiting for a thread or for their key.",
+        "Tasks waiting for a thread, for their key or for their tenant's limit.",
         |p| p.now.queued,
+    );
+    pools.gauge(
+        "millpond_pool_blocked_tasks",
+        "Queued tasks that wait for their key or for their tenant's limit.",
+        |p| p.now.waiting_for_key + p.now.held_back,
+    );
+    pools.gauge("millpond_pool_tenants", "Tenants that have a task queued or running.", |p| {
+        p.now.active_tenants
+    });
+    pools.gauge(
+        "millpond_pool_jobs_waiting",
+        "Durable jobs that wait in their store for the pool.",
+        |p| p.now.jobs_waiting,
     );
     pools.gauge(
         "millpond_pool_queued_bytes",
@@ -111,6 +124,12 @@ fn settings(pools: &mut Table<'_, &PoolView>) {
     pools.gauge("millpond_pool_run_timeout_seconds", "The run_timeout setting.", |p| {
         timeout(p.settings.run_timeout)
     });
+    pools.gauge("millpond_pool_deadline_seconds", "The deadline setting.", |p| {
+        timeout(p.settings.deadline)
+    });
+    pools.gauge("millpond_pool_tenant_threads", "The tenant_threads setting.", |p| {
+        p.settings.tenant_threads
+    });
     pools.gauge("millpond_pool_critical", "1 if the config marks the pool critical.", |p| {
         p.critical
     });
@@ -132,6 +151,21 @@ fn totals(pools: &mut Table<'_, &PoolView>) {
         "Tasks that ended, each under one outcome.",
         |n| n,
     );
+    pools.counter(
+        "millpond_pool_goodput_total",
+        "Results that reached a caller who still wanted them.",
+        |p| p.now.tasks.goodput(),
+    );
+    pools.counter(
+        "millpond_pool_shed_total",
+        "Expired tasks that were shed before their time was up.",
+        |p| p.now.tasks.shed,
+    );
+    pools.counter(
+        "millpond_pool_awaited_total",
+        "Tasks that started while a caller was waiting for their result.",
+        |p| p.now.tasks.awaited,
+    );
     pools.counter("millpond_pool_ran_in_caller_total", "Tasks run by their submitter.", |p| {
         p.now.tasks.ran_in_caller
     });
@@ -139,6 +173,11 @@ fn totals(pools: &mut Table<'_, &PoolView>) {
         "millpond_pool_busy_seconds_total",
         "Time that threads spent in tasks, running ones included.",
         |p| p.now.busy_time,
+    );
+    pools.counter(
+        "millpond_pool_wasted_seconds_total",
+        "Time that threads spent in tasks that were cancelled, timed out or unwanted.",
+        |p| p.now.tasks.wasted_time,
     );
     pools.counter("millpond_pool_cpu_seconds_total", "CPU time of the pool's threads.", |p| {
         p.now.cpu_time
@@ -172,6 +211,16 @@ fn kinds(kinds: &mut Table<'_, &TaskStats>) {
         "millpond_kind_outcomes_total",
         "Tasks that ended, each under one outcome.",
         |n| n,
+    );
+    kinds.counter(
+        "millpond_kind_goodput_total",
+        "Results that reached a caller who still wanted them.",
+        |k| k.goodput(),
+    );
+    kinds.counter(
+        "millpond_kind_busy_seconds_total",
+        "Time spent in these tasks, running ones included.",
+        |k| k.busy_time,
     );
     kinds.counter("millpond_kind_ran_in_caller_total", "Tasks run by their submitter.", |k| {
         k.ran_in_caller

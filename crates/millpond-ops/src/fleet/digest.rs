@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::window::{Sample, Spread};
-use crate::{Counts, Downstream, Evidence, Gauges, Process, Summary, Verdict, Window};
+use crate::{Counts, Downstream, Evidence, Gauges, Summary, Verdict, Window};
 
 /// One pool or limiter of one instance, over one period. It is stored, so fields are only added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,9 +17,11 @@ pub struct Digest {
     pressed: f64,
     gauges: Gauges,
     counts: Counts,
+    job_growth: f64,
     queue_wait: Spread,
     run_time: Spread,
     busy_seconds: f64,
+    wasted_seconds: f64,
     cpu_seconds: Option<f64>,
     limiter_waits: BTreeMap<String, f64>,
     downstream: Vec<Downstream>,
@@ -36,9 +37,11 @@ impl Digest {
             pressed: window.share(|sample| sample.gauges.backlog() > 0),
             gauges,
             counts,
+            job_growth: window.samples().map(|sample| sample.job_growth).sum(),
             queue_wait: Spread::sum(window.samples().map(|sample| &sample.queue_wait)),
             run_time: Spread::sum(window.samples().map(|sample| &sample.run_time)),
             busy_seconds: window.samples().map(|sample| sample.busy_seconds).sum(),
+            wasted_seconds: window.samples().map(|sample| sample.wasted_seconds).sum(),
             cpu_seconds: cpu_cores.map(|cores| cores * seconds),
             limiter_waits: waits.collect(),
             downstream,
@@ -64,18 +67,18 @@ impl Digest {
 
     fn sample(&self, gauges: Gauges) -> Sample {
         Sample {
-            time: SystemTime::UNIX_EPOCH,
             seconds: self.seconds,
             gauges,
             counts: self.counts,
+            job_growth: self.job_growth,
             queue_wait: self.queue_wait.clone(),
             run_time: self.run_time.clone(),
             busy_seconds: self.busy_seconds,
+            wasted_seconds: self.wasted_seconds,
             cpu_seconds: self.cpu_seconds,
-            kinds: Vec::new(),
             limiter_waits: self.limiter_waits.clone().into_iter().collect(),
             downstream: self.downstream.clone(),
-            process: Process::default(),
+            ..Sample::default()
         }
     }
 }

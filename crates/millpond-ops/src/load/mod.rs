@@ -54,6 +54,7 @@ pub struct LoadTest {
     threads: Vec<usize>,
     queues: Vec<usize>,
     duration: Duration,
+    deadline: Option<Duration>,
     seed: u64,
     progress: Box<dyn Fn(usize, usize) + Send + Sync>,
 }
@@ -80,6 +81,7 @@ impl LoadTest {
             threads: vec![cpus.min(Self::MAX_THREADS)],
             queues: vec![1024],
             duration: Duration::from_secs(3),
+            deadline: None,
             seed: 1,
             progress: Box::new(|_, _| {}),
         }
@@ -98,6 +100,12 @@ impl LoadTest {
     /// How long each step lasts.
     pub fn duration(self, duration: Duration) -> Self {
         Self { duration, ..self }
+    }
+
+    /// Gives each pool this [`deadline`](millpond::Settings::deadline), so that only the results
+    /// that come within it are goodput.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline: Some(deadline), ..self }
     }
 
     /// Picks the arrival times and a [`Work`]'s task times, the same in every step; default 1.
@@ -156,6 +164,8 @@ impl LoadTest {
             format!("a step has from 1 to {most} threads, not {n}")
         } else if let Some(n) = self.queues.iter().find(|n| **n > MAX_QUEUE) {
             format!("a step's queue holds at most {MAX_QUEUE} tasks, not {n}")
+        } else if self.deadline == Some(Duration::ZERO) {
+            "a deadline of 0 would fail every task".into()
         } else if self.duration < MIN_DURATION {
             "the duration of a step is at least 10ms".into()
         } else if self.duration.saturating_mul(steps as u32) > MAX_TOTAL {
@@ -174,6 +184,7 @@ impl fmt::Debug for LoadTest {
             .field("threads", &self.threads)
             .field("queues", &self.queues)
             .field("duration", &self.duration)
+            .field("deadline", &self.deadline)
             .field("seed", &self.seed)
             .finish_non_exhaustive()
     }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::step::LATE;
 use crate::Percentiles;
 
-/// The share of the best throughput that is as good as the best.
-const THROUGHPUT: f64 = 0.95;
+/// The share of the best goodput that is as good as the best.
+const GOODPUT: f64 = 0.95;
 /// The multiple of the best latency that is as good as the best.
 const LATENCY: f64 = 1.25;
 
@@ -20,7 +20,7 @@ pub struct LoadReport {
     pub seed: u64,
     /// From the smallest setting up.
     pub steps: Vec<LoadStep>,
-    /// The setting beyond which little is gained: of those within 5% of the best throughput, the
+    /// The setting beyond which little is gained: of those within 5% of the best goodput, the
     /// smallest whose mean wait plus run is within 25% of their best. `None` with one step, or if
     /// no task succeeded.
     pub knee: Option<usize>,
@@ -49,7 +49,8 @@ impl Sweep {
     }
 }
 
-/// One pool under load. `offered` is `succeeded + failed + rejected + unfinished`.
+/// One pool under load. `offered` is `succeeded + failed + rejected + out_of_time +
+/// unfinished`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -70,10 +71,16 @@ pub struct LoadStep {
     pub first_error: Option<String>,
     /// Those that found the pool full.
     pub rejected: u64,
+    /// Those that were shed, or that the deadline overtook.
+    pub out_of_time: u64,
     /// Those still queued or running at the end.
     pub unfinished: u64,
-    /// Successes a second.
+    /// Tasks a second that returned `Ok`, in time or not.
     pub throughput: f64,
+    /// Those of them that did so in time.
+    pub goodput: f64,
+    /// The share of the threads' busy time that went into tasks that the deadline overtook.
+    pub wasted_share: f64,
     /// The waits of the tasks that started.
     pub queue_wait_seconds: Option<Percentiles>,
     /// The runs of the tasks that ended.
@@ -120,8 +127,8 @@ impl LoadStep {
 }
 
 fn knee(steps: &[LoadStep]) -> Option<&LoadStep> {
-    let best = steps.iter().map(|step| step.throughput).fold(0.0, f64::max);
-    let mut fast = steps.iter().filter(|step| step.throughput >= THROUGHPUT * best);
+    let best = steps.iter().map(|step| step.goodput).fold(0.0, f64::max);
+    let mut fast = steps.iter().filter(|step| step.goodput >= GOODPUT * best);
     let least = fast.clone().map(LoadStep::latency).fold(f64::INFINITY, f64::min);
     fast.find(|step| step.latency() <= LATENCY * least).filter(|_| steps.len() > 1 && best > 0.0)
 }
@@ -147,12 +154,13 @@ impl LoadReport {
         }
         let knee = knee(&steps);
         if let Some(knee) = knee {
-            let lost = (knee.rejected + knee.unfinished) as f64 / knee.offered as f64;
+            let lost =
+                (knee.rejected + knee.out_of_time + knee.unfinished) as f64 / knee.offered as f64;
             if Some(knee) == steps.last() {
                 warnings.push("the knee is the last step, so a larger one may do better".into());
             } else if lost > 0.1 {
                 warnings.push(format!(
-                    "even at the knee {:.0}% of the tasks were rejected or unfinished; raising \
+                    "even at the knee {:.0}% of the tasks were turned away or unfinished; raising \
                      {name} does not cure that",
                     lost * 100.0
                 ));
@@ -174,7 +182,7 @@ mod tests {
             offered: 1000,
             succeeded,
             rejected: 1000 - succeeded,
-            throughput: succeeded as f64 / 10.0,
+            goodput: succeeded as f64 / 10.0,
             run_time_seconds: Some(Percentiles { mean, ..Percentiles::default() }),
             ..LoadStep::default()
         });
@@ -182,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn the_knee_needs_both_the_throughput_and_the_latency() {
+    fn the_knee_needs_both_the_goodput_and_the_latency() {
         let report = report(&[(500, 0.01), (970, 0.2), (990, 0.024), (1000, 0.02)]);
         assert_eq!((report.knee, report.warnings.len()), (Some(3), 0));
     }

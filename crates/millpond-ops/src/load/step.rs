@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-use millpond::{BoxError, Histogram, Pool};
+use millpond::{BoxError, Histogram, Pool, current};
 
 use super::{LoadStep, LoadTest};
 use crate::probe::Probe;
@@ -24,19 +24,33 @@ pub(super) trait Task: FnOnce() -> Result<(), BoxError> + Send + 'static {}
 
 impl<F: FnOnce() -> Result<(), BoxError> + Send + 'static> Task for F {}
 
-/// Kept from the pool, which would log each one, flooding the log and slowing the tasks.
+/// What the tasks returned. Errors are kept from the pool, which would log each one, flooding the
+/// log and slowing the tasks.
 #[derive(Default)]
-struct Errors {
-    count: AtomicU64,
-    first: OnceLock<String>,
+struct Returns {
+    errors: AtomicU64,
+    first_error: OnceLock<String>,
+    /// Tasks that a limiter shed.
+    shed: AtomicU64,
+    /// Tasks that returned `Ok` after they had timed out.
+    too_late: AtomicU64,
 }
 
-impl Errors {
+impl Returns {
     fn note(&self, outcome: Result<(), BoxError>) {
-        if let Err(error) = outcome {
-            self.first.get_or_init(|| error.to_string());
-            self.count.fetch_add(1, Ordering::Release);
-        }
+        let was_shed = |error: &BoxError| {
+            error.downcast_ref().map(millpond::Error::kind) == Some(millpond::ErrorKind::Expired)
+        };
+        let count = match (outcome, current::is_cancelled()) {
+            (Ok(()), true) => &self.too_late,
+            (Err(error), false) if was_shed(&error) => &self.shed,
+            (Err(error), false) => {
+                self.first_error.get_or_init(|| error.to_string());
+                &self.errors
+            }
+            (Ok(()), false) | (Err(_), true) => return,
+        };
+        count.fetch_add(1, Ordering::Release);
     }
 }
 
@@ -47,8 +61,9 @@ impl LoadTest {
         queue_capacity: usize,
         work: impl Iterator<Item: Task>,
     ) -> Result<LoadStep, Error> {
-        let errors = Arc::new(Errors::default());
-        let pool = Pool::builder("load").threads(threads).queue_capacity(queue_capacity).build();
+        let returns = Arc::new(Returns::default());
+        let pool = Pool::builder("load").threads(threads).queue_capacity(queue_capacity);
+        let pool = self.deadline.into_iter().fold(pool, millpond::Builder::deadline).build();
         let pool = pool.and_then(|pool| pool.prestart().map(|_| pool)).map_err(|error| {
             Error::new(ErrorKind::Io, format!("cannot start {threads} threads: {error}"))
         })?;
@@ -67,30 +82,39 @@ impl LoadTest {
             let lag = now.saturating_sub(due);
             step.late += u64::from(lag > LATE);
             step.max_lag_seconds = step.max_lag_seconds.max(lag.as_secs_f64());
-            let errors = Arc::clone(&errors);
+            let returns = Arc::clone(&returns);
             // The pool counts its refusals.
-            let _ = pool.execute(move || errors.note(task()));
+            let _ = pool.execute(move || returns.note(task()));
         }
         thread::sleep(self.duration.saturating_sub(start.elapsed()));
 
         let tasks = pool.snapshot().tasks;
         // An error is noted just before the pool counts its task.
-        let erred = errors.count.load(Ordering::Acquire).min(tasks.succeeded);
+        let erred = returns.errors.load(Ordering::Acquire).min(tasks.succeeded);
+        let shed = returns.shed.load(Ordering::Acquire).min(tasks.succeeded - erred);
+        let too_late = returns.too_late.load(Ordering::Acquire);
         let seconds = start.elapsed().as_secs_f64();
         let process = probe.read(seconds);
         drop(pool.shutdown_now());
         let ended = pool.terminated().wait_timeout(GRACE);
 
-        let (succeeded, failed) = (tasks.succeeded - erred, erred + tasks.panicked);
+        let (succeeded, failed) = (tasks.succeeded - erred - shed, erred + tasks.panicked);
+        let out_of_time = tasks.expired + tasks.timed_out + shed;
+        let busy = tasks.busy_time.max(Duration::from_nanos(1));
         Ok(LoadStep {
             seconds,
             offered: tasks.submitted,
             succeeded,
             failed,
-            first_error: errors.first.get().filter(|_| erred > 0).cloned(),
+            first_error: returns.first_error.get().filter(|_| erred > 0).cloned(),
             rejected: tasks.rejected,
-            unfinished: tasks.submitted.saturating_sub(succeeded + failed + tasks.rejected),
-            throughput: succeeded as f64 / seconds,
+            out_of_time,
+            unfinished: tasks
+                .submitted
+                .saturating_sub(succeeded + failed + tasks.rejected + out_of_time),
+            throughput: (succeeded + too_late) as f64 / seconds,
+            goodput: succeeded as f64 / seconds,
+            wasted_share: tasks.wasted_time.div_duration_f64(busy),
             queue_wait_seconds: percentiles(&tasks.queue_wait),
             run_time_seconds: percentiles(&tasks.run_time),
             cpu_cores: process.cpu_cores,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use millpond::{Growth, Pool, State};
+use millpond::State;
 
 use super::{Entry, Registry};
 use crate::alert::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
@@ -159,7 +159,6 @@ impl Entry {
         };
         let pool = self.subject.pool();
         let shut_down = pool.is_some_and(|pool| pool.state() != State::Running);
-        let queues_from = pool.map_or(usize::MAX, queues_from);
         let window = self.series.lock().window.last(rules::RECENT);
         let Some(last) = window.samples().next_back() else { return };
         let running = rules::since_pause(&window);
@@ -183,21 +182,13 @@ impl Entry {
             }
             let recent = if despite_pause { &window } else { &running };
             let (window, course) = (&|| &*whole, tracker.course());
-            let case = Case { window, recent, last, queues_from, policy, course };
+            let case = Case { window, recent, last, critical, policy, course };
             let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
             let name = Some(self.subject.name());
             let subject = Subject { rule, name, critical, policy, account, diagnose };
             news.extend(tracker.step(judge.level(&case), &subject, tick));
         }
     }
-}
-
-fn queues_from(pool: &Pool) -> usize {
-    let settings = pool.settings();
-    let grows_first = settings.growth == Growth::ThreadsFirst
-        || settings.core_threads == 0
-        || settings.queue_capacity == 0;
-    if grows_first { settings.max_threads } else { settings.core_threads }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{Entry, Registry, RunningTask, SECOND};
 use crate::config::Key;
 use crate::diagnose::Facts;
-use crate::{Diagnosis, Error, Revision, Trigger};
+use crate::{Change, Diagnosis, Error, Revision, Trigger};
 
 impl Entry {
     pub(super) fn diagnose(&self) -> Diagnosis {
@@ -13,11 +13,26 @@ impl Entry {
         let running: Vec<_> = tasks.iter().flatten().map(RunningTask::of).collect();
         let (name, resource) = (self.subject.name(), self.subject.resource());
         let (most_threads, held_by_budget) = (self.most_threads(), self.subject.held_by_budget());
-        let facts = Facts { name, resource, running: &running, most_threads, held_by_budget };
+        let critical = self.book.lock().layers.section.critical;
+        let facts =
+            Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
         let window = self.series.lock().window.clone();
         let mut diagnosis = Diagnosis::with(&window, &facts);
         diagnosis.findings.extend(diagnosis.since.and_then(|since| self.change_before(since)));
+        if let Some(refusal) = self.refusal_of(&diagnosis) {
+            diagnosis.findings.push(format!("The advised change would be refused: {refusal}."));
+            diagnosis.change.clear();
+            diagnosis.command = None;
+        }
         diagnosis
+    }
+
+    /// Why the advised change cannot be made, as when it is outside the bounds.
+    fn refusal_of(&self, diagnosis: &Diagnosis) -> Option<Error> {
+        let now = diagnosis.recent.time.filter(|_| !diagnosis.change.is_empty())?;
+        let settings = diagnosis.change.iter();
+        let change = settings.fold(Change::to(&diagnosis.name), |all, (key, to)| all.set(key, to));
+        self.book.lock().plan(&change, now).err()
     }
 
     /// A change just before the trouble is the first thing to suspect.
@@ -50,7 +65,7 @@ impl Entry {
 }
 
 impl Registry {
-    /// Why a pool or limiter is backed up, if it is, and what to do.
+    /// Why a pool or limiter is in trouble, if it is, and what to do.
     ///
     /// ```
     /// # let registry = millpond_ops::Registry::builder().build()?;

@@ -40,6 +40,9 @@ pub struct Advice {
     /// The queue capacity to set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_capacity: Option<u64>,
+    /// The `deadline` to set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline_seconds: Option<f64>,
     /// The inputs that were measured, a line each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub measured: Vec<String>,
@@ -48,20 +51,31 @@ pub struct Advice {
     /// Where the inputs conflict, and which went unused.
     pub warnings: Vec<String>,
     #[serde(skip)]
-    pub(super) queue_timeout: Option<Duration>,
+    pub(super) deadline: Option<Duration>,
+    /// The most threads that were seen to be of use, and what limits them.
+    #[serde(skip)]
+    pub(super) measured_ceiling: Option<(u64, &'static str)>,
+    /// The threads that the pool's diagnosis advises.
+    #[serde(skip)]
+    pub(super) diagnosed_threads: Option<u64>,
     /// The memory of `queue_capacity` tasks, which need not be the queue that was asked about.
     #[serde(skip)]
     pub(super) byte_limit: Option<u64>,
 }
 
 impl Advice {
+    pub(super) fn limit_threads(&mut self, most: u64, limited_by: &'static str) {
+        let ceiling = (most.max(1), limited_by);
+        self.measured_ceiling = Some(self.measured_ceiling.map_or(ceiling, |old| old.min(ceiling)));
+    }
+
     /// The settings as a section of a TOML config file, for the pool of this name.
     pub fn config(&self, pool: &str) -> String {
         let lines = [
             self.threads.map(|n| format!("threads = {n}\n")),
             self.queue_capacity.map(|n| format!("queue_capacity = {n}\n")),
             self.byte_limit.map(|n| format!("queue_bytes = {n}\n")),
-            self.queue_timeout.map(|time| format!("queue_timeout = \"{}\"\n", show_duration(time))),
+            self.deadline.map(|time| format!("deadline = \"{}\"\n", show_duration(time))),
         ];
         let bare = pool.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         let key = if bare { pool.to_owned() } else { toml::Value::from(pool).to_string() };

@@ -15,6 +15,7 @@ impl Sizing {
             self.never_drains(),
             self.drain_out_of_reach(),
             self.burst_overflows(advice),
+            self.outlasts_deadline(),
             self.misses_deadline("a full queue", self.queue),
             self.misses_deadline("the burst's queue", advice.burst_queue),
         ];
@@ -27,9 +28,9 @@ impl Sizing {
         advice.cpu_threads.or(advice.starting_threads.filter(|_| computes))
     }
 
-    /// The longest queue whose last task starts by the deadline.
+    /// The longest queue whose last task finishes by the deadline.
     fn queue_ceiling(&self) -> Option<u64> {
-        Some(snap(self.drain_rate? * self.deadline?.as_secs_f64()) as u64)
+        Some(snap(self.drain_rate? * self.time_to_wait()?.as_secs_f64()) as u64)
     }
 
     fn too_few_threads(&self) -> Option<String> {
@@ -110,13 +111,21 @@ impl Sizing {
             .then(|| format!("a queue of {queue} turns away {} tasks of the burst", burst - queue))
     }
 
+    fn outlasts_deadline(&self) -> Option<String> {
+        let (run, deadline) = (self.task_time?, self.deadline?);
+        (run >= deadline).then(|| {
+            let (run, deadline) = (time(run.as_secs_f64()), time(deadline.as_secs_f64()));
+            format!("a task of {run} misses the {deadline} deadline with no wait; no setting helps")
+        })
+    }
+
     fn misses_deadline(&self, what: &str, tasks: Option<u64>) -> Option<String> {
         let (tasks, most, drain) = (tasks?, self.queue_ceiling()?, self.drain_rate?);
         let (wait, deadline) = (time(tasks as f64 / drain), time(self.deadline?.as_secs_f64()));
         (tasks > most).then(|| {
             format!(
-                "the last task in {what} of {tasks} waits {wait}, which breaks the {deadline} \
-                 deadline; queue at most {most}, or drain faster"
+                "the last task in {what} of {tasks} waits {wait}, so it cannot finish within \
+                 the {deadline} deadline; queue at most {most}, or drain faster"
             )
         })
     }

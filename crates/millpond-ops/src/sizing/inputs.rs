@@ -21,7 +21,11 @@ const GROUPS: [Group; 7] = [
         needs: &["instances", "connections", "downstream"],
         also_uses: &["threads", "reserve"],
     },
-    Group { figure: "concurrency", needs: &["rate", "task_time"], also_uses: &["threads"] },
+    Group {
+        figure: "concurrency",
+        needs: &["rate", "task_time"],
+        also_uses: &["threads", "deadline"],
+    },
     Group { figure: "starting_threads", needs: &["cpus", "workload"], also_uses: &[] },
     Group {
         figure: "cpu_threads",
@@ -31,12 +35,12 @@ const GROUPS: [Group; 7] = [
     Group {
         figure: "burst_queue",
         needs: &["burst_rate", "drain_rate", "burst"],
-        also_uses: &["queue", "deadline"],
+        also_uses: &["queue", "deadline", "task_time"],
     },
     Group {
         figure: "tail_wait_seconds",
         needs: &["queue", "drain_rate"],
-        also_uses: &["deadline"],
+        also_uses: &["deadline", "task_time"],
     },
     Group { figure: "queue_bytes", needs: &["queue", "task_bytes"], also_uses: &[] },
 ];

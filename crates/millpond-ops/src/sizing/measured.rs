@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use super::advice::{figure, time};
+use super::settings::BUSY;
 use super::{Advice, Sizing, invalid};
-use crate::{Error, Summary};
+use crate::{Cause, Diagnosis, Error, Summary, parse_duration};
 
 /// With fewer tasks than this, an average is easily a fifth off.
 const FEW_TASKS: u64 = 100;
 /// The share of the CPU quota from which threads queue for a core.
 const CPU_FULL: f64 = 0.9;
+/// The share of their time on a limiter from which more threads would only wait too.
+const LIMITED: f64 = 0.15;
 
 struct Notes<'a>(&'a mut Vec<String>);
 
@@ -37,6 +40,28 @@ fn shown(duration: Duration) -> String {
 }
 
 impl Sizing {
+    pub(super) fn heeding(&self, found: &Diagnosis, advice: &mut Advice) -> Result<Self, Error> {
+        let (mut all, mut notes) = (self.clone(), Notes(&mut advice.measured));
+        let deadline = found.change.get("deadline").map(|time| parse_duration(time)).transpose()?;
+        notes.fill(&mut all.deadline, deadline, |t| {
+            format!("deadline = {}, as the diagnosis advises", shown(t))
+        });
+        if found.cause == Cause::Healthy {
+            return Ok(all);
+        }
+        advice.warnings.push(format!("the diagnosis is {}: {}", found.cause, found.summary));
+        // With a rate or a task time of their own, callers ask about other traffic than it saw.
+        if self.rate.is_none() && self.task_time.is_none() {
+            advice.diagnosed_threads = found.suggested_threads.map(|n| n as u64);
+        }
+        if !found.more_threads_would_help {
+            let gauges = &found.recent.gauges;
+            let present = gauges.max_threads.unwrap_or(gauges.threads) as u64;
+            advice.limit_threads(present, "the diagnosis, which says that more would not help");
+        }
+        Ok(all)
+    }
+
     pub(super) fn completed_by(&self, pool: &Summary, advice: &mut Advice) -> Result<Self, Error> {
         let (mut all, mut notes) = (self.clone(), Notes(&mut advice.measured));
         let (gauges, period) = (&pool.gauges, time(pool.seconds));
@@ -45,8 +70,11 @@ impl Sizing {
         notes.fill(&mut all.rate, rate, |n| {
             format!("rate = {}/s over {period}, refused tasks included", figure(n))
         });
-        let run = pool.run_time_seconds.and_then(|run| duration(run.mean));
-        notes.fill(&mut all.task_time, run, |t| format!("task time = {}", shown(t)));
+        // A wait for a limiter is a queue like the pool's own, and grows with every thread added.
+        let own_share = 1.0 - pool.limiter_share();
+        let run = pool.run_time_seconds.and_then(|run| duration(run.mean * own_share));
+        let less = if own_share < 0.99 { ", without its wait for limiters" } else { "" };
+        notes.fill(&mut all.task_time, run, |t| format!("task time = {}{less}", shown(t)));
         let (Some(_), Some(task_time)) = (all.rate, all.task_time) else {
             return Err(invalid(format!(
                 "the pool has had no traffic to measure in {period}; try again under load, or \
@@ -56,7 +84,7 @@ impl Sizing {
 
         let quota = pool.process.cpu_quota_cores;
         notes.fill(&mut all.cpus, quota, |n| format!("CPUs = {}", figure(n)));
-        let busy = pool.mean_busy_threads;
+        let busy = pool.mean_busy_threads * own_share;
         let computing = pool.cpu_cores.filter(|_| busy > 0.0).map(|cpu| (cpu / busy).min(1.0));
         let compute =
             computing.zip(run).and_then(|(share, run)| duration(share * run.as_secs_f64()));
@@ -73,11 +101,15 @@ impl Sizing {
         });
         let queue = gauges.queue_capacity.map(|n| n as u64);
         notes.fill(&mut all.queue, queue, |n| format!("queue = {n}, its queue_capacity"));
-        let deadline = gauges.queue_timeout_seconds.and_then(duration);
+        let deadline = gauges.deadline_seconds.and_then(duration);
         notes.fill(&mut all.deadline, deadline, |t| {
-            format!("deadline = {}, its queue_timeout", shown(t))
+            format!("deadline = {}, as it is set", shown(t))
         });
 
+        if pool.limiter_share() >= LIMITED {
+            let working = (busy / BUSY).ceil().min(gauges.threads as f64);
+            advice.limit_threads(working as u64, "the limiter that they wait for");
+        }
         if self.task_time.is_none() {
             advice.warnings.extend(doubts(pool));
         }
@@ -87,9 +119,8 @@ impl Sizing {
 
 /// Why the measured task time may mislead.
 fn doubts(pool: &Summary) -> impl Iterator<Item = String> {
-    let tasks = pool.counts.completions();
+    let tasks = pool.counts.completions().max(pool.counts.returned);
     let cpu = pool.process.cpu_cores.zip(pool.process.cpu_quota_cores);
-    let on_limiters: f64 = pool.limiter_waiters.values().sum();
     let doubts = [
         (tasks < FEW_TASKS).then(|| format!("the task time is an average of only {tasks}")),
         cpu.is_some_and(|(used, quota)| used >= CPU_FULL * quota).then(|| {
@@ -97,8 +128,11 @@ fn doubts(pool: &Summary) -> impl Iterator<Item = String> {
              not help"
                 .into()
         }),
-        (on_limiters > pool.mean_busy_threads / 4.0).then(|| {
-            "much of the task time is waiting on a limiter; more threads would only wait too".into()
+        (pool.limiter_share() >= LIMITED).then(|| {
+            "tasks spend much of their time waiting on a limiter; more threads would only wait too".into()
+        }),
+        (pool.wasted_share() >= 0.25).then(|| {
+            "many tasks are cancelled or time out; if they stop early, the task time is too low".into()
         }),
     ];
     doubts.into_iter().flatten()

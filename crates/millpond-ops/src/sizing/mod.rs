@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use advice::Advice;
 
-use crate::{Error, ErrorKind, Summary};
+use crate::{Diagnosis, Error, ErrorKind, Summary};
 
 /// What is known of a pool's work. Fill in what you have: each figure of the [`Advice`] is worked
 /// out if its inputs are there. Rates are a second, and times are averages.
@@ -57,7 +57,7 @@ pub struct Sizing {
     pub burst: Option<Duration>,
     /// The queue's capacity. It may be 0.
     pub queue: Option<u64>,
-    /// How long a task may wait in the queue.
+    /// How long callers wait for a result: a task's wait and its run together.
     pub deadline: Option<Duration>,
     /// The memory that a queued task holds.
     pub task_bytes: Option<u64>,
@@ -102,6 +102,20 @@ impl Sizing {
         self.check()?;
         let mut advice = Advice::default();
         self.completed_by(measured, &mut advice)?.work_out(self, advice)
+    }
+
+    /// Like [`advise_from`](Self::advise_from), and agrees with the pool's diagnosis: it takes the
+    /// deadline and the threads which that advises, and adds no thread where none would help.
+    pub fn advise_with(&self, measured: &Summary, diagnosis: &Diagnosis) -> Result<Advice, Error> {
+        self.check()?;
+        let mut advice = Advice::default();
+        let heeding = self.heeding(diagnosis, &mut advice)?;
+        heeding.completed_by(measured, &mut advice)?.work_out(self, advice)
+    }
+
+    /// The longest that a task can wait, and still finish by the deadline.
+    fn time_to_wait(&self) -> Option<Duration> {
+        Some(self.deadline?.saturating_sub(self.task_time.unwrap_or_default()))
     }
 
     fn work_out(&self, given: &Self, mut advice: Advice) -> Result<Advice, Error> {

@@ -5,14 +5,15 @@ use super::{Advice, Sizing};
 use crate::Error;
 
 /// The share of their time that threads should be busy. Waits climb steeply above it.
-const BUSY: f64 = 0.8;
+pub(super) const BUSY: f64 = 0.8;
 const MANY_THREADS: u64 = 10_000;
 
 impl Sizing {
     pub(super) fn choose_settings(&self, advice: &mut Advice) -> Result<(), Error> {
         self.choose_threads(advice)?;
         self.choose_queue(advice);
-        advice.queue_timeout = self.deadline;
+        advice.deadline = self.deadline;
+        advice.deadline_seconds = self.deadline.map(|time| time.as_secs_f64());
         // With no queue, a limit of no bytes would refuse every task that declares a size.
         if let (Some(tasks @ 1..), Some(each)) = (advice.queue_capacity, self.task_bytes) {
             advice.byte_limit = Some(whole("queue_bytes", tasks as f64 * each as f64)?);
@@ -28,6 +29,7 @@ impl Sizing {
         let for_drain = for_drain.map(|(rate, each)| whole("threads", rate * each.as_secs_f64()));
         let for_drain = for_drain.transpose()?.filter(|n| Some(*n) > for_traffic);
         let wishes = [
+            (advice.diagnosed_threads, "as the diagnosis advises"),
             (for_drain, "to reach the drain rate"),
             (for_traffic, "for the traffic to keep them at most 80% busy"),
             (self.threads, "as given"),
@@ -40,7 +42,8 @@ impl Sizing {
         };
         let ceilings =
             [(self.cpu_ceiling(advice), "the CPUs"), (advice.downstream_threads, "the downstream")];
-        let ceiling = ceilings.into_iter().filter_map(|(n, what)| Some((n?.max(1), what))).min();
+        let ceiling = ceilings.into_iter().filter_map(|(n, what)| Some((n?.max(1), what)));
+        let ceiling = ceiling.chain(advice.measured_ceiling).min();
         let wish = wish.max(1);
         let (threads, line) = match ceiling {
             Some((most, what)) if most < wish => {
@@ -62,24 +65,33 @@ impl Sizing {
     fn choose_queue(&self, advice: &mut Advice) {
         // A burst that leaves nothing waiting is no reason to have no queue.
         let for_burst = advice.burst_queue.filter(|n| *n > self.queue.unwrap_or(0));
-        let (wish, why) = match (for_burst, self.queue) {
-            (Some(tasks), _) => (tasks, "to hold the burst"),
-            (None, Some(tasks)) => (tasks, "as it is"),
+        let wish = match (for_burst, self.queue) {
+            (Some(tasks), _) => Some((tasks, "to hold the burst")),
+            (None, tasks) => tasks.map(|tasks| (tasks, "as it is")),
+        };
+        let (capacity, line) = match (wish, self.queue_that_is_in_time(advice)) {
+            (Some((wish, why)), Some((most, sum))) if most < wish => {
+                (most, format!("{wish} {why}, cut to {most} by the deadline: {sum}"))
+            }
+            (Some((wish, why)), _) => (wish, format!("{wish} {why}")),
+            (None, Some((most, sum))) => (most, format!("{most} that can finish in time: {sum}")),
             (None, None) => return,
         };
-        let mut line = format!("queue_capacity = {wish} {why}");
-        let mut capacity = wish;
-        if let Some((drain, deadline)) = self.drain_rate.zip(self.deadline) {
-            // The chosen threads may be fewer than those that the drain rate came from.
-            let reach = advice.threads.zip(self.task_time);
-            let drain = reach.map_or(drain, |(n, each)| drain.min(n as f64 / each.as_secs_f64()));
-            capacity = wish.min(snap(drain * deadline.as_secs_f64()) as u64);
-            if capacity < wish {
-                let (drain, deadline) = (figure(drain), time(deadline.as_secs_f64()));
-                line += &format!(", cut to {capacity} by the deadline ({drain}/s × {deadline})");
-            }
-        }
         advice.queue_capacity = Some(capacity);
-        advice.working.push(line);
+        advice.working.push(format!("queue_capacity = {line}"));
+    }
+
+    /// The longest queue whose last task finishes by the deadline, and how that was worked out.
+    fn queue_that_is_in_time(&self, advice: &Advice) -> Option<(u64, String)> {
+        // The chosen threads may be fewer than those that the drain rate came from.
+        let reach = advice.threads.zip(self.task_time).map(|(n, run)| n as f64 / run.as_secs_f64());
+        let drain = self.drain_rate.into_iter().chain(reach).reduce(f64::min)?;
+        let deadline = time(self.deadline?.as_secs_f64());
+        let wait = match self.task_time {
+            Some(run) => format!("({deadline} − {} to run)", time(run.as_secs_f64())),
+            None => deadline,
+        };
+        let tasks = snap(drain * self.time_to_wait()?.as_secs_f64()) as u64;
+        Some((tasks, format!("{}/s × {wait}", figure(drain))))
     }
 }

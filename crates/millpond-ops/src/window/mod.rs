@@ -13,10 +13,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use counts::Counts;
-pub use reading::Gauges;
 pub(crate) use reading::Reading;
+pub use reading::{Gauges, Occupant};
 pub use sample::{Downstream, Process};
-pub(crate) use sample::{KindSample, Sample, Tick};
+pub(crate) use sample::{KindSample, LONE_STALL, NOTICEABLE, Sample, Tick};
 pub use spread::Percentiles;
 pub(crate) use spread::Spread;
 pub use summary::{KindSummary, Summary};
@@ -64,7 +64,7 @@ impl Window {
         if self.len() == MAX_SAMPLES
             && let Some(oldest) = self.samples.pop_front()
             && !oldest.has_standing_backlog()
-            && oldest.shed() == 0
+            && oldest.unplaced() == 0
         {
             self.before.push_back(oldest);
             self.before.drain(..self.before.len().saturating_sub(MAX_BEFORE));
@@ -99,6 +99,10 @@ impl Window {
 
     pub(crate) fn counts(&self) -> Counts {
         self.samples().fold(Counts::default(), |total, sample| total.plus(&sample.counts))
+    }
+
+    pub(crate) fn arrivals(&self) -> f64 {
+        self.samples().map(Sample::arrivals).sum::<f64>().max(0.0)
     }
 
     /// `total` spread over the window's seconds; 0 if it has none.

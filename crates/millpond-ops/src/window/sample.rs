@@ -7,24 +7,40 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::reading::KindReading;
-use super::{Counts, Gauges, Reading, Spread};
+use super::{Counts, Gauges, Occupant, Reading, Spread};
 
 /// The most kinds that one sample keeps: those that took the most time, then the most numerous.
 const MAX_KINDS: usize = 16;
 /// A task that starts within this time found a thread free.
 const PROMPT: f64 = 0.001;
+/// No caller minds a wait that is shorter than this.
+pub(crate) const NOTICEABLE: f64 = 0.05;
+/// A pool of one thread is full whenever it has a task. With nothing waiting, and unless the pool is
+/// critical, one long task is no stall until it has taken this many seconds.
+pub(crate) const LONE_STALL: f64 = 60.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Sample {
     /// Its end, when the gauges were read.
     #[serde(with = "crate::time")]
     pub(crate) time: SystemTime,
     pub(crate) seconds: f64,
     pub(crate) gauges: Gauges,
+    /// With this many threads busy, the next task gets no new one. A limiter has `None`.
+    pub(crate) queues_from: Option<usize>,
+    /// The key with the longest line.
+    pub(crate) hot_key: Option<Occupant>,
+    pub(crate) heaviest_tenant: Option<Occupant>,
     pub(crate) counts: Counts,
+    /// The change in `gauges.jobs_waiting`.
+    pub(crate) job_growth: f64,
     pub(crate) queue_wait: Spread,
     pub(crate) run_time: Spread,
+    /// How long the callers who gave up had waited.
+    pub(crate) patience: Spread,
     pub(crate) busy_seconds: f64,
+    pub(crate) wasted_seconds: f64,
     pub(crate) cpu_seconds: Option<f64>,
     pub(crate) kinds: Vec<KindSample>,
     /// Seconds waited on each limiter.
@@ -33,16 +49,30 @@ pub(crate) struct Sample {
     pub(crate) process: Process,
 }
 
+impl Default for Sample {
+    fn default() -> Self {
+        let tick = Tick { time: SystemTime::UNIX_EPOCH, seconds: 1.0, process: Process::default() };
+        Self::between(&Reading::default(), &Reading::default(), &tick, Vec::new())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct KindSample {
     pub(crate) kind: Cow<'static, str>,
     pub(crate) submitted: u64,
     pub(crate) started: u64,
+    pub(crate) returned: u64,
     pub(crate) completions: u64,
+    pub(crate) goodput: u64,
+    pub(crate) given_up: u64,
     pub(crate) failures: u64,
     pub(crate) turned_away: u64,
     pub(crate) wait_seconds: f64,
+    /// The whole length of the runs that ended in this sample.
     pub(crate) run_seconds: f64,
+    /// The thread time within this sample, whether or not its runs have ended.
+    pub(crate) busy_seconds: f64,
 }
 
 /// The whole process over a period. What the platform does not report is `None`.
@@ -99,10 +129,16 @@ impl Sample {
             time: tick.time,
             seconds: tick.seconds,
             gauges: later.gauges,
+            queues_from: later.queues_from,
+            hot_key: later.hot_key.clone(),
+            heaviest_tenant: later.heaviest_tenant.clone(),
             counts: later.counts.since(&earlier.counts),
+            job_growth: later.gauges.jobs_waiting as f64 - earlier.gauges.jobs_waiting as f64,
             queue_wait: Spread::between(&earlier.queue_wait, &later.queue_wait),
             run_time: Spread::between(&earlier.run_time, &later.run_time),
+            patience: Spread::between(&earlier.patience, &later.patience),
             busy_seconds: seconds(earlier.busy_time, later.busy_time),
+            wasted_seconds: seconds(earlier.wasted_time, later.wasted_time),
             cpu_seconds: later.cpu_time.map(|t| seconds(earlier.cpu_time.unwrap_or_default(), t)),
             kinds: active_kinds(&earlier.kinds, &later.kinds),
             limiter_waits: waits.collect(),
@@ -110,19 +146,36 @@ impl Sample {
             process: tick.process,
         }
     }
-}
 
-impl Sample {
-    /// The queue did not empty in this second: nothing started promptly, or something outwaited it.
+    /// Submissions, and the jobs that fell due and are still in their store. Jobs are counted now and
+    /// then, so for one sample this may be negative.
+    pub(crate) fn arrivals(&self) -> f64 {
+        // A worker cancels the jobs that it hands back, and they do not arrive a second time.
+        let handed_back = if self.gauges.job_workers > 0 { self.counts.cancelled } else { 0 };
+        self.counts.submitted as f64 - handed_back as f64 + self.job_growth
+    }
+
+    /// Some task or job waited throughout this second, or until its caller gave up.
     pub(crate) fn has_standing_backlog(&self) -> bool {
         let gauges = &self.gauges;
+        let oldest = gauges.oldest_wait_seconds;
         let none_prompt = self.queue_wait.least().is_none_or(|least| least > PROMPT);
-        gauges.queued > 0 && (none_prompt || gauges.oldest_wait_seconds >= self.seconds)
+        // The line of one key or tenant can lose its callers while other tasks start at once.
+        let loses_callers =
+            self.patience.least().is_some_and(|least| oldest > (least / 2.0).max(NOTICEABLE));
+        gauges.queued > 0 && (none_prompt || loses_callers || oldest >= self.seconds)
             || gauges.waiters > 0 && gauges.busy_threads >= gauges.threads
+            || gauges.jobs_waiting > 0 && gauges.oldest_job_wait_seconds >= self.seconds
+    }
+
+    /// Every thread is in a task, and the next task would not get a new one.
+    pub(crate) fn has_no_free_thread(&self) -> bool {
+        let Gauges { threads, busy_threads, .. } = self.gauges;
+        busy_threads >= threads.max(1) && self.queues_from.is_some_and(|from| threads >= from)
     }
 
     /// Tasks that found no room or no time, wherever they went instead.
-    pub(crate) fn shed(&self) -> u64 {
+    pub(crate) fn unplaced(&self) -> u64 {
         self.counts.turned_away() + self.counts.ran_in_caller + self.counts.forwarded
     }
 }
@@ -132,20 +185,25 @@ fn active_kinds(earlier: &[KindReading], later: &[KindReading]) -> Vec<KindSampl
     let active = later.iter().filter_map(|now| {
         let before = earlier.iter().find(|other| other.kind == now.kind).unwrap_or(&none);
         let counts = now.counts.since(&before.counts);
-        (counts != Counts::default()).then(|| KindSample {
+        let busy_seconds = seconds(before.busy_time, now.busy_time);
+        (counts != Counts::default() || busy_seconds > 0.0).then(|| KindSample {
             kind: now.kind.into(),
             submitted: counts.submitted,
             started: counts.started,
+            returned: counts.returned,
             completions: counts.completions(),
+            goodput: counts.goodput(),
+            given_up: counts.given_up(),
             failures: counts.failures(),
             turned_away: counts.turned_away(),
             wait_seconds: seconds(before.queue_wait, now.queue_wait),
             run_seconds: seconds(before.run_time, now.run_time),
+            busy_seconds,
         })
     });
     let mut kinds: Vec<_> = active.collect();
     kinds.sort_by(|a, b| {
-        b.run_seconds.total_cmp(&a.run_seconds).then(b.submitted.cmp(&a.submitted))
+        b.busy_seconds.total_cmp(&a.busy_seconds).then(b.submitted.cmp(&a.submitted))
     });
     kinds.truncate(MAX_KINDS);
     kinds.shrink_to_fit();

@@ -5,7 +5,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Downstream, Gauges, KindSample, Percentiles, Process, Spread, Window};
+use super::{
+    Counts, Downstream, Gauges, KindSample, Occupant, Percentiles, Process, Spread, Window,
+};
 
 /// The figures of a period. Rates are a second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,17 +23,23 @@ pub struct Summary {
     pub gauges: Gauges,
     /// What was counted during it.
     pub counts: Counts,
-    /// Submissions, refused ones included.
+    /// Submissions, refused ones included, and jobs that fell due and are still waiting.
     pub arrival_rate: f64,
     /// Tasks that ran to an outcome: succeeded, failed, panicked or timed out.
     pub completion_rate: f64,
+    /// Results that reached a caller who still wanted them.
+    pub goodput_rate: f64,
     /// The waits of the tasks that started.
     pub queue_wait_seconds: Option<Percentiles>,
     /// The runs of the tasks that ended.
     pub run_time_seconds: Option<Percentiles>,
+    /// How long the callers who gave up had waited.
+    pub patience_seconds: Option<Percentiles>,
     /// Threads in a task, on average.
     pub mean_busy_threads: f64,
-    /// Tasks and callers waiting, on average.
+    /// Those of them whose task was cancelled, timed out or unwanted.
+    pub mean_wasted_threads: f64,
+    /// Tasks, callers and jobs waiting, on average.
     pub mean_backlog: f64,
     /// CPU used by the pool's threads, in cores.
     pub cpu_cores: Option<f64>,
@@ -43,6 +51,43 @@ pub struct Summary {
     pub process: Process,
     /// The kinds that were active, those that took the most time first.
     pub kinds: Vec<KindSummary>,
+    /// The key with the longest line at its end.
+    pub hot_key: Option<Occupant>,
+    /// The tenant with the most tasks at its end.
+    pub heaviest_tenant: Option<Occupant>,
+}
+
+impl Summary {
+    /// The share of the busy threads' time that nobody had a use for, from 0 to 1.
+    pub fn wasted_share(&self) -> f64 {
+        self.share_of_busy_threads(self.mean_wasted_threads)
+    }
+
+    /// The share of it that went on waiting for limiters.
+    pub(crate) fn limiter_share(&self) -> f64 {
+        self.share_of_busy_threads(self.limiter_waiters.values().sum())
+    }
+
+    /// A run is found to be wasted only after some of it has been counted as busy, so in a short
+    /// period the part can exceed the whole.
+    fn share_of_busy_threads(&self, threads: f64) -> f64 {
+        if threads > 0.0 { threads / self.mean_busy_threads.max(threads) } else { 0.0 }
+    }
+
+    /// Whether nearly every task has a caller waiting for it. It shows only for tasks that queue.
+    pub(crate) fn serves_callers(&self) -> bool {
+        let Counts { started, awaited, unwanted, .. } = self.counts;
+        let with_caller = (awaited + unwanted) as f64;
+        self.gauges.job_workers == 0 && with_caller >= (0.8 * started as f64).max(1.0)
+    }
+
+    /// Whether clearly more arrives than is answered. Callers that send a new task only when they
+    /// have a result can keep a long queue, but are never ahead of the pool.
+    pub(crate) fn is_overloaded(&self) -> bool {
+        let arrivals = self.arrival_rate * self.seconds;
+        let unanswered = arrivals - (self.counts.goodput() + self.counts.errors()) as f64;
+        unanswered >= (0.04 * arrivals).max(5.0)
+    }
 }
 
 /// One task kind over a period. Rates are a second.
@@ -56,7 +101,11 @@ pub struct KindSummary {
     pub arrival_rate: f64,
     /// Tasks that ran to an outcome.
     pub completion_rate: f64,
-    /// Those that failed, panicked or timed out.
+    /// Results that reached a caller who still wanted them.
+    pub goodput_rate: f64,
+    /// Tasks that were cancelled or unwanted.
+    pub cancellation_rate: f64,
+    /// Tasks that failed, panicked or timed out.
     pub failure_rate: f64,
     /// Tasks that were rejected, discarded or expired.
     pub rejection_rate: f64,
@@ -64,7 +113,7 @@ pub struct KindSummary {
     pub mean_queue_wait_seconds: Option<f64>,
     /// The average run of those that ended.
     pub mean_run_time_seconds: Option<f64>,
-    /// The threads that its finished runs took, on average.
+    /// The threads that it holds, on average.
     pub mean_busy_threads: f64,
 }
 
@@ -88,11 +137,14 @@ impl Window {
             seconds: self.seconds(),
             gauges: last.gauges,
             counts,
-            arrival_rate: self.rate(counts.submitted as f64),
+            arrival_rate: self.rate(self.arrivals()),
             completion_rate: self.rate(counts.completions() as f64),
+            goodput_rate: self.rate(counts.goodput() as f64),
             queue_wait_seconds: Spread::merge(self.samples().map(|sample| &sample.queue_wait)),
             run_time_seconds: Spread::merge(self.samples().map(|sample| &sample.run_time)),
+            patience_seconds: Spread::merge(self.samples().map(|sample| &sample.patience)),
             mean_busy_threads: self.rate(self.samples().map(|sample| sample.busy_seconds).sum()),
+            mean_wasted_threads: self.rate(self.samples().map(|it| it.wasted_seconds).sum()),
             mean_backlog: self.mean(|s| Some(s.gauges.backlog() as f64)).unwrap_or(0.0),
             cpu_cores: self.mean(|sample| Some(sample.cpu_seconds? / sample.seconds)),
             limiter_waiters,
@@ -103,6 +155,8 @@ impl Window {
                 ..last.process
             },
             kinds: self.kinds(),
+            hot_key: last.hot_key.clone(),
+            heaviest_tenant: last.heaviest_tenant.clone(),
         }
     }
 
@@ -113,21 +167,27 @@ impl Window {
             total.submitted += kind.submitted;
             total.started += kind.started;
             total.completions += kind.completions;
+            total.returned += kind.returned;
+            total.goodput += kind.goodput;
+            total.given_up += kind.given_up;
             total.failures += kind.failures;
             total.turned_away += kind.turned_away;
             total.wait_seconds += kind.wait_seconds;
             total.run_seconds += kind.run_seconds;
+            total.busy_seconds += kind.busy_seconds;
         }
         let each = |seconds: f64, tasks: u64| (tasks > 0).then(|| seconds / tasks as f64);
         let kinds = totals.into_iter().map(|(kind, total)| KindSummary {
             kind: kind.to_owned(),
             arrival_rate: self.rate(total.submitted as f64),
             completion_rate: self.rate(total.completions as f64),
+            goodput_rate: self.rate(total.goodput as f64),
+            cancellation_rate: self.rate(total.given_up as f64),
             failure_rate: self.rate(total.failures as f64),
             rejection_rate: self.rate(total.turned_away as f64),
             mean_queue_wait_seconds: each(total.wait_seconds, total.started),
-            mean_run_time_seconds: each(total.run_seconds, total.completions),
-            mean_busy_threads: self.rate(total.run_seconds),
+            mean_run_time_seconds: each(total.run_seconds, total.returned),
+            mean_busy_threads: self.rate(total.busy_seconds),
         });
         let mut kinds: Vec<_> = kinds.collect();
         kinds.sort_by(|a, b| b.mean_busy_threads.total_cmp(&a.mean_busy_threads));

@@ -10,6 +10,7 @@ mod fuzz;
 mod jobs;
 mod load;
 mod notify;
+mod overload;
 mod registry;
 mod sizing;
 mod support;

@@ -9,7 +9,7 @@ use millpond_ops::{Evidence, GuardReport, Receipt, Revision, Status, Summary, Ve
 use crate::client::{Client, pool_route};
 use crate::failure::{Exit, Failure};
 use crate::report::to_stderr;
-use crate::show::figures::{failures, number, optional, rate, seconds, turned_away};
+use crate::show::figures::{number, optional, percent, rate, seconds};
 use crate::show::words::{self, standing};
 use crate::show::{Page, Table};
 
@@ -34,12 +34,14 @@ fn compare(Evidence { before, after, .. }: &Evidence) -> Table {
     };
     row("period", |period| seconds(period.seconds.round()));
     row("arrivals", |period| rate(period.arrival_rate));
-    row("completions", |period| rate(period.completion_rate));
+    row("goodput", |period| rate(period.goodput_rate));
+    row("wasted", |period| percent(period.wasted_share()));
     row("wait p95", |period| optional(period.queue_wait_seconds.map(|wait| wait.p95), seconds));
     row("run p95", |period| optional(period.run_time_seconds.map(|run| run.p95), seconds));
     row("mean backlog", |period| number(period.mean_backlog));
-    row("refused", |period| turned_away(&period.counts).to_string());
-    row("failed", |period| failures(&period.counts).to_string());
+    row("refused", |period| period.counts.turned_away().to_string());
+    row("cancelled", |period| period.counts.given_up().to_string());
+    row("failed", |period| period.counts.failures().to_string());
     row("CPU cores", |period| optional(period.cpu_cores, number));
     table
 }

@@ -23,6 +23,10 @@ pub(super) enum Scenario {
     Steady,
     /// Far more orders arrive
     Surge,
+    /// Far more orders arrive, from customers who hang up after 500ms
+    ImpatientCallers,
+    /// One shop sends more orders than the whole pool can take
+    NoisyTenant,
     /// An index is dropped, so a query scans its table
     SlowQuery,
     /// A batch job takes all of the database's connections but one
@@ -68,6 +72,8 @@ impl Scenario {
         match self {
             Self::Steady => "The usual traffic goes on.",
             Self::Surge => "A sale begins, and orders pour in.",
+            Self::ImpatientCallers => "Orders pour in from an app that gives up after 500ms.",
+            Self::NoisyTenant => "One shop imports all of its old orders at once.",
             Self::SlowQuery => "A migration drops an index.",
             Self::ExhaustedDatabase => "A batch job hoards the database's connections.",
             Self::CpuSaturation => "A bot starts guessing passwords.",
@@ -89,6 +95,8 @@ impl Scenario {
         Ok(match self {
             Self::Steady => Fault::None,
             Self::Surge => flood(&traffic.flood_orders),
+            Self::ImpatientCallers => flood(&traffic.flood_impatiently),
+            Self::NoisyTenant => flood(&traffic.flood_from_one_shop),
             Self::CpuSaturation => flood(&traffic.flood_logins),
             Self::SlowQuery => {
                 service.database.with_store(Store::drop_index)?;

@@ -10,6 +10,7 @@ mod narrator;
 mod service;
 mod tour;
 mod traffic;
+mod waiting;
 
 use std::fmt::Display;
 use std::fs;

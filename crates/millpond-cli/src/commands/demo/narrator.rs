@@ -120,12 +120,13 @@ impl Narrator {
     }
 
     fn tell_diagnosis(&mut self, diagnosis: Diagnosis) {
-        let Diagnosis { name, cause, summary, advice, recent, .. } = diagnosis;
+        let Diagnosis { name, cause, summary, advice, command, recent, .. } = diagnosis;
         // Before its first sample there is nothing to say of a pool.
         if recent.time.is_some()
             && self.causes.insert(name.clone(), cause).unwrap_or(Cause::Healthy) != cause
         {
             let advice = (cause != Cause::Healthy).then_some(advice);
+            let advice = advice.into_iter().chain(command.map(|command| format!("Run: {command}")));
             self.note_with(format!("{name}: {cause}. {summary}"), advice);
         }
     }

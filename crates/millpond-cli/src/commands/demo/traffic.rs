@@ -6,11 +6,19 @@ use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
 use super::service::{CUSTOMERS, PASSWORD, Service};
+use super::waiting::WaitingRoom;
 
 /// How soon a stream notices a new rate, or the end.
 const NAP: Duration = Duration::from_millis(50);
 /// A stream that was held up, or suspended, makes up no more than this.
 const MOST_BEHIND: Duration = Duration::from_secs(1);
+
+/// How often the customers who wait are looked at.
+const SWEEP: Duration = Duration::from_millis(10);
+const PATIENCE: Duration = Duration::from_secs(30);
+const LITTLE_PATIENCE: Duration = Duration::from_millis(500);
+/// The customer whose shop is the noisy tenant.
+const IMPORTER: u32 = 7;
 
 /// Requests a second.
 #[derive(Debug)]
@@ -26,14 +34,26 @@ pub(super) struct Rates {
 pub(super) struct Traffic {
     rates: Rates,
     pub(super) flood_orders: AtomicBool,
+    /// The same flood, of customers with little patience.
+    pub(super) flood_impatiently: AtomicBool,
+    /// The same flood, from one shop.
+    pub(super) flood_from_one_shop: AtomicBool,
     pub(super) flood_logins: AtomicBool,
+    waiting: WaitingRoom,
     stopped: AtomicBool,
 }
 
 impl Traffic {
     pub(super) fn new(rates: Rates) -> Self {
-        let [flood_orders, flood_logins, stopped] = [false; 3].map(AtomicBool::new);
-        Self { rates, flood_orders, flood_logins, stopped }
+        Self {
+            rates,
+            flood_orders: AtomicBool::new(false),
+            flood_impatiently: AtomicBool::new(false),
+            flood_from_one_shop: AtomicBool::new(false),
+            flood_logins: AtomicBool::new(false),
+            waiting: WaitingRoom::default(),
+            stopped: AtomicBool::new(false),
+        }
     }
 
     /// A thread for each stream, so that a `when_full` that blocks holds up only its own.
@@ -44,14 +64,12 @@ impl Traffic {
         scope: &'s Scope<'s, '_>,
         service: &'s Service,
     ) -> io::Result<()> {
-        let Self { rates, flood_orders, flood_logins, .. } = self;
-        let orders = || if flood_orders.load(Relaxed) { rates.order_flood } else { rates.orders };
-        self.stream(scope, orders, |_| {
-            let customer = fastrand::u32(..CUSTOMERS);
-            if fastrand::bool() {
-                drop(service.place_order(customer, fastrand::u32(500..20_000)));
-            } else {
-                drop(service.list_orders(customer));
+        let Self { rates, flood_logins, .. } = self;
+        self.stream(scope, || self.order_rate(), |_| self.order(service))?;
+        thread::Builder::new().name("customers".into()).spawn_scoped(scope, || {
+            while !self.stopped.load(Relaxed) {
+                self.waiting.sweep();
+                thread::sleep(SWEEP);
             }
         })?;
         let logins = || if flood_logins.load(Relaxed) { rates.login_flood } else { rates.logins };
@@ -64,6 +82,29 @@ impl Traffic {
 
     pub(super) fn stop(&self) {
         self.stopped.store(true, Relaxed);
+    }
+
+    fn order_rate(&self) -> f64 {
+        let floods = [&self.flood_orders, &self.flood_impatiently, &self.flood_from_one_shop];
+        if floods.iter().any(|flood| flood.load(Relaxed)) {
+            self.rates.order_flood
+        } else {
+            self.rates.orders
+        }
+    }
+
+    fn order(&self, service: &Service) {
+        let is_extra = fastrand::f64() * self.order_rate() > self.rates.orders;
+        let is_import = is_extra && self.flood_from_one_shop.load(Relaxed);
+        let customer = if is_import { IMPORTER } else { fastrand::u32(..CUSTOMERS) };
+        let patience =
+            if self.flood_impatiently.load(Relaxed) { LITTLE_PATIENCE } else { PATIENCE };
+        if fastrand::bool() {
+            let cents = fastrand::u32(500..20_000);
+            self.waiting.wait_for(service.place_order(customer, cents), patience);
+        } else {
+            self.waiting.wait_for(service.list_orders(customer), patience);
+        }
     }
 
     /// Calls `request` with 1, 2, 3 and so on, as a Poisson process.

@@ -29,7 +29,8 @@ Limits: 100000 tasks a second, 1024 threads, a queue of 1000000, 32 steps, 1h in
 
 Examples:
   millpond load --rate 400 --wait 80ms --downstream 20 --svg load.svg
-  millpond load --threads 10 --queue 0,50,200,800 --burst-rate 900 --burst 1s";
+  millpond load --threads 10 --queue 0,50,200,800 --burst-rate 900 --burst 1s
+  millpond load --rate 800 --threads 4,8,16 --deadline 500ms";
 
 #[derive(Debug, Args)]
 #[command(after_help = AFTER_HELP, allow_negative_numbers = true)]
@@ -65,6 +66,9 @@ pub(crate) struct Load {
     #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = count)]
     #[arg(default_value = "200")]
     queue: Vec<usize>,
+    /// How long callers wait for a result: each pool gets it as its deadline
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
+    deadline: Option<Duration>,
     /// How long each step lasts
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = parse_duration)]
     #[arg(allow_hyphen_values = true)]
@@ -124,6 +128,7 @@ impl Load {
                 shown.set_position(done as u64);
                 shown.enable_steady_tick(Duration::from_millis(500));
             });
+        let test = self.deadline.into_iter().fold(test, LoadTest::deadline);
         let report = test.simulate(&self.work());
         bar.finish_and_clear();
         report.map_err(|error| match error.kind() {
@@ -181,6 +186,9 @@ impl Load {
         text += &format!(" for {step} a step; tasks compute {compute} and wait {wait}");
         text.extend(self.exponential.then_some(", exponentially"));
         text.extend(self.downstream.map(|limit| format!("; downstream limit {limit}")));
+        text.extend(
+            self.deadline.map(|time| format!("; deadline {}", seconds(time.as_secs_f64()))),
+        );
         text
     }
 }

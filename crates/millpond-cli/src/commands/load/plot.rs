@@ -53,14 +53,14 @@ pub(super) fn draw(report: &LoadReport, title: &str) -> Result<String, BoxError>
     sheet.fill(&WHITE)?;
     let areas = sheet.margin(14, 6, 6, 6).titled(title, (FONT, 22))?.split_evenly((2, 3));
 
-    let done = line(report, "done", |step| Some(step.throughput));
+    let done = line(report, "goodput", |step| Some(step.goodput));
     let offered = line(report, "offered", |step| Some(step.offered as f64 / step.seconds));
-    let rejected = line(report, "", |step| Some(step.rejected as f64));
+    let rejected = line(report, "", |step| Some((step.rejected + step.out_of_time) as f64));
     let cpu = line(report, "", |step| step.cpu_cores);
     let switches = line(report, "", |step| step.context_switch_rate);
     let counted = [
         (&areas[0], "Tasks a second", vec![done, offered]),
-        (&areas[3], "Rejected tasks", vec![rejected]),
+        (&areas[3], "Rejected or expired tasks", vec![rejected]),
         (&areas[4], "CPU, in cores", vec![cpu]),
         (&areas[5], "Context switches a second", vec![switches]),
     ];

@@ -2,13 +2,14 @@
 
 use millpond_ops::{LoadReport, Percentiles, Sweep};
 
-use crate::show::figures::{number, optional, seconds};
+use crate::show::figures::{number, optional, percent, seconds};
 use crate::show::{Page, Table};
 
-const HEADINGS: [&str; 14] = [
+const HEADINGS: [&str; 16] = [
     ">THREADS",
     ">QUEUE",
-    ">DONE/S",
+    ">GOODPUT/S",
+    ">WASTED",
     ">WAIT P50",
     ">P95",
     ">P99",
@@ -16,6 +17,7 @@ const HEADINGS: [&str; 14] = [
     ">P95",
     ">P99",
     ">REJECTED",
+    ">EXPIRED",
     ">LEFT",
     ">CORES",
     ">SWITCHES/S",
@@ -32,11 +34,12 @@ pub(super) fn page(report: &LoadReport, title: &str) -> Page {
         let mut row = vec![
             step.threads.to_string(),
             step.queue_capacity.to_string(),
-            number(step.throughput),
+            number(step.goodput),
+            percent(step.wasted_share),
         ];
         row.extend(spread(step.queue_wait_seconds));
         row.extend(spread(step.run_time_seconds));
-        row.extend([step.rejected, step.unfinished].map(|n| n.to_string()));
+        row.extend([step.rejected, step.out_of_time, step.unfinished].map(|n| n.to_string()));
         row.extend([step.cpu_cores, step.context_switch_rate].map(|n| optional(n, number)));
         row.extend((report.knee == Some(report.sweep.of(step))).then(|| "← knee".to_owned()));
         table.row(row);
@@ -46,7 +49,7 @@ pub(super) fn page(report: &LoadReport, title: &str) -> Page {
     if let Some(knee) = report.knee {
         let key = if report.sweep == Sweep::Threads { "threads" } else { "queue_capacity" };
         verdict.line(format!(
-            "The knee is {key} = {knee}: the smallest within 5% of the best throughput, and then \
+            "The knee is {key} = {knee}: the smallest within 5% of the best goodput, and then \
              25% of the best latency."
         ));
     }

@@ -1,8 +1,8 @@
 //! One pool or limiter: how it is doing, what it is doing, and how it is set.
 
-use millpond_ops::{Counts, Layer, Percentiles, Resource, RunningTask, Status};
+use millpond_ops::{Counts, Layer, Occupant, Percentiles, Resource, RunningTask, Status};
 
-use crate::show::figures::{moment, number, out_of, rate, seconds};
+use crate::show::figures::{moment, number, out_of, percent, rate, seconds};
 use crate::show::text::as_typed;
 use crate::show::{Page, Table, tasks, words};
 
@@ -42,14 +42,32 @@ fn figures(status: &Status) -> Table {
         table.row(["Permits", &format!("{busy} held")]);
     }
     queue += &(any(gauges.waiters, "waiting for room") + &any(gauges.scheduled, "not yet due"));
+    queue += &any(gauges.waiting_for_key, "wait for their key");
+    queue += &any(gauges.held_back, "are held back by tenant_threads");
+    queue += &any(gauges.jobs_waiting, "jobs wait in their store");
     table.row(["Queue", &queue]);
+    if let Some(key) = &recent.hot_key {
+        table.row(["  top key", &format!("{:?}, with {} in line", key.name, key.queued)]);
+    }
+    if let Some(Occupant { name, queued, running, .. }) = &recent.heaviest_tenant {
+        let heaviest =
+            format!("the heaviest is {name:?}, with {running} running and {queued} queued");
+        table.row(["Tenants", &format!("{} active; {heaviest}", gauges.tenants)]);
+    }
     if recent.seconds > 0.0 {
         let (arrivals, done) = (rate(recent.arrival_rate), rate(recent.completion_rate));
         let period = format!("Last {}", seconds(recent.seconds.round()));
         table.row([period, format!("{arrivals} in, {done} done{}", mishaps(&recent.counts))]);
+        let (goodput, wasted) = (rate(recent.goodput_rate), percent(recent.wasted_share()));
+        table.row(["  goodput", &format!("{goodput}, and {wasted} of the busy time wasted")]);
     }
     let run = if is_pool { "  run" } else { "  hold" };
-    for (label, times) in [("  wait", recent.queue_wait_seconds), (run, recent.run_time_seconds)] {
+    let spreads = [
+        ("  wait", recent.queue_wait_seconds),
+        (run, recent.run_time_seconds),
+        ("  gave up", recent.patience_seconds),
+    ];
+    for (label, times) in spreads {
         if let Some(Percentiles { p50, p95, p99, .. }) = times {
             let [p50, p95, p99] = [p50, p95, p99].map(seconds);
             table.row([label, &format!("p50 {p50}, p95 {p95}, p99 {p99}")]);
@@ -77,6 +95,7 @@ fn mishaps(counts: &Counts) -> String {
         (counts.discarded, "discarded"),
         (counts.expired, "expired"),
         (counts.cancelled, "cancelled"),
+        (counts.unwanted, "unwanted"),
         (counts.abandoned, "abandoned"),
         (counts.forwarded, "forwarded"),
         (counts.ran_in_caller, "ran in the caller"),

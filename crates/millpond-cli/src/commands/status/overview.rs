@@ -2,9 +2,7 @@
 
 use millpond_ops::{ExecutorStatus, Layer, Overview, Process, Resource, Status, Verdict};
 
-use crate::show::figures::{
-    bytes, count, failures, number, optional, out_of, rate, seconds, turned_away,
-};
+use crate::show::figures::{bytes, count, number, optional, out_of, percent, rate, seconds};
 use crate::show::{Page, Table, jobs, words};
 
 const POOL: &[&str] = &[
@@ -12,10 +10,12 @@ const POOL: &[&str] = &[
     ">BUSY",
     ">QUEUED",
     ">IN",
-    ">DONE",
+    ">GOODPUT",
+    ">WASTED",
     ">WAIT p99",
     ">RUN p99",
     ">REFUSED",
+    ">CANCELLED",
     ">FAILED",
     "NOTES",
 ];
@@ -24,10 +24,12 @@ const LIMITER: &[&str] = &[
     ">HELD",
     ">WAITING",
     ">IN",
-    ">DONE",
+    ">GOODPUT",
+    ">WASTED",
     ">WAIT p99",
     ">HOLD p99",
     ">REFUSED",
+    ">CANCELLED",
     "",
     "NOTES",
 ];
@@ -71,11 +73,13 @@ fn table(headings: &[&'static str], statuses: &[Status]) -> Table {
             out_of(gauges.busy_threads, gauges.max_threads),
             out_of(gauges.queued, gauges.queue_capacity),
             rate(recent.arrival_rate),
-            rate(recent.completion_rate),
+            rate(recent.goodput_rate),
+            percent(recent.wasted_share()),
             optional(recent.queue_wait_seconds.map(|wait| wait.p99), seconds),
             optional(recent.run_time_seconds.map(|run| run.p99), seconds),
-            turned_away(&recent.counts).to_string(),
-            if can_fail { failures(&recent.counts).to_string() } else { String::new() },
+            recent.counts.turned_away().to_string(),
+            recent.counts.given_up().to_string(),
+            if can_fail { recent.counts.failures().to_string() } else { String::new() },
             notes(status).join("; "),
         ]);
     }
@@ -84,12 +88,13 @@ fn table(headings: &[&'static str], statuses: &[Status]) -> Table {
 
 /// What the figures do not show. A stuck pool has no percentiles, but it has an oldest wait.
 fn notes(status: &Status) -> Vec<String> {
-    let oldest = status.gauges.oldest_wait_seconds;
+    let (oldest, jobs) = (status.gauges.longest_wait_seconds(), status.gauges.jobs_waiting);
     let overrides =
         status.origins.values().filter(|origin| origin.layer == Layer::Override).count();
     let guard = status.guard.as_ref().filter(|guard| guard.verdict == Verdict::Watching);
     let notes = [
         (status.state != "running").then(|| status.state.to_uppercase()),
+        (jobs > 0).then(|| format!("{} waiting", count(jobs, "job"))),
         (oldest >= 1.0).then(|| format!("oldest has waited {}", seconds(oldest))),
         (overrides > 0).then(|| count(overrides, "override")),
         guard.map(|guard| format!("guard {}", words::standing(guard))),

@@ -123,7 +123,7 @@ fn the_detail_has_the_diagnosis_charts_tasks_and_changes() {
     desk.after(2).shows(LARGE, &["orders: stalled", "What to do:", "Guard: watching, 2s of 30s"]);
     desk.shows(
         LARGE,
-        &["Tasks • in 0/s ⠤ done 0/s", "alive 1", "queued 10", "10/s", "-1m", "Wait"],
+        &["Tasks • in 0/s ⠤ goodput 0/s", "alive 1", "queued 10", "10/s", "-1m", "Wait"],
     );
     desk.shows(
         LARGE,

@@ -74,6 +74,7 @@ impl Alertmanager {
             annotations.insert("cause".into(), found.cause.to_string());
             annotations.insert("description".into(), found.summary.clone());
             annotations.insert("advice".into(), found.advice.clone());
+            annotations.extend(found.command.clone().map(|command| ("command".into(), command)));
         }
 
         // It refuses an end before the start, as a step of the clock could give.

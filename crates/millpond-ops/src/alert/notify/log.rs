@@ -26,6 +26,7 @@ impl Channel for Log {
                         figures = ?alert.figures,
                         cause = diagnosis.map(|found| found.cause.to_string()),
                         advice = diagnosis.map(|found| printable(&found.advice)),
+ command = diagnosis.and_then(|found| found.command.as_deref()).map(printable),
                         "{}",
                         printable(&alert.summary),
                     )

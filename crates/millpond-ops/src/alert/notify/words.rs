@@ -87,6 +87,7 @@ impl Writer {
             if !found.advice.is_empty() {
                 lines.push(format!("Advice: {}", found.advice));
             }
+            lines.extend(found.command.iter().map(|command| format!("Run: {command}")));
             lines.extend(found.stuck.iter().take(3).map(|task| {
                 let id = task.id.as_ref().map(|id| format!(" {id:?}")).unwrap_or_default();
                 let age = text::seconds(task.run_time_seconds);

@@ -53,9 +53,12 @@ pub(super) struct FallingBehind;
 impl FallingBehind {
     /// The arrivals that asked for a thread here, and how many fewer were completed.
     fn shortfall(case: &Case<'_>) -> (f64, f64) {
-        let counts = case.recent.last(SPAN).counts();
-        let arrivals = counts.submitted.saturating_sub(counts.cancelled + counts.forwarded);
-        (arrivals as f64, arrivals.saturating_sub(counts.completions()) as f64)
+        let span = case.recent.last(SPAN);
+        let counts = span.counts();
+        let job_growth: f64 = span.samples().map(|sample| sample.job_growth).sum();
+        let kept = counts.submitted.saturating_sub(counts.cancelled + counts.forwarded);
+        let arrivals = (kept as f64 + job_growth).max(0.0);
+        (arrivals, (arrivals - counts.completions() as f64).max(0.0))
     }
 }
 

@@ -5,6 +5,7 @@
 //! about to fire, and puts nothing into words until it is asked.
 
 mod backlog;
+mod callers;
 mod event;
 pub(crate) mod jobs;
 mod progress;
@@ -54,8 +55,7 @@ pub(crate) struct Case<'a> {
     /// The end of the window, with nothing from a pause.
     pub(crate) recent: &'a Window,
     pub(crate) last: &'a Sample,
-    /// With this many threads busy, the next task gets no new one.
-    pub(crate) queues_from: usize,
+    pub(crate) critical: bool,
     pub(crate) policy: Policy,
     pub(crate) course: Course,
 }
@@ -71,7 +71,7 @@ pub(crate) struct Judge {
     condition: &'static (dyn Condition + Sync),
 }
 
-pub(crate) const JUDGES: [Judge; 9] = [
+pub(crate) const JUDGES: [Judge; 11] = [
     Judge { rule: Rule::QueueHigh, condition: &backlog::QueueHigh },
     Judge { rule: Rule::FallingBehind, condition: &backlog::FallingBehind },
     Judge { rule: Rule::WaitNearTimeout, condition: &backlog::WaitNearTimeout },
@@ -81,6 +81,8 @@ pub(crate) const JUDGES: [Judge; 9] = [
     Judge { rule: Rule::Failures, condition: &ratio::FAILURES },
     Judge { rule: Rule::Timeouts, condition: &ratio::TIMEOUTS },
     Judge { rule: Rule::Rejections, condition: &ratio::REJECTIONS },
+    Judge { rule: Rule::WastedWork, condition: &callers::WastedWork },
+    Judge { rule: Rule::CallersWaiting, condition: &callers::CallersWaiting },
 ];
 
 impl Judge {
@@ -111,12 +113,12 @@ impl Case<'_> {
 
     /// Whether the backlog has fallen by more than chance, through work and not by being dropped.
     fn is_draining(&self) -> bool {
-        let (mut arrivals, mut dropped) = (0, 0);
+        let (mut arrivals, mut dropped) = (0.0, 0);
         let now = self.last.gauges.backlog() as f64;
         self.span().zip(self.span().skip(1)).any(|(later, earlier)| {
-            arrivals += later.counts.submitted;
-            dropped += later.shed();
-            earlier.gauges.backlog() as f64 - now - dropped as f64 > 2.5 * (arrivals as f64).sqrt()
+            arrivals += later.arrivals();
+            dropped += later.unplaced() + later.counts.cancelled;
+            earlier.gauges.backlog() as f64 - now - dropped as f64 > 2.5 * arrivals.max(0.0).sqrt()
         })
     }
 }

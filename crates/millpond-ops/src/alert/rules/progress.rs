@@ -2,7 +2,7 @@
 
 use super::{Account, Case, Condition, Level, SPAN};
 use crate::text::{rate, seconds};
-use crate::window::{Sample, Spread};
+use crate::window::{LONE_STALL, Sample, Spread};
 
 /// Threads in tasks for this share of a second were busy throughout.
 const BUSY: f64 = 0.95;
@@ -14,15 +14,15 @@ const STALL_RUNS: f64 = 3.0;
 const JUDGE_TRAFFIC: f64 = 300.0;
 
 fn work_waits(sample: &Sample) -> bool {
-    sample.has_standing_backlog() || sample.shed() > 0
+    sample.has_standing_backlog() || sample.unplaced() > 0
 }
 
-/// Live threads count, not `max_threads`: behind a long queue a pool never grows. One long task on a
-/// lone thread, with nothing behind it, is no trouble.
+/// Live threads count, not `max_threads`: behind a long queue a pool never grows. A lone thread that
+/// keeps up with its work is no trouble, however busy it is.
 fn is_full(case: &Case<'_>) -> bool {
-    let gauges = &case.last.gauges;
+    let (last, gauges) = (case.last, &case.last.gauges);
     gauges.busy_threads >= gauges.threads.max(1)
-        && (work_waits(case.last) || gauges.threads >= case.queues_from.max(2))
+        && (work_waits(last) || (last.has_no_free_thread() && gauges.threads > 1))
 }
 
 /// The seconds at the end of the window in which `holds`.
@@ -79,19 +79,18 @@ impl Condition for Stall {
         if !is_still(case.last) {
             return Level::Clear;
         }
-        let waits = work_waits(case.last);
-        if !waits && !is_full(case) {
+        if !work_waits(case.last) && !case.last.has_no_free_thread() {
             // Offers may come less often than samples.
             return Level::of(false, !case.recent.samples().any(work_waits));
         }
         if case.course.firing || !case.course.reaches(case.policy.hold.as_secs_f64(), case.last) {
             return Level::Over;
         }
-        let over = match Spread::merge((case.window)().samples().map(|sample| &sample.run_time)) {
-            Some(usual) => lasted(case, is_still) >= STALL_RUNS * usual.p99,
-            None => waits,
-        };
-        Level::of(over, false)
+        let usual = Spread::merge((case.window)().samples().map(|sample| &sample.run_time));
+        let is_lone = case.last.gauges.threads == 1 && !work_waits(case.last) && !case.critical;
+        let least = if is_lone { LONE_STALL } else { 0.0 };
+        let long = usual.map_or(0.0, |usual| STALL_RUNS * usual.p99).max(least);
+        Level::of(lasted(case, is_still) >= long, false)
     }
 
     fn account(&self, case: &Case<'_>) -> Account {
@@ -180,7 +179,7 @@ mod tests {
         let gauges = Gauges { threads: 4, busy_threads: 4, queued: 40, ..Gauges::default() };
         for (millis, level) in [(2800, Level::Clear), (3700, Level::Between), (4000, Level::Over)] {
             let busy_time = Duration::from_millis(millis);
-            let now = Reading { gauges, busy_time, ..Reading::default() };
+            let now = Reading { gauges, queues_from: Some(4), busy_time, ..Reading::default() };
             let last = Arc::new(Sample::between(&Reading::default(), &now, &tick, Vec::new()));
             let mut window = Window::default();
             window.push(Arc::clone(&last));
@@ -188,7 +187,7 @@ mod tests {
                 window: &|| &window,
                 recent: &window,
                 last: &last,
-                queues_from: 4,
+                critical: false,
                 policy: Policy::shared(Rule::AllBusy, &Tunings::new()),
                 course: Course::default(),
             };

@@ -48,7 +48,7 @@ pub(crate) struct Subject<'a> {
 impl Subject<'_> {
     fn alert(&self, state: AlertState, since: SystemTime, time: SystemTime) -> Box<Alert> {
         let (summary, figures) = (self.account)();
-        let critical = self.critical || self.rule == Rule::Stall;
+        let critical = self.critical || self.rule.is_critical();
         Box::new(Alert {
             rule: self.rule,
             name: self.name.map(str::to_owned),
@@ -119,6 +119,7 @@ impl Tracker {
         let fired = self.firing.take()?;
         let lasted = seconds(end.time.duration_since(end.since).unwrap_or_default().as_secs_f64());
         if std::mem::take(&mut self.announced) {
+            self.end_silence_after(&end);
             end.summary = format!("Over after {lasted}. {}", end.summary);
             return Some(*end);
         }
@@ -127,11 +128,19 @@ impl Tracker {
         None
     }
 
+    /// Whoever has been told that a critical alert is over must hear at once if it comes back.
+    fn end_silence_after(&mut self, resolved: &Alert) {
+        if resolved.severity == Severity::Critical {
+            self.silent = None;
+        }
+    }
+
     /// Takes in a second in which the rule does not apply, which ends its alert at once.
     pub(crate) fn stand_down(&mut self, why: &str, tick: &Tick) -> Option<Alert> {
         let (old, silent) = (std::mem::take(self), tick.seconds);
         self.silent = old.silent.map(|before| before + silent);
         let Some(fired) = old.firing else { return old.missed.map(|missed| *missed) };
+        self.end_silence_after(&fired);
         let summary = format!("{why} When it fired: {}", fired.summary);
         Some(Alert { state: AlertState::Resolved, time: tick.time, summary, ..*fired })
     }

@@ -1,12 +1,11 @@
 //! The guard against a simulated pool with random arrivals and run times.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde_json::json;
 
 use super::{Verdict, judge};
-use crate::window::{Counts, Gauges, Process, Sample, Spread, Window};
+use crate::window::{Counts, Gauges, Sample, Spread, Window};
 
 const RUNS: u64 = 200;
 
@@ -82,8 +81,6 @@ fn sample(tasks: &[Task], second: usize) -> Arc<Sample> {
     let busy: f64 = present.iter().map(|t| (t.end.min(to) - t.start.max(from)).max(0.0)).sum();
     let oldest = present.iter().find(|t| t.start >= to);
     Arc::new(Sample {
-        time: SystemTime::UNIX_EPOCH,
-        seconds: 1.0,
         gauges: Gauges {
             queued: count(&|t| t.start >= to),
             oldest_wait_seconds: oldest.map_or(0.0, |t| to - t.arrival),
@@ -93,16 +90,14 @@ fn sample(tasks: &[Task], second: usize) -> Arc<Sample> {
             submitted: count(&|t| t.arrival >= from) as u64,
             succeeded: count(&|t| t.end < to && !t.failed) as u64,
             failed: count(&|t| t.end < to && t.failed) as u64,
+            returned: count(&|t| t.end < to) as u64,
             ..Counts::default()
         },
         queue_wait: spread(started.map(|t| t.start - t.arrival)),
         run_time: spread(present.iter().filter(|t| t.end < to).map(|t| t.end - t.start)),
         busy_seconds: busy,
         cpu_seconds: Some(busy),
-        kinds: Vec::new(),
-        limiter_waits: Vec::new(),
-        downstream: Vec::new(),
-        process: Process::default(),
+        ..Sample::default()
     })
 }
 
@@ -131,4 +126,24 @@ fn too_few_threads_are_caught_through_the_same_noise() {
     let counts: Vec<_> = busy.map(|s| reverts(*s, s.threads / 2).len() as u64).collect();
     println!("reverted of {RUNS}: {counts:?}");
     assert!(counts.iter().all(|n| *n >= RUNS * 9 / 10), "{counts:?}");
+}
+
+#[test]
+fn a_window_in_which_the_process_was_stopped_is_not_kept() {
+    let window = |lengths: &[f64]| {
+        let mut window = Window::default();
+        for seconds in lengths.iter().copied() {
+            let tasks = 100 * seconds as u64;
+            let counts = Counts { submitted: tasks, succeeded: tasks, ..Counts::default() };
+            window.push(Arc::new(Sample { seconds, counts, ..Sample::default() }));
+        }
+        window
+    };
+    let (whole, stopped) = (window(&[1.0; 10]), window(&[1.0, 9.0]));
+    assert_eq!(judge(&whole, &whole).0, Verdict::Kept);
+    for (before, after) in [(&whole, &stopped), (&stopped, &whole)] {
+        let (verdict, findings, _) = judge(before, after);
+        assert_eq!(verdict, Verdict::Inconclusive);
+        assert_eq!(findings, ["the process was stopped for about 9s"]);
+    }
 }

@@ -83,10 +83,12 @@ fn tuning(reader: &mut Reader, rule_field: &Field<'_>, rule: Rule) -> Tuning {
 fn threshold(rule: Rule, text: &str) -> Result<Threshold, String> {
     number::refuse_comma(text)?;
     match text.strip_suffix('%').map(|percent| percent.trim().parse::<f64>()) {
-        _ if rule == Rule::JobsLate => match duration::parse(text)? {
-            Duration::ZERO => Err("expected a time above 0, as in \"5m\"".into()),
-            time => Ok(Threshold::Time(time)),
-        },
+        _ if matches!(rule, Rule::JobsLate | Rule::CallersWaiting) => {
+            match duration::parse(text)? {
+                Duration::ZERO => Err("expected a time above 0, as in \"30s\"".into()),
+                time => Ok(Threshold::Time(time)),
+            }
+        }
         _ if rule.is_for_jobs() => match number::count(text) {
             Ok(jobs @ 1..millpond::UNBOUNDED) => Ok(Threshold::Tasks(jobs)),
             _ => Err("expected a number of jobs from 1".into()),

@@ -202,7 +202,7 @@ fn bound(reader: &mut Reader, field: &Field<'_>, key: Key) -> Option<Bound> {
             let least = reader.value(least, |text| match (key, text) {
                 // As a floor 0 is plain enough, although as a setting it is not.
                 (Key::Rate, "0") => Ok(Value::Rate(0.0)),
-                (Key::QueueTimeout | Key::RunTimeout, "0") => key.parse("0s"),
+                (Key::QueueTimeout | Key::RunTimeout | Key::Deadline, "0") => key.parse("0s"),
                 _ => key.parse(text),
             })?;
             let most = reader.value(most, |text| key.parse(text))?;

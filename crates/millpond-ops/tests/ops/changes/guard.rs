@@ -3,7 +3,7 @@ use std::fs;
 use millpond_ops::{Change, DownstreamGauge, ErrorKind, GuardReport, Trigger, Verdict};
 
 use super::set;
-use crate::support::{DEADLINE, Load, Service, assert_refused, assert_says, secs};
+use crate::support::{Callers, DEADLINE, Load, Service, assert_refused, assert_says, secs};
 
 const WINDOW: usize = 30;
 
@@ -38,10 +38,10 @@ fn assert_reverted(service: &Service, guard: &GuardReport, words: &str) {
 }
 
 #[test]
-fn fewer_completions_under_the_same_demand_revert() {
+fn less_goodput_under_the_same_demand_reverts() {
     let service = with("threads = 10");
     let guard = steady(&service, set("threads", 5), 10);
-    assert_reverted(&service, &guard, "completions fell from 10/s");
+    assert_reverted(&service, &guard, "goodput fell from 10/s");
     let evidence = guard.evidence.unwrap();
     assert_eq!((evidence.before.arrival_rate, evidence.after.arrival_rate), (10.0, 10.0));
 }
@@ -59,9 +59,22 @@ fn more_rejections_revert() {
 }
 
 #[test]
+fn more_timeouts_revert() {
+    let service = with("threads = 5");
+    assert_reverted(&service, &steady(&service, set("run_timeout", "1ms"), 5), "timeouts rose");
+}
+
+#[test]
 fn more_failures_revert() {
     let service = with("threads = 5");
-    assert_reverted(&service, &steady(&service, set("run_timeout", "1ms"), 5), "failures rose");
+    let mut callers = Callers::of(&service, "orders");
+    callers.run(WINDOW, 5);
+    service.apply(set("max_waiters", 3).guard(secs(WINDOW as u64))).unwrap();
+    callers.run(WINDOW - 4, 5);
+    callers.fail = true;
+    callers.run(4, 5);
+    let guard = service.history("orders").unwrap()[1].guard.clone().unwrap();
+    assert_reverted(&service, &guard, "failures rose");
 }
 
 #[test]
@@ -113,7 +126,9 @@ fn a_good_change_is_kept_also_across_a_restart() {
 
 #[test]
 fn a_change_is_not_blamed_for_a_change_in_demand() {
-    for (arrivals, verdict) in [([8, 2], Verdict::Kept), ([8, 16], Verdict::Inconclusive)] {
+    for (arrivals, verdict) in
+        [([8, 6], Verdict::Kept), ([8, 2], Verdict::Inconclusive), ([8, 16], Verdict::Inconclusive)]
+    {
         let service = with("threads = 8");
         let guard = trial(&service, Load::on(&service, "orders"), set("max_waiters", 3), arrivals);
         assert_eq!(guard.verdict, verdict, "{:?}", guard.findings);

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::support::assert_says;
 
-const FAULTS: [(&str, Cause); 8] = [
+const FAULTS: [(&str, Cause); 12] = [
     ("stalled", Cause::Stalled),
     ("limiter-wait", Cause::DownstreamWait),
     ("gauge-wait", Cause::DownstreamWait),
@@ -16,6 +16,10 @@ const FAULTS: [(&str, Cause); 8] = [
     ("traffic-surge", Cause::TrafficSurge),
     ("past-deadline", Cause::PastDeadline),
     ("undersized", Cause::Undersized),
+    ("callers-cancel", Cause::TrafficSurge),
+    ("failing", Cause::Failing),
+    ("hot-key", Cause::HotKey),
+    ("noisy-tenant", Cause::NoisyTenant),
 ];
 
 /// The diagnosis of a recording whose samples `edit` has changed.
@@ -69,7 +73,10 @@ fn the_words_name_who_is_responsible() {
     assert_says(after("limiter-wait", 30).summary, "limiter \"database\"");
     assert_says(after("gauge-wait", 30).summary, "\"connection-waiters\" is saturated");
     assert_says(after("cpu-saturated", 30).summary, "of 1 cores");
-    assert_says(after("past-deadline", 30).advice, "queue_capacity=");
+    assert_says(after("past-deadline", 30).advice, "`deadline`");
+    assert_says(after("callers-cancel", 30).advice, "First set deadline=");
+    assert_says(after("hot-key", 30).summary, "Key \"hot\"");
+    assert_says(after("noisy-tenant", 30).summary, "Tenant \"7\"");
 }
 
 #[test]

@@ -92,3 +92,13 @@ fn a_test_beyond_the_limits_is_refused_before_it_starts() {
         assert_eq!(brief().simulate(&work).unwrap_err().kind(), ErrorKind::Invalid);
     }
 }
+
+#[test]
+fn under_a_deadline_a_result_that_comes_late_is_no_goodput() {
+    let late = || current::sleep(Duration::MAX).or(Ok(()));
+    let step = brief().deadline(Duration::from_millis(1)).run(late).unwrap().steps.remove(0);
+    assert_eq!((step.succeeded, step.goodput, step.failed), (0, 0.0, 0));
+    assert_eq!(step.offered, step.rejected + step.out_of_time + step.unfinished, "{step:?}");
+    let never = brief().deadline(Duration::ZERO).run(|| Ok(()));
+    assert_eq!(never.unwrap_err().kind(), ErrorKind::Invalid);
+}

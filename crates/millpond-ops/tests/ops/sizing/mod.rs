@@ -30,7 +30,7 @@ fn measured() -> Summary {
         "mean_busy_threads": 32.0,
         "cpu_cores": 1.6,
         "process": { "cpu_cores": 1.7, "cpu_quota_cores": 4.0 },
-        "gauges": { "max_threads": 64, "queue_capacity": 600, "queue_timeout_seconds": 1.0 },
+        "gauges": { "max_threads": 64, "queue_capacity": 600, "deadline_seconds": 1.08 },
     });
     serde_json::from_value(summary).unwrap()
 }
@@ -75,8 +75,27 @@ fn the_deadline_caps_the_queue_and_its_bytes() {
     warns(&advice, "turns away 400");
     warns(&advice, "the burst's queue of 800 waits 1.6s");
     assert_eq!(advice.warnings.len(), 2, "a wait that equals the deadline meets it");
-    let block = "[pools.a]\nqueue_capacity = 400\nqueue_bytes = 4000\nqueue_timeout = \"800ms\"\n";
+    let block = "[pools.a]\nqueue_capacity = 400\nqueue_bytes = 4000\ndeadline = \"800ms\"\n";
     assert_eq!(advice.config("a"), block);
+}
+
+#[test]
+fn the_queue_leaves_a_task_time_to_run() {
+    let mut given = sizing(|s| (s.rate, s.task_time, s.deadline) = (Some(70.0), ms(100), ms(500)));
+    let advice = given.advise().unwrap();
+    let block = "[pools.a]\nthreads = 9\nqueue_capacity = 36\ndeadline = \"500ms\"\n";
+    assert_eq!((advice.config("a").as_str(), advice.warnings.len()), (block, 0));
+    given.deadline = ms(90);
+    warns(&given.advise().unwrap(), "no setting helps");
+}
+
+#[test]
+fn a_wait_for_a_limiter_is_no_reason_for_more_threads() {
+    let mut summary = measured();
+    summary.gauges.threads = 64;
+    summary.limiter_waiters.insert("db".into(), 24.0);
+    let advice = sizing(|s| s.rate = Some(4000.0)).advise_from(&summary).unwrap();
+    assert_eq!((advice.concurrency, advice.threads), (Some(80), Some(10)));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod callers;
 mod jobs;
 mod load;
 mod service;
@@ -7,6 +8,7 @@ mod service;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use callers::Callers;
 pub(crate) use jobs::Jobs;
 pub(crate) use load::Load;
 pub(crate) use service::Service;

@@ -5,6 +5,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::appetite::{self, Appetite};
+use super::backlog::Backlog;
 use super::claims::Claims;
 use super::closing::{Deadlines, LAST_WORDS, Stage, WorkerReport};
 use super::inbox::{Mail, Urgency};
@@ -34,6 +35,7 @@ pub(super) struct Coordinator {
     kinds: Arc<[Kind]>,
     claims: Claims,
     appetite: Appetite,
+    backlog: Backlog,
     stage: Stage,
     report: WorkerReport,
     /// The exchange in flight, and when it was sent.
@@ -56,6 +58,7 @@ impl Coordinator {
         let (now, poll) = (Instant::now(), terms.poll.min(terms.lease / 3));
         Self {
             kinds: common.handlers.iter().map(|handler| handler.kind).collect(),
+            backlog: Backlog::new(&common),
             common,
             terms: Terms { poll, ..terms },
             claims: Claims::default(),
@@ -90,7 +93,13 @@ impl Coordinator {
             if self.is_over(now) {
                 return;
             }
-            let times = [expiry, self.stage.deadline(), self.save(now), self.exchange(now)];
+            let times = [
+                expiry,
+                self.stage.deadline(),
+                self.save(now),
+                self.exchange(now),
+                self.backlog.count(now),
+            ];
             wake = times.into_iter().flatten().fold(self.next_poll, Instant::min);
         }
     }
@@ -210,10 +219,14 @@ impl Coordinator {
         let settings = self.common.pool.settings();
         let wanted = self.appetite.window(&settings).saturating_sub(self.claims.active());
         if wanted == 0 {
+            self.backlog.fell_behind(now);
             return (0, None);
         }
         match appetite::room(&self.common.pool, &settings) {
-            0 => (0, Some(self.hold_off(now))),
+            0 => {
+                self.backlog.fell_behind(now);
+                (0, Some(self.hold_off(now)))
+            }
             room => (wanted.min(room), None),
         }
     }
@@ -241,6 +254,11 @@ impl Coordinator {
         self.upkeep |= more_chores;
 
         let more = (exchange.claim > 0 && claimed.len() == exchange.claim).then_some(now);
+        if more.is_some() {
+            self.backlog.fell_behind(now);
+        } else if exchange.claim > 0 {
+            self.backlog.caught_up();
+        }
         let due = next_due.map(|wait| now + wait.max(SOONEST).min(self.terms.poll));
         self.work_from = [self.work_from, more, due].into_iter().flatten().min();
 

@@ -6,6 +6,7 @@
 
 mod appetite;
 mod attempt;
+mod backlog;
 mod builder;
 mod claims;
 mod closing;

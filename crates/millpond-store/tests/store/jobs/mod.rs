@@ -1,5 +1,6 @@
 //! The conformance suite: every test here runs on every store.
 
+mod backlog;
 mod crash;
 mod enqueue;
 mod format;

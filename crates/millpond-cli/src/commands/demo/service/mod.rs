@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use millpond::{BoxError, Error, Handle, Pool, Repeat};
+use millpond::{BoxError, Error, Handle, Pool, Repeat, Submitter};
 use millpond_ops::{CloseReport, Registry};
 use millpond_store::{Jobs, Worker};
 
@@ -31,6 +31,8 @@ const RECEIPTS: &str = "receipts";
 pub(super) const JOBS_FILE: &str = "jobs.db";
 
 pub(super) const ORDER_THREADS: usize = 8;
+/// Each customer buys from one shop, and the shops are the pool's tenants.
+const SHOPS: u32 = 20;
 const KEEP_RECEIPTS: Duration = Duration::from_secs(60);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 /// At shutdown, how long accepted tasks get to finish, and then how long those left get to stop.
@@ -131,20 +133,25 @@ impl Service {
         })
     }
 
-    pub(super) fn place_order(&self, customer: u32, cents: u32) -> Result<Handle<i64>, Error> {
+    /// Dropping the handle cancels the task, as when a web server's client hangs up.
+    pub(super) fn place_order(&self, customer: u32, cents: u32) -> Handle<i64> {
         let (database, jobs) = (Arc::clone(&self.database), self.jobs.clone());
-        let task = self.orders.task("place-order").id(format_args!("customer-{customer}"));
-        task.submit_fallible(move || -> Result<i64, BoxError> {
+        self.order_task("place-order", customer).run_fallible(move || -> Result<i64, BoxError> {
             let order = database.call(|store| store.place(customer, cents))?;
             jobs.enqueue(&SendReceipt { order })?;
             Ok(order)
         })
     }
 
-    pub(super) fn list_orders(&self, customer: u32) -> Result<Handle<Vec<Order>>, Error> {
+    pub(super) fn list_orders(&self, customer: u32) -> Handle<Vec<Order>> {
         let database = Arc::clone(&self.database);
-        let task = self.orders.task("list-orders").id(format_args!("customer-{customer}"));
-        task.submit_fallible(move || database.call(|store| store.orders_of(customer)))
+        let task = self.order_task("list-orders", customer);
+        task.run_fallible(move || database.call(|store| store.orders_of(customer)))
+    }
+
+    fn order_task(&self, kind: &'static str, customer: u32) -> Submitter {
+        let task = self.orders.task(kind).id(format_args!("customer-{customer}"));
+        task.tenant(format_args!("shop-{}", customer % SHOPS))
     }
 
     pub(super) fn log_in(&self, password: String) -> Result<Handle<bool>, Error> {

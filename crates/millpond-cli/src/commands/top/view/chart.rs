@@ -10,7 +10,7 @@ use ratatui::widgets::{Axis, Block, Chart, Dataset, GraphType, Widget};
 
 use super::{BOLD, PLAIN, Sheet, line};
 use crate::commands::top::feed::CHART_SECONDS;
-use crate::show::figures::{failures, number, optional, rate, seconds, turned_away};
+use crate::show::figures::{number, optional, rate, seconds};
 
 const HEIGHT: u16 = 8;
 const LEAST_WIDTH: u16 = 39;
@@ -41,7 +41,7 @@ fn plots(resource: Resource) -> [Plot; 6] {
         counts(
             if is_pool { "Tasks" } else { "Requests" },
             rate as fn(f64) -> String,
-            [("in", |s| Some(s.arrival_rate)), ("done", |s| Some(s.completion_rate))],
+            [("in", |s| Some(s.arrival_rate)), ("goodput", |s| Some(s.goodput_rate))],
         ),
         if is_pool {
             counts("Threads", number, [("alive", alive), ("busy", used)])
@@ -60,8 +60,8 @@ fn plots(resource: Resource) -> [Plot; 6] {
             "Lost",
             rate,
             [
-                ("failed", |s| per_second(failures(&s.counts), s)),
-                ("refused", |s| per_second(turned_away(&s.counts), s)),
+                ("failed", |s| per_second(s.counts.failures(), s)),
+                ("unserved", |s| per_second(s.counts.turned_away() + s.counts.given_up(), s)),
             ],
         ),
         times(

@@ -9,25 +9,27 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{BAD, BOLD, PLAIN, Sheet, WARNING, alert, line, style_of, what_to_do};
 use crate::commands::top::feed::{Row, Snapshot, TREND_POINTS};
-use crate::show::figures::{MISSING, failures, optional, out_of, rate, seconds, turned_away};
+use crate::show::figures::{MISSING, optional, out_of, percent, rate, seconds};
 use crate::show::text::printable;
 use crate::show::{Table, jobs, words};
 
 /// Each heading, with its rank: a narrow screen loses the highest first.
-const COLUMNS: [(&str, u8); 13] = [
+const COLUMNS: [(&str, u8); 15] = [
     ("NAME", 0),
-    ("TYPE", 8),
+    ("TYPE", 10),
     ("VERDICT", 0),
     (">BUSY", 2),
     (">QUEUED", 1),
-    (">IN", 4),
-    (">DONE", 4),
-    (">WAIT p99", 5),
-    (">RUN p99", 7),
-    (">REFUSED", 6),
-    (">FAILED", 6),
-    ("QUEUE, 1m", 3),
-    ("IN, 1m", 9),
+    (">IN", 3),
+    (">GOODPUT", 3),
+    (">WASTED", 5),
+    (">WAIT p99", 6),
+    (">RUN p99", 9),
+    (">REFUSED", 7),
+    (">CANCELLED", 7),
+    (">FAILED", 8),
+    ("QUEUE, 1m", 4),
+    ("IN, 1m", 11),
 ];
 /// What marks the selected row.
 const MARK: &str = "> ";
@@ -101,11 +103,13 @@ fn cells(row: &Row, name_width: usize) -> [String; COLUMNS.len()] {
         out_of(gauges.busy_threads, gauges.max_threads),
         out_of(gauges.queued, gauges.queue_capacity),
         measured(rate(recent.arrival_rate)),
-        measured(rate(recent.completion_rate)),
+        measured(rate(recent.goodput_rate)),
+        measured(percent(recent.wasted_share())),
         optional(recent.queue_wait_seconds.map(|wait| wait.p99), seconds),
         optional(recent.run_time_seconds.map(|run| run.p99), seconds),
-        measured(turned_away(&recent.counts).to_string()),
-        if can_fail { measured(failures(&recent.counts).to_string()) } else { MISSING.to_owned() },
+        measured(recent.counts.turned_away().to_string()),
+        measured(recent.counts.given_up().to_string()),
+        if can_fail { measured(recent.counts.failures().to_string()) } else { MISSING.to_owned() },
         sparkline(&row.trend, |period| period.mean_backlog),
         sparkline(&row.trend, |period| period.arrival_rate),
     ]

@@ -1,0 +1,121 @@
+//! What to do, in plain words: first what gives callers their results back, then what ends the cause.
+
+use super::Cause;
+use super::deadline::{Basis, Deadline};
+use super::remedy::Remedy;
+use super::words::Words;
+use crate::config::show_duration;
+
+pub(super) fn advise(words: &Words<'_>, remedy: &Remedy) -> String {
+    let parts = [
+        remedy.deadline.map(set_deadline),
+        for_cause(words),
+        resize(words, remedy),
+        consider_deadline(words).filter(|_| remedy.deadline.is_none()),
+    ];
+    let advice = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    if advice.is_empty() { "Send it less, or add instances.".to_owned() } else { advice }
+}
+
+fn set_deadline(Deadline { time, basis }: Deadline) -> String {
+    let why = match basis {
+        Basis::Patience => "That is how long callers wait.",
+        Basis::Timeouts => "That is about when tasks run out of time now.",
+        Basis::Guess => {
+            "That is a guess, as callers do not say when they leave: use their timeout if you know it."
+        }
+    };
+    let time = show_duration(time);
+    format!(
+        "First set deadline={time}, so that it sheds the excess and answers the rest in time. {why}"
+    )
+}
+
+/// A pool sees a caller only if it waits on the task's handle, so it cannot rule one out.
+fn consider_deadline(words: &Words<'_>) -> Option<String> {
+    let (evidence, gauges) = (words.evidence, &words.evidence.now.gauges);
+    let is_open = gauges.deadline_seconds.is_none() && gauges.job_workers == 0 && !gauges.paused;
+    let is_moving = !matches!(words.cause, Cause::Healthy | Cause::Stalled | Cause::Failing);
+    let waits_long = evidence.is_backed_up() && evidence.queue_wait() >= 0.25;
+    (is_open && is_moving && waits_long && evidence.now.is_overloaded()).then(|| {
+        "If a caller waits for every task, also set `deadline` to how long it waits.".to_owned()
+    })
+}
+
+fn for_cause(words: &Words<'_>) -> Option<String> {
+    let (evidence, culprit) = (words.evidence, words.culprit());
+    let gauges = &evidence.now.gauges;
+    Some(match words.cause {
+        Cause::Healthy => "Nothing to do.".into(),
+        Cause::Stalled => format!(
+            "Find what {culprit} are blocked on, and give that call a timeout. More would get \
+             stuck the same way."
+        ),
+        Cause::Failing => format!(
+            "Find why {culprit} end badly, from the errors that their callers or the log got. If \
+             it began with a change or a release, roll that back."
+        ),
+        Cause::HotKey => "Send that key less, make its tasks shorter, or use finer keys if they \
+            need not all run in order. More threads would stay idle."
+            .into(),
+        Cause::NoisyTenant if gauges.held_back > 0 => {
+            "`tenant_threads` holds it back, which keeps \
+            threads free for the others. Limit its rate where it enters, or raise that setting."
+                .into()
+        }
+        Cause::NoisyTenant => {
+            "The other tenants still get their turns. Limit this one's rate where \
+            it enters, or give it a pool of its own."
+                .into()
+        }
+        Cause::DownstreamWait => "Relieve what it waits for: send it less, or re-divide its \
+            budget among its users. More threads would only wait too."
+            .into(),
+        Cause::CpuSaturated => {
+            "Do less work, or add machines. More threads would only share the same CPU.".into()
+        }
+        Cause::SlowTasks => format!(
+            "Find what made {culprit} slow: their code or a dependency. More at once would \
+             press on it harder."
+        ),
+        Cause::TrafficSurge if gauges.job_workers > 0 => {
+            "Add workers, or let the jobs wait.".into()
+        }
+        Cause::TrafficSurge => {
+            format!("Limit the rate of {culprit}, scale out, or store the work to do later.")
+        }
+        Cause::PastDeadline | Cause::Undersized => return None,
+        Cause::Unknown if gauges.paused => "Resume it.".into(),
+        Cause::Unknown if evidence.lacks_threads() => "Ask again in a few seconds.".into(),
+        Cause::Unknown if gauges.jobs_waiting > 0 => {
+            "Look at the job store, which hands out jobs more slowly than they could run.".into()
+        }
+        Cause::Unknown => {
+            "Look for a `rate`, or keys that tasks share, which hold them back.".into()
+        }
+    })
+}
+
+fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
+    let (facts, needed) = (words.facts, remedy.threads_needed?);
+    let wanted = words.threads(needed);
+    if facts.held_by_budget {
+        return Some(format!(
+            "It needs {wanted}, more than its share of the fleet's budget. If the resource can take \
+             it, raise that with `millpond fleet budget`."
+        ));
+    }
+    let Some((key, value)) = remedy.resize.first_key_value() else {
+        return Some(format!("It needs {wanted}, but may have only {}.", facts.most_threads?));
+    };
+    let condition = match (words.is_pool(), remedy.deadline) {
+        (false, _) => "If the resource can take it,",
+        (true, Some(_)) => "Then, if what the tasks call can take more,",
+        (true, None) => "There is CPU to spare, so",
+    };
+    let mut advice = format!("{condition} set {key}={value}.");
+    if remedy.suggested_threads < Some(needed) {
+        advice += &format!(" It needs {needed}, above its bounds.");
+    }
+    Some(advice)
+}
