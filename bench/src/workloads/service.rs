@@ -34,6 +34,15 @@ pub fn pool_timeouts() -> Workload {
     })
 }
 
+pub fn deadline() -> Workload {
+    beside_plain_tasks("service-deadline", "With the pool's deadline", 2.0, || {
+        install_subscriber();
+        let builder = bounded().threads(WORKERS).deadline(TIMEOUT);
+        let pool: Millpond = watch::pool(builder.build().unwrap()).warmed(WORKERS);
+        round(|n| pool.execute(task(n)).unwrap())
+    })
+}
+
 pub fn in_a_span() -> Workload {
     let threadpool = Rivals { label: "threadpool, carrying the span", names: &["threadpool"] };
     Workload {
@@ -71,6 +80,13 @@ pub fn keys() -> Workload {
     beside_plain_tasks("service-keys", "One of 1,000 keys", 0.7, || {
         let pool: Millpond = started();
         round(|n| pool.task(KIND).key(n % KEYS).execute(task(n)).unwrap())
+    })
+}
+
+pub fn tenants() -> Workload {
+    beside_plain_tasks("service-tenants", "One of 1,000 tenants", 0.7, || {
+        let pool: Millpond = started();
+        round(|n| pool.task(KIND).tenant(n % KEYS).execute(task(n)).unwrap())
     })
 }
 

@@ -1,126 +1,144 @@
-//! How often the diagnosis is right about real pools under real faults. `README.md` has the method.
+//! How often the diagnosis is right about real pools under real faults, and whether its advice helps.
+//! `docs/diagnosis.md` has the method.
 
+mod backend;
+mod callers;
+mod case;
 mod scenario;
 mod service;
+mod trial;
 
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitCode, Stdio};
-use std::{env, fs};
+use std::process::{Child, Command, Stdio};
+use std::{env, fs, iter};
 
 use clap::Parser;
 use millpond::BoxError;
-use millpond_ops::Cause;
 
+use crate::case::Case;
 use crate::scenario::Scenario;
+use crate::trial::Outcome;
 
-const FAULTS: [Cause; 7] = [
-    Cause::Stalled,
-    Cause::DownstreamWait,
-    Cause::CpuSaturated,
-    Cause::SlowTasks,
-    Cause::TrafficSurge,
-    Cause::PastDeadline,
-    Cause::Undersized,
-];
 /// Runs whose tasks only wait can share the machine.
-const TOGETHER: usize = 64;
-const TARGET: f64 = 0.95;
+const TOGETHER: usize = 60;
 
 /// Injects faults into real pools, and counts how often the diagnosis names them.
 #[derive(Parser)]
 struct Options {
-    /// Runs with a fault; they take the seven in turn.
-    #[arg(long, default_value_t = 100)]
-    faults: u64,
+    /// Runs of each single fault.
+    #[arg(long, default_value_t = 6)]
+    each: usize,
+    /// Runs of each pair of faults.
+    #[arg(long, default_value_t = 3)]
+    each_pair: usize,
     /// Runs of healthy, bursty load.
-    #[arg(long, default_value_t = 40)]
-    healthy: u64,
+    #[arg(long, default_value_t = 60)]
+    healthy: usize,
     /// Another seed gives other sizes, rates and noise.
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Leaves out the runs of this cause.
-    #[arg(long, value_name = "CAUSE")]
+    /// Leaves out the runs of this case, such as CpuSaturated.
+    #[arg(long, value_name = "CASE")]
     skip: Vec<String>,
     /// Writes each run's window to this folder.
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
     /// Makes one run, in this process.
     #[arg(long, hide = true)]
-    run: Option<u64>,
+    run: Option<usize>,
+}
+
+fn name(cases: &[Case]) -> String {
+    cases.iter().map(|case| format!("{case:?}")).collect::<Vec<String>>().join("+")
 }
 
 impl Options {
-    fn cause_of(&self, run: u64) -> Cause {
-        if run < self.faults { FAULTS[run as usize % FAULTS.len()] } else { Cause::Healthy }
+    /// The faults of each run.
+    fn runs(&self) -> Vec<Vec<Case>> {
+        let singles = iter::repeat_n(Case::FAULTS, self.each).flatten().map(|case| vec![case]);
+        let pairs = iter::repeat_n(Case::PAIRS, self.each_pair).flatten().map(Vec::from);
+        singles.chain(pairs).chain(iter::repeat_n(vec![Case::Healthy], self.healthy)).collect()
+    }
+
+    fn scenario(&self, run: usize) -> Scenario {
+        Scenario::draw(&self.runs()[run], self.seed << 32 | run as u64)
     }
 
     /// Each run has a process, whose CPU is its own. One that burns it is confined to a core.
-    fn start(&self, run: u64, core: Option<usize>) -> Result<Child, BoxError> {
+    fn start(&self, run: usize, core: Option<usize>) -> Result<Child, BoxError> {
         let mut command = Command::new(core.map_or(env::current_exe()?, |_| "taskset".into()));
         if let Some(core) = core {
             command.args(["-c", &core.to_string()]).arg(env::current_exe()?);
         }
         command.args(env::args_os().skip(1)).args(["--run", &run.to_string()]);
-        Ok(command.stdout(Stdio::piped()).spawn()?)
+        // Each run ends with tasks left, and says so.
+        Ok(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)
     }
 }
 
-fn main() -> Result<ExitCode, BoxError> {
-    let options = Options::parse();
+fn main() -> Result<(), BoxError> {
+    let options: Options = Options::parse();
+    let runs: Vec<Vec<Case>> = options.runs();
     if let Some(run) = options.run {
-        let cause = options.cause_of(run);
-        let scenario = Scenario::draw(cause, options.seed << 32 | run);
-        let (diagnosis, window) = service::run(&scenario)?;
+        // With no subscriber, the failures that nobody reads would fill the pipe of standard error.
+        tracing::subscriber::set_global_default(tracing_subscriber::registry())?;
+        let (outcome, window) = trial::run(&options.scenario(run))?;
         if let Some(folder) = &options.record {
             fs::create_dir_all(folder)?;
-            fs::write(folder.join(format!("{cause}-{run}.json")), serde_json::to_vec(&window)?)?;
+            let file: PathBuf = folder.join(format!("{}-{run}.json", name(&runs[run])));
+            fs::write(file, serde_json::to_vec(&window)?)?;
         }
-        println!("{} {} {scenario:?}", diagnosis.cause, diagnosis.summary);
-        return Ok(ExitCode::SUCCESS);
+        println!("{}", serde_json::to_string(&outcome)?);
+        return Ok(());
     }
 
-    let runs = (0..options.faults + options.healthy)
-        .filter(|run| !options.skip.contains(&options.cause_of(*run).to_string()));
-    let (burning, waiting): (Vec<_>, Vec<_>) =
-        runs.partition(|run| options.cause_of(*run) == Cause::CpuSaturated);
-    let cores = std::thread::available_parallelism()?.get();
+    let wanted = (0..runs.len()).filter(|run| !options.skip.contains(&name(&runs[*run])));
+    let (burning, waiting): (Vec<usize>, Vec<usize>) =
+        wanted.partition(|run| runs[*run] == [Case::CpuSaturated]);
+    let cores: usize = std::thread::available_parallelism()?.get();
     let waves = waiting.chunks(TOGETHER).map(|wave| (wave, false));
-    let mut results = Vec::new();
+    let mut results: Vec<(&[Case], Outcome)> = Vec::new();
     for (wave, confined) in waves.chain(burning.chunks(cores).map(|wave| (wave, true))) {
-        let start = |(core, run): (usize, &u64)| options.start(*run, confined.then_some(core));
-        let children = wave.iter().enumerate().map(start).collect::<Result<Vec<_>, _>>()?;
+        let start = |(core, run): (usize, &usize)| options.start(*run, confined.then_some(core));
+        let children = wave.iter().enumerate().map(start).collect::<Result<Vec<Child>, _>>()?;
         for (run, child) in wave.iter().zip(children) {
-            let said = String::from_utf8(child.wait_with_output()?.stdout)?;
-            let cause = options.cause_of(*run);
-            let right = said.split(' ').next() == Some(&cause.to_string());
-            if !right {
-                eprintln!("run {run}, {cause}: {}", said.trim_end());
+            let output = child.wait_with_output()?;
+            let outcome: Outcome = serde_json::from_slice(&output.stdout).map_err(|_| {
+                format!("run {run} failed: {}", String::from_utf8_lossy(&output.stderr))
+            })?;
+            if !is_right(&runs[*run], &outcome) || outcome.advice_did_harm() {
+                let (said, scenario) = (serde_json::to_string(&outcome)?, options.scenario(*run));
+                eprintln!("run {run}, {}: {said} {scenario:?}", name(&runs[*run]));
             }
-            results.push((cause, right));
+            results.push((&runs[*run], outcome));
         }
     }
     report(&results);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
-fn report(results: &[(Cause, bool)]) {
-    let score = |which: &dyn Fn(Cause) -> bool| {
-        let runs = results.iter().filter(|(cause, _)| which(*cause));
-        (runs.clone().filter(|(_, right)| *right).count(), runs.count())
+/// Of two faults, either may be the main cause.
+fn is_right(cases: &[Case], outcome: &Outcome) -> bool {
+    cases.iter().any(|case| case.cause() == outcome.cause) && !outcome.contradicted
+}
+
+fn report(results: &[(&[Case], Outcome)]) {
+    let row = |label: &str, is_included: &dyn Fn(&[Case]) -> bool| {
+        let runs = results.iter().filter(|(cases, _)| is_included(cases));
+        let right: usize = runs.clone().filter(|(cases, outcome)| is_right(cases, outcome)).count();
+        let advised = runs.clone().filter_map(|(_, outcome)| outcome.goodput);
+        let [before, after] = [0, 1].map(|when| advised.clone().map(|it| it[when]).sum::<u64>());
+        let harmed: usize = runs.clone().filter(|(_, outcome)| outcome.advice_did_harm()).count();
+        let (runs, advised) = (runs.count(), advised.count());
+        println!("| {label} | {right} of {runs} | {advised} | {harmed} | {before} → {after} |");
     };
-    println!("| Injected | Right | Runs |\n|---|---|---|");
-    for cause in FAULTS.into_iter().chain([Cause::Healthy]) {
-        let (right, runs) = score(&|other| other == cause);
-        println!("| `{cause}` | {right} | {runs} |");
-    }
-    let verdict = |met: bool| if met { "met" } else { "**missed**" };
-    let (right, runs) = score(&|cause| cause != Cause::Healthy);
-    let met = verdict(right as f64 >= TARGET * runs as f64);
-    println!("\nFaults named: {right} of {runs}; target {}%: {met}.", 100.0 * TARGET);
-    let (right, runs) = score(&|cause| cause == Cause::Healthy);
     println!(
-        "False trouble: {} of {runs} runs; target none: {}.",
-        runs - right,
-        verdict(right == runs)
+        "| Injected | Right | Changes advised | Harmful | Results in time |\n|---|---|---|---|---|"
     );
+    for case in Case::FAULTS {
+        row(&name(&[case]), &|cases| cases == [case]);
+    }
+    row("**One fault**", &|cases| cases.len() == 1 && cases != [Case::Healthy]);
+    row("**Two faults**", &|cases| cases.len() == 2);
+    row("**None**", &|cases| cases == [Case::Healthy]);
 }
