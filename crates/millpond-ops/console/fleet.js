@@ -87,7 +87,7 @@ function pools(all) {
     cells: [
       [pool.name, " ", pool.resource === "limiter" && tag("limiter")],
       number(pool.instances),
-      `${number(pool.arrival_rate)} → ${rate(pool.completion_rate)}`,
+      `${number(pool.arrival_rate)} → ${rate(pool.goodput_rate)}`,
       number(pool.mean_backlog),
       number(pool.mean_busy_threads),
       duration(pool.queue_wait_seconds?.p99),
@@ -95,7 +95,7 @@ function pools(all) {
       duration(pool.run_time_seconds?.p99),
     ],
   }));
-  const columns = ["Name", ">Instances", ">In → done", ">Waiting", ">Busy", ">Wait p99", ">Run p50", ">Run p99"];
+  const columns = ["Name", ">Instances", ">In → goodput", ">Waiting", ">Busy", ">Wait p99", ">Run p50", ">Run p99"];
   return card("Pools and limiters", h("span.muted", {}, "All instances together, last 10 s."), table(columns, rows));
 }
 

@@ -96,7 +96,9 @@ function verdictCard(status, diagnosis) {
  * @param {Record<string, string>} change
  */
 function suggestion(status, change) {
-  const settings = Object.entries(change).map(([key, value]) => `${key} = ${value}`);
+  const settings = Object.entries(change).map(([key, value]) =>
+    key.endsWith("threads") ? `${value} threads` : `${key} = ${value}`,
+  );
   // The editor has a field for each of the two settings that `threads` stands for.
   const { threads, ...rest } = change;
   const values = threads ? { ...rest, core_threads: threads, max_threads: threads } : rest;
@@ -117,7 +119,11 @@ function tiles({ resource, gauges, recent }, diagnosis) {
   const wasted = wastedPercent(recent);
   const all = [
     ["Arrivals", rate(recent.arrival_rate), usual ? `usually ${rate(usual.arrival_rate)}` : "last 10 s"],
-    ["Goodput", rate(recent.goodput_rate), `${rate(turnedAway(recent))} turned away, ${rate(givenUp(recent))} cancelled`],
+    [
+      "Goodput",
+      rate(recent.goodput_rate),
+      `${rate(turnedAway(recent))} turned away, ${rate(givenUp(recent))} cancelled`,
+    ],
     ["Waiting", number(backlog(gauges)), oldest],
     [
       isPool ? "Busy threads" : "Permits in use",

@@ -70,6 +70,9 @@ pub struct FleetPool {
     pub arrival_rate: f64,
     /// Tasks a second, in all.
     pub completion_rate: f64,
+    /// Results a second that reached a caller who still wanted them, in all.
+    #[serde(default)]
+    pub goodput_rate: f64,
     /// In all.
     pub mean_busy_threads: f64,
     /// In all.
@@ -193,6 +196,7 @@ fn merge(name: &str, owners: &[(&str, &PoolReport)]) -> FleetPool {
         instances: owners.len(),
         arrival_rate: each.iter().map(|one| one.arrival_rate).sum(),
         completion_rate: each.iter().map(|one| one.completion_rate).sum(),
+        goodput_rate: each.iter().map(|one| one.goodput_rate).sum(),
         mean_busy_threads: each.iter().map(|one| one.mean_busy_threads).sum(),
         mean_backlog: each.iter().map(|one| one.mean_backlog).sum(),
         queue_wait_seconds: all.queue_wait_seconds,

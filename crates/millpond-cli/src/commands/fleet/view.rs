@@ -102,7 +102,7 @@ fn pool_table(pools: &[FleetPool]) -> Table {
         ">INSTANCES",
         ">BUSY",
         ">BACKLOG",
-        ">DONE",
+        ">GOODPUT",
         ">WAIT P99",
         ">RUN P99",
     ]);
@@ -114,7 +114,7 @@ fn pool_table(pools: &[FleetPool]) -> Table {
             pool.instances.to_string(),
             number(pool.mean_busy_threads),
             number(pool.mean_backlog),
-            rate(pool.completion_rate),
+            rate(pool.goodput_rate),
             p99(pool.queue_wait_seconds),
             p99(pool.run_time_seconds),
         ]);
