@@ -19,7 +19,7 @@ groups:
       # With no queue, the waste is deliberate, as when tasks race for one result.
       - alert: MillpondWastedWork
         expr: |
-          rate(millpond_pool_wasted_seconds_total[1m]) / rate(millpond_pool_busy_seconds_total[1m]) > 0.5
+          rate(millpond_pool_wasted_seconds_total[1m]) / rate(millpond_pool_busy_seconds_total[1m]) > 0.25
           and min_over_time(millpond_pool_queued_tasks[1m]) > 0
         for: 30s
         labels: { severity: critical }

@@ -84,7 +84,7 @@ function verdictCard(status, diagnosis) {
         "div.remedy",
         {},
         h("p.advice", {}, h("b", {}, "What to do"), advice),
-        diagnosis?.command && h("pre", {}, diagnosis.command),
+        diagnosis?.command && h("p", {}, h("code", {}, diagnosis.command)),
         diagnosis && suggestion(status, diagnosis.change),
       ),
     alerts.length > 0 && alertList(alerts, false),

@@ -109,6 +109,9 @@ impl Evidence {
             );
             return (Verdict::Inconclusive, vec![finding]);
         }
+        if let Some(finding) = self.work_is_no_longer_cut_short() {
+            return (Verdict::Kept, std::iter::once(finding).chain(self.shorter_wait()).collect());
+        }
         let gained = after.goodput_rate > 1.1 * before.goodput_rate;
         let surged = after.arrival_rate > 1.25 * before.arrival_rate;
         let errors = self.more_lost("failures", Counts::errors);
@@ -144,9 +147,39 @@ impl Evidence {
         } else {
             let summary =
                 format!("goodput {good_before} → {good_after}, with arrivals {old} → {new}");
-            let all = std::iter::once(summary).chain(self.shorter_wait()).chain(costs);
+            let all = std::iter::once(summary)
+                .chain(self.shorter_wait())
+                .chain(self.shedding())
+                .chain(costs);
             (Verdict::Kept, all.collect())
         }
+    }
+
+    /// A caller who gives up while it holds a permit returns that early, which looks like a success.
+    /// So the cure can look like a fall in goodput. But a deadline cannot make work slower: if as much
+    /// is busy as before, and little of it is late, the runs are longer because they now finish.
+    fn work_is_no_longer_cut_short(&self) -> Option<String> {
+        let Self { before, after } = self;
+        let deadline = after.gauges.deadline_seconds?;
+        let (old, new) = (before.run_time_seconds?.mean, after.run_time_seconds?.mean);
+        let is_cure = before.gauges.deadline_seconds.is_none_or(|old| deadline < old)
+            && before.gauges.max_threads == after.gauges.max_threads
+            && before.queue_wait_seconds?.p50 > deadline / 2.0
+            && after.mean_busy_threads >= 0.9 * before.mean_busy_threads
+            && after.wasted_share() < 0.1
+            && after.counts.errors() <= before.counts.errors();
+        (is_cure && new > 1.1 * old && self.goodput_fell_below(0.9)).then(|| {
+            let (old, new) = (seconds(old), seconds(new));
+            format!("runs take {new}, where they took {old}: callers no longer leave in the middle")
+        })
+    }
+
+    /// What a change that is kept under overload has cost.
+    fn shedding(&self) -> Option<String> {
+        let [old, new] = [&self.before, &self.after]
+            .map(|it| it.counts.turned_away() as f64 / it.counts.submitted.max(1) as f64);
+        (new > old + 0.01 && self.before.is_overloaded())
+            .then(|| format!("it is overloaded, and now turns away {} of tasks", percent(new)))
     }
 
     /// Whether goodput is below this share of what it was, by more than chance.

@@ -111,7 +111,7 @@ impl Rule {
             Self::Failures => (share(0.1), 15),
             Self::Timeouts => (share(0.05), 15),
             Self::Rejections => (share(0.01), 15),
-            Self::WastedWork => (share(0.5), 5),
+            Self::WastedWork => (share(0.25), 5),
             Self::CallersWaiting => (Some(Threshold::Time(Duration::from_secs(2))), 5),
             Self::Change | Self::Revert => (None, 0),
             Self::ConfigSource => (None, 10),

@@ -58,6 +58,11 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
         Cause::HotKey => "Send that key less, make its tasks shorter, or use finer keys if they \
             need not all run in order. More threads would stay idle."
             .into(),
+        Cause::NoisyTenant if evidence.tenant.as_ref().is_some_and(|it| it.starves_others) => {
+            "The other tenants get no thread, since turns are taken only within a priority. Give it \
+             their priority, or cap it with `tenant_threads`."
+                .into()
+        }
         Cause::NoisyTenant if gauges.held_back > 0 => {
             "`tenant_threads` holds it back, which keeps \
             threads free for the others. Limit its rate where it enters, or raise that setting."
@@ -84,6 +89,9 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
         Cause::TrafficSurge => {
             format!("Limit the rate of {culprit}, scale out, or store the work to do later.")
         }
+        Cause::PastDeadline if evidence.outlasts_deadline() => {
+ format!("Raise the deadline, or make {culprit} shorter. More threads would be late too.")
+}
         Cause::PastDeadline | Cause::Undersized => return None,
         Cause::Unknown if gauges.paused => "Resume it.".into(),
         Cause::Unknown if evidence.lacks_threads() => "Ask again in a few seconds.".into(),
@@ -110,6 +118,7 @@ fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
     };
     let condition = match (words.is_pool(), remedy.deadline) {
         (false, _) => "If the resource can take it,",
+        (true, Some(_)) if remedy.change.contains_key(key) => "There is CPU to spare, so also",
         (true, Some(_)) => "Then, if what the tasks call can take more,",
         (true, None) => "There is CPU to spare, so",
     };

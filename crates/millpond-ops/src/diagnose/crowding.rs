@@ -1,7 +1,7 @@
 //! Whether the backlog belongs to one key or one tenant, and not to the pool as a whole.
 
 use super::episode::Episode;
-use crate::window::{Occupant, Sample, Window};
+use crate::window::{Gauges, Occupant, Sample, Window};
 
 /// What is so for this share of the trouble is no accident.
 const MOSTLY: f64 = 0.7;
@@ -21,23 +21,36 @@ pub(super) fn hot_key(recent: &Window) -> Option<Occupant> {
     latest.filter(|_| recent.share(waits_for_keys) >= MOSTLY)
 }
 
-/// The tenant that has most of the backlog through its own doing.
-///
-/// Tenants take turns, so whatever slows a pool leaves its largest tenant with the backlog. But then
-/// that tenant's share of the threads falls. It grows only if the tenant has changed.
-pub(super) fn noisy_tenant(episode: &Episode) -> Option<Occupant> {
-    let recent = &episode.recent;
-    let tenant = recent.samples().rev().find_map(|sample| sample.heaviest_tenant.clone())?;
-    let has_backlog = |sample: &Sample| {
-        let queued = part_of(&tenant, sample).map_or(0, |part| part.queued);
-        2 * queued > sample.gauges.backlog()
-    };
-    let is_capped = recent.share(|sample| sample.gauges.held_back > 0) >= MOSTLY;
-    let has_grown = match episode.baseline.as_ref().filter(|_| episode.was_healthy) {
-        Some(usual) => thread_share(&tenant, recent) >= thread_share(&tenant, usual) + GROWTH,
-        None => recent.samples().any(|sample| sample.gauges.tenants > 1),
-    };
-    (recent.share(has_backlog) >= MOSTLY && (is_capped || has_grown)).then_some(tenant)
+/// The tenant that has most of the backlog.
+#[derive(Debug)]
+pub(super) struct LeadingTenant {
+    pub(super) load: Occupant,
+    /// It has that through its own doing. Tenants take turns, so whatever slows a pool leaves its
+    /// largest tenant with the backlog. But then that tenant's share of the threads falls.
+    pub(super) is_noisy: bool,
+    /// Other tenants wait and get no thread, as under a higher priority.
+    pub(super) starves_others: bool,
+}
+
+impl LeadingTenant {
+    pub(super) fn of(episode: &Episode) -> Option<Self> {
+        let recent = &episode.recent;
+        let load = recent.samples().rev().find_map(|sample| sample.heaviest_tenant.clone())?;
+        let mostly = |holds: &dyn Fn(&Occupant, &Gauges) -> bool| {
+            recent.share(|it| part_of(&load, it).is_some_and(|part| holds(part, &it.gauges)))
+                >= MOSTLY
+        };
+        let has_backlog = mostly(&|part, all| 2 * part.queued > all.backlog());
+        let starves_others =
+            mostly(&|part, all| part.running >= all.threads && part.queued < all.queued);
+        let is_capped = mostly(&|_, all| all.held_back > 0);
+        let has_grown = match episode.baseline.as_ref().filter(|_| episode.was_healthy) {
+            Some(usual) => thread_share(&load, recent) >= thread_share(&load, usual) + GROWTH,
+            None => recent.samples().any(|sample| sample.gauges.tenants > 1),
+        };
+        let is_noisy = is_capped || has_grown || starves_others;
+        has_backlog.then_some(Self { load, is_noisy, starves_others })
+    }
 }
 
 /// A sample knows only of its heaviest tenant.

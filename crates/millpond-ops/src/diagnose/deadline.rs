@@ -37,7 +37,10 @@ impl Deadline {
         };
         let is_lost_in_queue = evidence.queue_wait() >= seconds / 3.0;
         let can_be_met = evidence.own_run_time()?.p50 < seconds;
-        (now.serves_callers() && is_lower && is_lost_in_queue && can_be_met)
+        // Every wait for a permit has its caller, but one who has not left may be content to wait.
+        let serves_callers =
+            if evidence.is_limiter { basis != Basis::Guess } else { now.serves_callers() };
+        (serves_callers && is_lower && is_lost_in_queue && can_be_met)
             .then(|| Self { time: round(seconds), basis })
     }
 }
@@ -46,7 +49,9 @@ fn time_that_callers_have(evidence: &Evidence) -> Option<(f64, Basis)> {
     let (now, run) = (&evidence.now, evidence.own_run_time()?);
     if let Some(patience) = evidence.patience() {
         Some((patience, Basis::Patience))
-    } else if evidence.runs_out_of_time() {
+    } else if evidence.holds_are_cut_short() {
+        Some((now.queue_wait_seconds?.p50 + now.run_time_seconds?.mean, Basis::Patience))
+    } else if evidence.runs_out_of_time() && !evidence.is_limiter {
         // The longest waits are of the tasks that started with just their run time left.
         let wait = now.queue_wait_seconds?.p99;
         let allowed = now.gauges.queue_timeout_seconds.filter(|limit| *limit > 2.0 * run.p99);

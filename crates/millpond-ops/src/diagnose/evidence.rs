@@ -1,11 +1,12 @@
 //! The measures that tell one cause from another.
 
+use super::crowding::{self, LeadingTenant};
 use super::episode::{Course, Episode, FAILING, WASTING};
-use super::{Cause, Facts, crowding};
-use crate::RunningTask;
+use super::{Cause, Facts};
 use crate::window::{
     Downstream, LONE_STALL, NOTICEABLE, Occupant, Percentiles, Sample, Summary, Window,
 };
+use crate::{Resource, RunningTask};
 
 /// Nothing has finished for at least this long in a stall.
 const STALL: f64 = 4.5;
@@ -24,8 +25,9 @@ pub(super) struct Evidence {
     /// For how long no closure has returned, with threads in tasks.
     pub(super) silent_seconds: f64,
     pub(super) hot_key: Option<Occupant>,
-    pub(super) noisy_tenant: Option<Occupant>,
+    pub(super) tenant: Option<LeadingTenant>,
     critical: bool,
+    pub(super) is_limiter: bool,
 }
 
 /// The thread time that a task takes. Unlike the run times, it includes tasks that have not ended.
@@ -42,7 +44,7 @@ fn share_of_arrivals(period: &Summary, tasks: u64) -> f64 {
 }
 
 impl Evidence {
-    pub(super) fn of(window: &Window, critical: bool) -> Self {
+    pub(super) fn of(window: &Window, facts: &Facts<'_>) -> Self {
         let episode = Episode::of(window);
         let silent = window.samples().rev();
         let silent =
@@ -52,9 +54,10 @@ impl Evidence {
             usual: episode.baseline.as_ref().map(Window::summary),
             silent_seconds: silent.map(|sample| sample.seconds).sum(),
             hot_key: crowding::hot_key(&episode.recent),
-            noisy_tenant: crowding::noisy_tenant(&episode),
+            tenant: LeadingTenant::of(&episode),
             episode,
-            critical,
+            critical: facts.critical,
+            is_limiter: facts.resource == Resource::Limiter,
         }
     }
 
@@ -64,6 +67,8 @@ impl Evidence {
             Cause::Unknown
         } else if self.is_stalled() {
             Cause::Stalled
+        } else if self.outlasts_deadline() && self.slowdown().is_none() {
+            Cause::PastDeadline
         } else if self.is_backed_up() {
             self.cause_of_backlog()
         } else if !self.runs_end_badly() {
@@ -85,7 +90,7 @@ impl Evidence {
             Cause::DownstreamWait
         } else if self.mostly_fails() {
             Cause::Failing
-        } else if self.noisy_tenant.is_some() {
+        } else if self.tenant.as_ref().is_some_and(|tenant| tenant.is_noisy) {
             Cause::NoisyTenant
         } else if self.threads_are_busy() && self.cpu_is_full() {
             Cause::CpuSaturated
@@ -129,6 +134,27 @@ impl Evidence {
         let bearable = FAILING * counts.completions() as f64;
         let fails = counts.failures() as f64 > bearable + 2.0 * bearable.sqrt();
         self.episode.spoiled_seconds > 0.0 && (fails || self.now.wasted_share() > WASTING)
+    }
+
+    /// Most of the work is wasted because a task needs more than the whole `deadline`, queue or none.
+    pub(super) fn outlasts_deadline(&self) -> bool {
+        let run = self.own_run_time().map_or(0.0, |run| run.mean);
+        let is_too_short = self.now.gauges.deadline_seconds.is_some_and(|it| run >= 0.9 * it);
+        is_too_short
+            && self.now.wasted_share() >= 0.5
+            && (self.is_backed_up() || self.runs_end_badly())
+    }
+
+    /// Permits come back much sooner than they used to, after a long wait. A limiter has no other
+    /// sign of callers who give up while they hold one.
+    pub(super) fn holds_are_cut_short(&self) -> bool {
+        let usual = self.usual.as_ref().and_then(|usual| usual.run_time_seconds);
+        usual.zip(self.now.run_time_seconds).is_some_and(|(usual, now)| {
+            self.is_limiter
+                && self.now.gauges.deadline_seconds.is_none()
+                && now.mean < 0.8 * usual.mean
+                && self.queue_wait() > 2.0 * usual.mean
+        })
     }
 
     /// Most tasks that run return an error of their own, or panic.
@@ -288,7 +314,7 @@ impl Evidence {
         let usual = self.usual.as_ref().and_then(|usual| usual.run_time_seconds);
         let Some(now) = self.now.run_time_seconds else { return usual };
         // Tasks that stop when they are cancelled look shorter than they are.
-        let is_cut_short = self.now.wasted_share() >= MUCH_WASTE;
+        let is_cut_short = self.now.wasted_share() >= MUCH_WASTE || self.holds_are_cut_short();
         let scale = 1.0 - self.limiter_share();
         let [mean, p50, p95, p99] = [now.mean, now.p50, now.p95, now.p99].map(|it| it * scale);
         let longer = usual.filter(|usual| is_cut_short && usual.mean > mean);

@@ -131,7 +131,7 @@ impl Diagnosis {
     }
 
     pub(crate) fn with(window: &Window, facts: &Facts<'_>) -> Self {
-        let evidence = Evidence::of(window, facts.critical);
+        let evidence = Evidence::of(window, facts);
         let cause = evidence.cause();
         let kinds = remedy::culprits(&evidence, cause, facts);
         let remedy = Remedy::of(&evidence, cause, facts);

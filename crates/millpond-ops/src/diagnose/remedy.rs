@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::deadline::Deadline;
+use super::deadline::{Basis, Deadline};
 use super::evidence::{CPU_FULL, Evidence, task_seconds};
 use super::{Cause, Facts};
 use crate::Resource;
@@ -44,10 +44,13 @@ impl Remedy {
         let resize = suggested_threads.filter(|_| !facts.held_by_budget);
         let resize = resize.map(|threads| resize_to(threads, evidence, facts)).unwrap_or_default();
         // A deadline helps whatever the threads wait for, and more threads only if that can take more.
-        let change = match deadline {
-            Some(deadline) => setting("deadline", show_duration(deadline.time)),
-            None => resize.clone(),
-        };
+        // But a guessed one may fail callers who would have waited, so a modest resize goes with it.
+        let is_modest = suggested_threads.is_some_and(|threads| threads <= 2 * gauges.threads);
+        let mut change = BTreeMap::new();
+        if deadline.is_none_or(|deadline| deadline.basis == Basis::Guess && is_modest) {
+            change.clone_from(&resize);
+        }
+        change.extend(deadline.map(|it| ("deadline".to_owned(), show_duration(it.time))));
         Self { deadline, threads_needed, suggested_threads, resize, change, is_paused: false }
     }
 
@@ -82,7 +85,12 @@ fn resize_to(threads: usize, evidence: &Evidence, facts: &Facts<'_>) -> BTreeMap
 }
 
 fn threads_needed(evidence: &Evidence, cause: Cause) -> Option<usize> {
-    let curable = matches!(cause, Cause::Undersized | Cause::TrafficSurge | Cause::PastDeadline);
+    let curable = match cause {
+        Cause::Undersized | Cause::TrafficSurge => true,
+        Cause::PastDeadline => !evidence.outlasts_deadline(),
+        Cause::NoisyTenant => evidence.now.gauges.held_back == 0,
+        _ => false,
+    };
     // Tasks that have also slowed may be pressing on something that the pool cannot see.
     let has_room =
         evidence.downstream_to_spare() && !evidence.cpu_is_full() && evidence.slowdown().is_none();

@@ -100,6 +100,9 @@ impl Words<'_> {
         let now = &self.evidence.now;
         let (threads, done) = (self.threads(now.gauges.threads), rate(now.completion_rate));
         match now.gauges.jobs_waiting {
+            0 if now.gauges.waiters > 0 => {
+                format!("With {threads} it finishes {done}, and holds its submitters to that pace.")
+            }
             0 => format!(
                 "With {threads} it finishes {done} of the {} that arrive, which is its usual traffic.",
                 rate(now.arrival_rate)
@@ -126,7 +129,7 @@ impl Words<'_> {
     }
 
     fn noisy_tenant(&self) -> Option<String> {
-        let (tenant, gauges) = (self.evidence.noisy_tenant.as_ref()?, &self.evidence.now.gauges);
+        let (tenant, gauges) = (&self.evidence.tenant.as_ref()?.load, &self.evidence.now.gauges);
         Some(format!(
             "Tenant {:?} has {} of the {} queued tasks, and {} of {}.",
             tenant.name,
@@ -229,6 +232,21 @@ impl Words<'_> {
         let (evidence, counts) = (self.evidence, &self.evidence.now.counts);
         let share = |tasks: u64| percent((tasks as f64 / counts.submitted.max(1) as f64).min(1.0));
         let wait = seconds(evidence.queue_wait());
+        if evidence.outlasts_deadline() {
+            let (run, deadline) =
+                (evidence.own_run_time()?.mean, evidence.now.gauges.deadline_seconds?);
+            return Some(format!(
+                "Tasks take {}, and the deadline is {}.",
+                seconds(run),
+                seconds(deadline)
+            ));
+        }
+        if evidence.holds_are_cut_short() {
+            return Some(format!(
+                "Callers wait {wait}, and then return their permits early, as if they had given up. \
+                 The real goodput is then far lower than it looks."
+            ));
+        }
         if let Some(patience) = evidence.patience() {
             let (gone, patience) = (share(counts.given_up()), seconds(patience));
             return Some(format!(

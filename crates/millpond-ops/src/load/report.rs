@@ -152,6 +152,9 @@ impl LoadReport {
                     .into(),
             );
         }
+        if steps.iter().all(|step| step.wasted_share > 0.5) {
+            warnings.push("in every step most of the work missed the deadline; tasks may need more time than it gives".into());
+        }
         let knee = knee(&steps);
         if let Some(knee) = knee {
             let lost =

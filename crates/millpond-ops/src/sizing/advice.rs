@@ -55,9 +55,12 @@ pub struct Advice {
     /// The most threads that were seen to be of use, and what limits them.
     #[serde(skip)]
     pub(super) measured_ceiling: Option<(u64, &'static str)>,
-    /// The threads that the pool's diagnosis advises.
+    /// The threads that what was seen of the pool calls for, and why.
     #[serde(skip)]
-    pub(super) diagnosed_threads: Option<u64>,
+    pub(super) measured_threads: Option<(u64, &'static str)>,
+    /// The queue is a running pool's. Its bursts may need all of it, and a deadline keeps it short.
+    #[serde(skip)]
+    pub(super) keeps_queue: bool,
     /// The memory of `queue_capacity` tasks, which need not be the queue that was asked about.
     #[serde(skip)]
     pub(super) byte_limit: Option<u64>,

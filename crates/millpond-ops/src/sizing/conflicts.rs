@@ -16,7 +16,7 @@ impl Sizing {
             self.drain_out_of_reach(),
             self.burst_overflows(advice),
             self.outlasts_deadline(),
-            self.misses_deadline("a full queue", self.queue),
+            self.misses_deadline("a full queue", self.queue.filter(|_| !advice.keeps_queue)),
             self.misses_deadline("the burst's queue", advice.burst_queue),
         ];
         advice.warnings.extend(found.into_iter().flatten());

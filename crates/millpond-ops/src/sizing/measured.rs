@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::advice::{figure, time};
 use super::settings::BUSY;
 use super::{Advice, Sizing, invalid};
+use crate::window::NOTICEABLE;
 use crate::{Cause, Diagnosis, Error, Summary, parse_duration};
 
 /// With fewer tasks than this, an average is easily a fifth off.
@@ -44,7 +45,10 @@ impl Sizing {
         let (mut all, mut notes) = (self.clone(), Notes(&mut advice.measured));
         let deadline = found.change.get("deadline").map(|time| parse_duration(time)).transpose()?;
         notes.fill(&mut all.deadline, deadline, |t| {
-            format!("deadline = {}, as the diagnosis advises", shown(t))
+            format!(
+                "deadline = {}, as the diagnosis advises; check that callers wait so long",
+                shown(t)
+            )
         });
         if found.cause == Cause::Healthy {
             return Ok(all);
@@ -52,7 +56,8 @@ impl Sizing {
         advice.warnings.push(format!("the diagnosis is {}: {}", found.cause, found.summary));
         // With a rate or a task time of their own, callers ask about other traffic than it saw.
         if self.rate.is_none() && self.task_time.is_none() {
-            advice.diagnosed_threads = found.suggested_threads.map(|n| n as u64);
+            advice.measured_threads =
+                found.suggested_threads.map(|n| (n as u64, "as the diagnosis advises"));
         }
         if !found.more_threads_would_help {
             let gauges = &found.recent.gauges;
@@ -95,9 +100,11 @@ impl Sizing {
 
         let threads = gauges.max_threads.map(|n| n as u64);
         notes.fill(&mut all.threads, threads, |n| format!("threads = {n}, its max_threads"));
-        let drain = all.threads.map(|n| n as f64 / task_time.as_secs_f64());
-        notes.fill(&mut all.drain_rate, drain, |n| {
-            format!("drain rate = threads ÷ task time = {}/s", figure(n))
+        let is_limited = pool.limiter_share() >= LIMITED;
+        let working = all.threads.map(|n| if is_limited { busy } else { n as f64 });
+        let drain = working.map(|threads| threads / task_time.as_secs_f64());
+        notes.fill(&mut all.drain_rate, drain.filter(|rate| *rate > 0.0), |n| {
+            format!("drain rate = working threads ÷ task time = {}/s", figure(n))
         });
         let queue = gauges.queue_capacity.map(|n| n as u64);
         notes.fill(&mut all.queue, queue, |n| format!("queue = {n}, its queue_capacity"));
@@ -106,7 +113,19 @@ impl Sizing {
             format!("deadline = {}, as it is set", shown(t))
         });
 
-        if pool.limiter_share() >= LIMITED {
+        advice.keeps_queue = self.queue.is_none();
+        // An average hides bursts, and they show as long waits in a pool that keeps up.
+        let wait = pool.queue_wait_seconds.map_or(0.0, |wait| wait.p95);
+        let is_bursty =
+            wait > (2.0 * task_time.as_secs_f64()).max(NOTICEABLE) && !pool.is_overloaded();
+        let would_shrink =
+            |present: &u64| all.load().is_some_and(|load| load / BUSY < *present as f64);
+        if let Some(present) = threads.filter(|n| is_bursty && would_shrink(n)) {
+            advice
+                .measured_threads
+                .get_or_insert((present, "as it is, since bursts queue already"));
+        }
+        if is_limited {
             let working = (busy / BUSY).ceil().min(gauges.threads as f64);
             advice.limit_threads(working as u64, "the limiter that they wait for");
         }

@@ -90,7 +90,9 @@ impl Sizing {
     /// time above 24 hours, or a number above 10¹².
     pub fn advise(&self) -> Result<Advice, Error> {
         self.check()?;
-        self.work_out(self, Advice::default())
+        let reach = self.threads.zip(self.task_time).map(|(n, run)| n as f64 / run.as_secs_f64());
+        let drain_rate = self.drain_rate.or(reach.filter(|_| self.queue.is_some()));
+        Self { drain_rate, ..self.clone() }.work_out(self, Advice::default())
     }
 
     /// Like [`advise`](Self::advise), and takes what is not given from a running pool:
@@ -113,9 +115,9 @@ impl Sizing {
         heeding.completed_by(measured, &mut advice)?.work_out(self, advice)
     }
 
-    /// The longest that a task can wait, and still finish by the deadline.
+    /// The longest that a task can wait, and still finish by the deadline. `None` if it cannot.
     fn time_to_wait(&self) -> Option<Duration> {
-        Some(self.deadline?.saturating_sub(self.task_time.unwrap_or_default()))
+        self.deadline?.checked_sub(self.task_time.unwrap_or_default()).filter(|it| !it.is_zero())
     }
 
     fn work_out(&self, given: &Self, mut advice: Advice) -> Result<Advice, Error> {

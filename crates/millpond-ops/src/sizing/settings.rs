@@ -12,8 +12,8 @@ impl Sizing {
     pub(super) fn choose_settings(&self, advice: &mut Advice) -> Result<(), Error> {
         self.choose_threads(advice)?;
         self.choose_queue(advice);
-        advice.deadline = self.deadline;
-        advice.deadline_seconds = self.deadline.map(|time| time.as_secs_f64());
+        advice.deadline = self.time_to_wait().and(self.deadline);
+        advice.deadline_seconds = advice.deadline.map(|time| time.as_secs_f64());
         // With no queue, a limit of no bytes would refuse every task that declares a size.
         if let (Some(tasks @ 1..), Some(each)) = (advice.queue_capacity, self.task_bytes) {
             advice.byte_limit = Some(whole("queue_bytes", tasks as f64 * each as f64)?);
@@ -29,7 +29,6 @@ impl Sizing {
         let for_drain = for_drain.map(|(rate, each)| whole("threads", rate * each.as_secs_f64()));
         let for_drain = for_drain.transpose()?.filter(|n| Some(*n) > for_traffic);
         let wishes = [
-            (advice.diagnosed_threads, "as the diagnosis advises"),
             (for_drain, "to reach the drain rate"),
             (for_traffic, "for the traffic to keep them at most 80% busy"),
             (self.threads, "as given"),
@@ -37,7 +36,8 @@ impl Sizing {
             (advice.starting_threads, "as a first guess"),
             (advice.downstream_threads, "for as many connections"),
         ];
-        let Some((wish, why)) = wishes.into_iter().find_map(|(n, why)| Some((n?, why))) else {
+        let by_formula = wishes.into_iter().find_map(|(n, why)| Some((n?, why)));
+        let Some((wish, why)) = advice.measured_threads.or(by_formula) else {
             return Ok(());
         };
         let ceilings =
@@ -70,7 +70,7 @@ impl Sizing {
             (None, tasks) => tasks.map(|tasks| (tasks, "as it is")),
         };
         let (capacity, line) = match (wish, self.queue_that_is_in_time(advice)) {
-            (Some((wish, why)), Some((most, sum))) if most < wish => {
+            (Some((wish, why)), Some((most, sum))) if most < wish && !advice.keeps_queue => {
                 (most, format!("{wish} {why}, cut to {most} by the deadline: {sum}"))
             }
             (Some((wish, why)), _) => (wish, format!("{wish} {why}")),

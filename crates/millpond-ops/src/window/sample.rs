@@ -12,7 +12,7 @@ use super::{Counts, Gauges, Occupant, Reading, Spread};
 /// The most kinds that one sample keeps: those that took the most time, then the most numerous.
 const MAX_KINDS: usize = 16;
 /// A task that starts within this time found a thread free.
-const PROMPT: f64 = 0.001;
+pub(super) const PROMPT: f64 = 0.001;
 /// No caller minds a wait that is shorter than this.
 pub(crate) const NOTICEABLE: f64 = 0.05;
 /// A pool of one thread is full whenever it has a task. With nothing waiting, and unless the pool is

@@ -47,6 +47,11 @@ impl Spread {
         self.buckets.last().map(|(bound, _)| f64::from(*bound))
     }
 
+    pub(crate) fn count_above(&self, seconds: f64) -> u64 {
+        let above = self.buckets.iter().filter(|(bound, _)| f64::from(*bound) > seconds);
+        above.map(|(_, count)| u64::from(*count)).sum()
+    }
+
     /// All of them as one.
     pub(crate) fn sum<'a>(spreads: impl Iterator<Item = &'a Self>) -> Self {
         let mut all = Self::default();

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::sample::PROMPT;
 use super::{
     Counts, Downstream, Gauges, KindSample, Occupant, Percentiles, Process, Spread, Window,
 };
@@ -31,6 +32,8 @@ pub struct Summary {
     pub goodput_rate: f64,
     /// The waits of the tasks that started.
     pub queue_wait_seconds: Option<Percentiles>,
+    /// Those of them that did not find a thread free at once.
+    pub delayed_starts: u64,
     /// The runs of the tasks that ended.
     pub run_time_seconds: Option<Percentiles>,
     /// How long the callers who gave up had waited.
@@ -74,11 +77,11 @@ impl Summary {
         if threads > 0.0 { threads / self.mean_busy_threads.max(threads) } else { 0.0 }
     }
 
-    /// Whether nearly every task has a caller waiting for it. It shows only for tasks that queue.
+    /// Whether nearly every task has a caller waiting for it. That shows only for tasks that queue:
+    /// the others start before their callers have begun to wait.
     pub(crate) fn serves_callers(&self) -> bool {
-        let Counts { started, awaited, unwanted, .. } = self.counts;
-        let with_caller = (awaited + unwanted) as f64;
-        self.gauges.job_workers == 0 && with_caller >= (0.8 * started as f64).max(1.0)
+        let with_caller = (self.counts.awaited + self.counts.unwanted) as f64;
+        self.gauges.job_workers == 0 && with_caller >= (0.8 * self.delayed_starts as f64).max(1.0)
     }
 
     /// Whether clearly more arrives than is answered. Callers that send a new task only when they
@@ -141,6 +144,7 @@ impl Window {
             completion_rate: self.rate(counts.completions() as f64),
             goodput_rate: self.rate(counts.goodput() as f64),
             queue_wait_seconds: Spread::merge(self.samples().map(|sample| &sample.queue_wait)),
+            delayed_starts: self.samples().map(|it| it.queue_wait.count_above(PROMPT)).sum(),
             run_time_seconds: Spread::merge(self.samples().map(|sample| &sample.run_time)),
             patience_seconds: Spread::merge(self.samples().map(|sample| &sample.patience)),
             mean_busy_threads: self.rate(self.samples().map(|sample| sample.busy_seconds).sum()),

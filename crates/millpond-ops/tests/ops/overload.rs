@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use millpond::{Limiter, ManualClock};
 use millpond_ops::{Alert, AlertState, Cause, Change, Diagnosis, Rule, Severity, Sizing, Verdict};
 
 use crate::support::{Callers, DEADLINE, Load, Service, assert_says, eventually, secs};
@@ -167,6 +168,7 @@ fn a_hot_key_is_named_and_gets_no_threads() {
     let found = diagnose(&service);
     assert_eq!((found.cause, found.more_threads_would_help), (Cause::HotKey, false));
     assert_says(&found.summary, "Key \"cart-9\"");
+    assert_eq!(found.change.keys().collect::<Vec<_>>(), ["deadline"]);
     let sized = Sizing::default().advise_with(&found.recent, &found).unwrap();
     assert_eq!(sized.threads, Some(8));
 }
@@ -254,4 +256,74 @@ fn a_pool_that_queues_before_it_grows_is_told_so_and_the_mend_works() {
     assert_says(found.advice, "growth=threads-first");
     service.apply(Change::to("orders").set("growth", "threads-first")).unwrap();
     eventually(|| service.pool("orders").unwrap().snapshot().busy_threads == 64);
+}
+
+#[test]
+fn a_deadline_that_no_task_can_meet_is_named_and_gets_no_threads() {
+    let (service, mut callers) = overloaded(ORDERS, u64::MAX, 0);
+    service.apply(Change::to("orders").set("deadline", "700ms")).unwrap();
+    callers.run(15, 24);
+    let found = diagnose(&service);
+    assert_eq!((found.cause, found.more_threads_would_help), (Cause::PastDeadline, false));
+    assert_eq!(found.summary, "Tasks take 1s, and the deadline is 700ms.");
+}
+
+#[test]
+fn a_tenant_that_starves_the_others_by_its_priority_is_said_to() {
+    let (service, mut callers) = overloaded(ORDERS, u64::MAX, 0);
+    callers.run_with(15, 20, |task, n| task.tenant(n.min(1)).priority(n.min(1) as i32));
+    let found = diagnose(&service);
+    assert_eq!(found.cause, Cause::NoisyTenant);
+    assert_says(found.advice, "The other tenants get no thread");
+}
+
+/// Each second `arrivals` callers ask for a permit, to hold it for 400 ms, and leave after 2 s.
+fn call_limiter(
+    service: &Service,
+    clock: &ManualClock,
+    callers: &mut Vec<Caller>,
+    seconds: usize,
+    arrivals: usize,
+) {
+    let limiter = service.limiter("orders").unwrap();
+    for step in 0..seconds * 20 {
+        if step % (20 / arrivals) == 0 {
+            callers.push(Caller { age: 0, held: 0, turn: limiter.acquire() });
+        }
+        // The registry's tick moves the clock too, by a whole second, so it has one of its own.
+        clock.advance(Duration::from_millis(50));
+        callers.retain_mut(|caller| {
+            caller.age += 50;
+            caller.held += if caller.turn.is_finished() { 50 } else { 0 };
+            caller.age < 2000 && caller.held < 400
+        });
+        if step % 20 == 19 {
+            service.tick();
+        }
+    }
+}
+
+struct Caller {
+    age: u64,
+    held: u64,
+    turn: millpond::Handle<millpond::Permit>,
+}
+
+#[test]
+fn callers_who_leave_while_they_hold_a_permit_get_a_deadline_that_the_guard_keeps() {
+    let (service, clock, mut callers) =
+        (Service::new("[pools.other]"), ManualClock::default(), Vec::new());
+    let limiter = Limiter::builder("orders").concurrency(4).clock(&clock).build().unwrap();
+    service.register_limiter(&limiter).unwrap();
+    call_limiter(&service, &clock, &mut callers, 20, 5);
+    call_limiter(&service, &clock, &mut callers, 20, 20);
+    let found = diagnose(&service);
+    assert_eq!(
+        found.command.as_deref(),
+        Some("millpond set orders deadline=2s --guard 30s"),
+        "{found:?}"
+    );
+    let traffic = || call_limiter(&service, &clock, &mut callers, 30, 20);
+    let (verdict, why) = guarded(&service, advised(&found), traffic);
+    assert_eq!(verdict, Verdict::Kept, "{why}");
 }

@@ -67,7 +67,7 @@ fn in_task(node: &Arc<dyn Node>, on_signal: OnSignal) -> Result<(), Error> {
         is_stuck = false;
         match blocked.map_or(Verdict::Alive, Blocked::examine) {
             Verdict::Alive => {}
-            Verdict::NeedsThread(pool) => pool.grow(),
+            Verdict::NeedsThread(pool, tenant) => pool.grow(tenant),
             Verdict::NeedsHelp => is_stuck = true,
             Verdict::Dead(story) => return Err(deadlock::error(&story)),
         }

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind};
 use crate::sync::PerProcess;
 use crate::sync::thread::{self, ThreadId};
 use crate::task::frame::{self, Frame};
-use crate::task::{Joiner, Needs, Node, Owner, OwnerId};
+use crate::task::{Joiner, Key, Needs, Node, Owner, OwnerId};
 
 /// The most tasks that one message describes.
 const MAX_STORIES: usize = 8;
@@ -53,8 +53,8 @@ pub(super) enum Verdict {
     Alive,
     /// Nothing will move unless one of the waiters runs a task in place.
     NeedsHelp,
-    /// Nothing will move unless this pool starts another thread.
-    NeedsThread(Arc<dyn Owner>),
+    /// Nothing will move unless this pool starts another thread, or gives one more to this tenant.
+    NeedsThread(Arc<dyn Owner>, Option<Key>),
     Dead(String),
 }
 
@@ -131,7 +131,7 @@ impl Proof {
                             && (joiner.has_stack || blockers.can_borrow)
                     });
                     if blockers.can_grow {
-                        rescue = Some(Verdict::NeedsThread(pool));
+                        rescue = Some(Verdict::NeedsThread(pool, blockers.tenant));
                     } else if can_help {
                         rescue.get_or_insert(Verdict::NeedsHelp);
                     }

@@ -68,9 +68,11 @@ where
     fn call(&mut self, request: Request) -> Self::Future {
         let (turn, mut inner) = (self.limiter.acquire(), self.inner.clone());
         Box::pin(async move {
-            let _permit = turn.await?;
-            poll_fn(|cx| inner.poll_ready(cx)).await.map_err(Into::into)?;
-            inner.call(request).await.map_err(Into::into)
+            let work = async move {
+                poll_fn(|cx| inner.poll_ready(cx)).await.map_err(Into::into)?;
+                inner.call(request).await.map_err(Into::into)
+            };
+            turn.await?.hold_for(work).await
         })
     }
 }

@@ -26,7 +26,8 @@ pub struct LimiterSnapshot {
     pub expired: u64,
     /// Those of them that were shed.
     pub shed: u64,
-    /// Permits that came back after their caller's time was up.
+    /// Permits that came back after their caller's time was up, from a task that had been signalled,
+    /// or from a tower request that was dropped.
     pub late: u64,
     /// The time that permits have been held, those still out included.
     pub busy_time: Duration,

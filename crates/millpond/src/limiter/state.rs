@@ -268,10 +268,12 @@ impl Shared {
     fn release(self: &Arc<Self>, since: Nanos, ends: Nanos) {
         let now = self.time.clock.stamp();
         let held = now.saturating_sub(since);
+        let is_late =
+            now > ends || frame::inspect(|it| !it.is_shared && it.signal.is_raised()) == Some(true);
         let mut state = self.state.lock();
-        state.ledger.count_return(since, held, now > ends);
+        state.ledger.count_return(since, held, is_late);
         let longest = state.settings.deadline_nanos();
-        state.waiters.note_hold(held, longest, now > ends);
+        state.waiters.note_hold(held, longest, is_late);
         if !state.waiters.is_empty() {
             self.serve(state);
         }
@@ -398,6 +400,17 @@ pub struct Permit {
     since: Nanos,
     /// When its caller's time is up.
     ends: Nanos,
+}
+
+impl Permit {
+    /// Holds it while `work` runs. If that is dropped unfinished, the permit counts as wasted.
+    #[cfg(feature = "tower")]
+    pub(super) async fn hold_for<T>(mut self, work: impl Future<Output = T>) -> T {
+        let ends = std::mem::take(&mut self.ends);
+        let output = work.await;
+        self.ends = ends;
+        output
+    }
 }
 
 impl Drop for Permit {

@@ -20,7 +20,7 @@
 //! The margin is two mean deviations of the run time. That is too little for runs with a long tail, so
 //! it widens while more than one run in a hundred ends late, and narrows again while fewer do.
 
-use crate::time::Nanos;
+use crate::time::{NEVER, Nanos};
 
 /// The weight of the latest run in an estimate that has had many.
 const LEAST_WEIGHT: f64 = 1.0 / 32.0;
@@ -28,6 +28,8 @@ const LEAST_WEIGHT: f64 = 1.0 / 32.0;
 const MARGINS: (f64, f64) = (2.0, 8.0);
 /// What a late run adds to them. A run in time takes a hundredth of that away.
 const MARGIN_STEP: f64 = 0.1;
+/// A run with no time limit counts for at most this many usual ones, and at least these nanoseconds.
+const OUTLIER: (f64, f64) = (8.0, 1e6);
 /// A kind that has only been shed for this many of its run times gets one task through.
 const RUNS_BETWEEN_PROBES: f64 = 10.0;
 
@@ -82,7 +84,11 @@ impl RunTime {
         self.margin = (self.margin + step).clamp(MARGINS.0, MARGINS.1);
 
         // One stuck run must not make its whole kind look hopeless.
-        let ran = ran.min(allowed) as f64;
+        let longest = match allowed {
+            NEVER if self.weight < 1.0 => (OUTLIER.0 * (self.mean + self.deviation)).max(OUTLIER.1),
+            _ => allowed as f64,
+        };
+        let ran = (ran as f64).min(longest);
         self.mean += self.weight * (ran - self.mean);
         self.deviation += self.weight * ((ran - self.mean).abs() - self.deviation);
         if self.weight > LEAST_WEIGHT {
@@ -175,6 +181,14 @@ mod tests {
     #[test]
     fn a_kind_that_takes_all_its_time_may_still_wait_a_tenth_of_it() {
         assert_eq!(budgets(&after([500; 5])), [50, 50, 12]);
+    }
+
+    #[test]
+    fn one_long_run_with_no_time_limit_hardly_moves_the_estimate() {
+        let mut run_time = RunTime::UNKNOWN;
+        (0..100).for_each(|_| run_time.record(10_000_000, NEVER, false));
+        run_time.record(60_000_000_000, NEVER, false);
+        assert!(run_time.mean() < 13_000_000, "{run_time:?}");
     }
 
     #[test]

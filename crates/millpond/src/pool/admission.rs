@@ -71,9 +71,14 @@ impl Load {
         self.undropped > settings.queue_capacity.max(UNDROPPED_FLOOR)
     }
 
-    /// How many bytes must leave the queue before a task of `bytes` fits.
-    pub(super) fn bytes_over(&self, settings: &Settings, bytes: usize) -> usize {
-        let over = self.bytes.saturating_add(bytes).saturating_sub(settings.queue_bytes);
+    /// How many bytes must leave the queue before a task of `bytes` fits, if they are taken from its
+    /// tenant, which holds `own`.
+    pub(super) fn bytes_over(&self, settings: &Settings, bytes: usize, own: usize) -> usize {
+        let wanted = self.bytes.saturating_add(bytes);
+        // Each byte that a tenant gives up is one less held and one more free.
+        let over_share =
+            wanted.saturating_add(own).saturating_sub(settings.queue_bytes).div_ceil(2);
+        let over = wanted.saturating_sub(settings.queue_bytes).max(over_share);
         // After `queue_bytes` has shrunk, a newcomer makes room only for itself.
         over.min(bytes)
     }

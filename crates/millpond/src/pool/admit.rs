@@ -157,13 +157,18 @@ fn when_full(refused: Refused<'_>, caller: Caller) -> Result<(), Error> {
     let (shared, options) = (pool.shared, &offer.entry.terms.options);
     let (load, settings) = (pool.load(), &pool.head.settings);
     let own_thread = frame::as_joiner(false).filter(|(home, _)| *home == shared.id());
+    let tenant = options.tenant_hash();
+    // The pool's own thread does one thing at a time, so running the task there takes no further one.
+    let is_at_limit = own_thread.is_none() && room::is_at_limit(&pool, tenant);
+    let own_bytes =
+        room::share_of(&pool, tenant).bytes.saturating_add(pool.head.waiters.bytes_of(tenant));
     let task = Latecomer {
         is_scoped: options.role == Role::Scoped,
-        must_take_turn: options.key.is_some() || room::is_at_limit(&pool, options.tenant_hash()),
+        must_take_turn: options.key.is_some() || is_at_limit,
         may_block: caller == Caller::Blocking,
         is_from_pool: own_thread.is_some(),
         has_stack: own_thread.is_some_and(|(_, joiner)| joiner.has_stack),
-        bytes_fit: load.bytes_over(settings, options.bytes) == 0,
+        bytes_fit: load.bytes_over(settings, options.bytes, own_bytes) == 0,
     };
     let can_wait = pool.head.waiters.len() < settings.max_waiters;
 
@@ -192,7 +197,8 @@ fn when_full(refused: Refused<'_>, caller: Caller) -> Result<(), Error> {
 fn evict_for(pool: &mut PoolGuard<'_>, newcomer: &Terms) -> bool {
     pool.head.tasks.prepare_to_discard();
     let (priority, tenant) = (newcomer.options.priority, newcomer.options.tenant_hash());
-    let over = pool.load().bytes_over(&pool.head.settings, newcomer.options.bytes);
+    let own_bytes = room::share_of(pool, tenant).bytes;
+    let over = pool.load().bytes_over(&pool.head.settings, newcomer.options.bytes, own_bytes);
     if !pool.head.tasks.queue().can_free(tenant, over, priority) {
         return false;
     }

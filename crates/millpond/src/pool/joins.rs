@@ -16,7 +16,7 @@ use super::threads::{Assignment, Loan};
 use super::{deadlines, execute, release, worker};
 use crate::metrics::State;
 use crate::sync::thread::{self, ThreadId};
-use crate::task::{Blockers, Header, Help, Joiner, Seq, Standing, TaskState};
+use crate::task::{Blockers, Header, Help, Joiner, Key, Seq, Standing, TaskState};
 use crate::time::NEVER;
 
 /// How deep joins may nest for each of a pool's threads. Deeper is taken to be endless recursion.
@@ -118,9 +118,12 @@ fn can_borrow(head: &Head) -> bool {
     head.threads.borrowed() < head.settings.max_threads.saturating_add(DEPTH_PER_THREAD)
 }
 
-/// Starts one more worker for a join that is provably stuck without it.
-pub(super) fn grow(shared: &Shared) {
+/// Starts one more worker, or one more task of `tenant`, for a join that is provably stuck without it.
+pub(super) fn grow(shared: &Shared, tenant: Option<Key>) {
     release::update(shared, |pool| {
+        if let Some(tenant) = tenant {
+            return pool.head.tasks.let_one_past_limit(tenant);
+        }
         let load = pool.load();
         let has_room = load.threads < pool.head.settings.max_threads;
         if has_room && load.runnable > 0 && load.may_start_thread && !load.paused {
@@ -157,6 +160,7 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
         helped_below_depth: 0,
         can_borrow: can_borrow(head),
         can_grow: false,
+        tenant: None,
         story: String::new(),
     };
     let seq = match state {
@@ -180,6 +184,18 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
     }
     if let Some((_, runner, _)) = runners.runs().find(|(.., run)| Some(run.tag.seq()) == holder) {
         return Some(held_by(vec![runner.thread()]));
+    }
+
+    // Idle workers are no use to a tenant at its limit. Only its own tasks can free a thread for it.
+    let (_, first) = queue.get(holder.unwrap_or(seq))?;
+    if first.account.is_some_and(|id| queue.tenants().get(id).waits_for_itself()) {
+        let own = runners.runs().filter(|(.., run)| run.terms().account == first.account);
+        let threads = own.map(|(_, runner, _)| runner.thread()).collect();
+        return Some(Blockers {
+            can_grow: true,
+            tenant: first.options.tenant_hash(),
+            ..held_by(threads)
+        });
     }
 
     let threads: Vec<ThreadId> = runners.worker_threads().collect();

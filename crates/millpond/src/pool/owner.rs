@@ -10,7 +10,7 @@ use crate::error::ErrorKind;
 use crate::log;
 use crate::metrics::State;
 use crate::sync::thread::ThreadId;
-use crate::task::{Blockers, Cancel, Header, Help, Joiner, Owner, RunnerId, TaskState};
+use crate::task::{Blockers, Cancel, Header, Help, Joiner, Key, Owner, RunnerId, TaskState};
 use crate::time::{NEVER, Timekeeper};
 
 impl Owner for Shared {
@@ -65,8 +65,8 @@ impl Owner for Shared {
         joins::blockers(self, task, is_blocked)
     }
 
-    fn grow(&self) {
-        joins::grow(self);
+    fn grow(&self, tenant: Option<Key>) {
+        joins::grow(self, tenant);
     }
 
     fn time_left(&self, runner: RunnerId) -> Option<Duration> {

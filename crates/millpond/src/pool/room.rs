@@ -30,11 +30,8 @@ pub(super) fn find(pool: &PoolGuard<'_>, options: &Options, grow: Grow) -> Resul
     load.may_start_thread = grow == Grow::IfAllowed && (load.may_start_thread || load.threads == 0);
     match room_for(pool, load, options) {
         Some(room) if pool.head.waiters.is_empty() => Ok(room),
-        Some(Room::Queue)
-            if next_for_a_place(pool).is_none() && !pool.head.waiters.has_key(options.key) =>
-        {
-            Ok(Room::Queue)
-        }
+        Some(_) if pool.head.waiters.has_key(options.key) => Err(refusal(pool, options)),
+        Some(Room::Queue) if next_for_a_place(pool).is_none() => Ok(Room::Queue),
         Some(room) if room != Room::Queue && next_for_a_thread(pool).is_none() => Ok(room),
         _ => Err(refusal(pool, options)),
     }
@@ -61,10 +58,13 @@ fn room_for(pool: &PoolGuard<'_>, load: Load, options: &Options) -> Option<Room>
 
 /// Whether a tenant has all the threads that `tenant_threads` allows it.
 pub(super) fn is_at_limit(pool: &PoolGuard<'_>, tenant: Option<Key>) -> bool {
-    tenant.is_some_and(|tenant| pool.head.tasks.queue().tenants().is_at_limit(tenant))
+    tenant.is_some_and(|tenant| {
+        let slots = pool.head.reserved.share_of(tenant).places;
+        pool.head.tasks.queue().tenants().is_at_limit(tenant, slots)
+    })
 }
 
-fn share_of(pool: &PoolGuard<'_>, tenant: Option<Key>) -> Share {
+pub(super) fn share_of(pool: &PoolGuard<'_>, tenant: Option<Key>) -> Share {
     let Some(tenant) = tenant else { return Share::default() };
     let mut share = pool.head.reserved.share_of(tenant);
     if let Some(account) = pool.head.tasks.queue().tenants().find(tenant) {
@@ -84,13 +84,13 @@ fn room_for_waiter(pool: &PoolGuard<'_>, waiter: &Waiter) -> Option<Room> {
 fn next_for_a_place<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter)> {
     let (load, settings) = (pool.load(), &pool.head.settings);
     let (id, first) = pool.head.waiters.first()?;
-    // A byte stands for the tenant's next task, so that its share of the bytes is tested too.
-    let has_share = |tenant: Option<Key>| {
-        let share = share_of(pool, tenant);
-        share.places == 0 || load.queue_takes(settings, share.bytes.min(1), share)
+    let has_share = |waiter: &Waiter| {
+        let (options, mut load) = (waiter.options(), load);
+        let share = share_of(pool, options.tenant_hash());
+        load.bytes = load.bytes.saturating_sub(waiter.weight());
+        share.places == 0 || load.queue_takes(settings, options.bytes, share)
     };
-    if !load.queue_takes(settings, 0, Share::default()) || has_share(first.options().tenant_hash())
-    {
+    if !load.queue_takes(settings, 0, Share::default()) || has_share(first) {
         return Some((id, first));
     }
     pool.head.waiters.first_leader(has_share, |_| true)
@@ -99,7 +99,7 @@ fn next_for_a_place<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter
 /// The first waiter who could start on a free thread.
 fn next_for_a_thread<'a>(pool: &'a PoolGuard<'_>) -> Option<(WaiterId, &'a Waiter)> {
     let is_free = |key: Key| pool.head.tasks.queue().holder_of(Some(key)).is_none();
-    pool.head.waiters.first_leader(|tenant| !is_at_limit(pool, tenant), is_free)
+    pool.head.waiters.first_leader(|it| !is_at_limit(pool, it.options().tenant_hash()), is_free)
 }
 
 /// Queues a task. For `NewThread`, the caller must add the thread that claims it.

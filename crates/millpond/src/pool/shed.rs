@@ -9,7 +9,7 @@ use super::state::{BATCH, Head, PoolGuard};
 use super::waiters::Waiter;
 use crate::overload::{Lateness, Wait};
 use crate::queue::Place;
-use crate::task::{Tag, Terms};
+use crate::task::{Standing, Tag, Terms};
 use crate::time::{NEVER, Nanos};
 
 /// How many of the latest arrivals are searched for a rival.
@@ -75,12 +75,17 @@ fn has_rival(pool: &PoolGuard<'_>, place: Place, now: Nanos) -> bool {
     }
     if let Some(Waiter::Task { offer, .. }) = head.waiters.last()
         && could_win(&offer.entry.tag, &offer.entry.terms)
+        && queue
+            .holder_of(offer.entry.terms.options.key)
+            .is_none_or(|_| offer.entry.terms.options.key == own.options.key)
     {
         return true;
     }
     let is_held_back = own.account.is_some_and(|id| queue.tenants().get(id).held_back() > 0);
     let lacks_threads = queue.ready() > pool.load().idle_workers(&head.settings);
-    (lacks_threads || is_held_back) && queue.any_of_youngest(own.account, SEARCHED, is_rival)
+    let is_ready_rival =
+        |task: (&Tag, &Terms)| task.1.standing == Standing::Ready && is_rival(task);
+    (lacks_threads || is_held_back) && queue.any_of_youngest(own.account, SEARCHED, is_ready_rival)
 }
 
 /// The shorter of a task's own timeout and the pool's deadline. `NEVER` if it has neither.

@@ -14,7 +14,7 @@ use crate::metrics::{FinishedRun, Kind, Ledger, OpenRun, TaskStats};
 use crate::overload::RunTime;
 use crate::queue::{Delays, Inbox, Place, Queue};
 use crate::task::{
-    Ending, Entry, Listener, Origin, Reporter, Runnable, RunnerId, Seq, Standing, Tag, Task,
+    Ending, Entry, Key, Listener, Origin, Reporter, Runnable, RunnerId, Seq, Standing, Tag, Task,
     TaskState, Terms, Unstarted,
 };
 use crate::time::{Clock, NEVER, Nanos};
@@ -167,7 +167,9 @@ impl Tasks {
 
     /// `Queued` to `Recalled`.
     pub(super) fn recall(&mut self, seq: Seq) -> Option<Offer> {
-        let entry = self.queue.remove(seq)?;
+        let mut entry = self.queue.remove(seq)?;
+        // Its tenant's account may have closed with it.
+        entry.terms.account = None;
         entry.set_state(TaskState::Recalled);
         self.recalled += 1;
         Some(Offer { entry, counted: Counted::AsRecalled })
@@ -363,6 +365,10 @@ impl Tasks {
     /// Has the estimates learn of a runner's latest short runs.
     pub(super) fn post_journal(&mut self, runner: RunnerId) {
         post(self.runners.journal(runner), &mut self.ledger, &mut self.run_times);
+    }
+
+    pub(super) fn let_one_past_limit(&mut self, tenant: Key) {
+        self.queue.let_one_past_limit(tenant);
     }
 
     pub(super) fn prepare_to_discard(&mut self) {

@@ -1,7 +1,6 @@
 //! The line of callers who wait for room, first come first served.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter;
 use std::sync::Arc;
 
 use super::admission::Room;
@@ -65,6 +64,9 @@ pub(super) struct Waiters {
     last_id: WaiterId,
     /// Those who have no key, and the first of each key, by tenant. Only they may pass others.
     leaders: BTreeSet<(Option<Key>, WaiterId)>,
+    /// The first leader of each tenant, in order of arrival.
+    firsts: BTreeSet<(WaiterId, Option<Key>)>,
+    bytes_by_tenant: KeyMap<usize>,
     by_key: KeyMap<BTreeSet<WaiterId>>,
     deadlines: BTreeSet<(Nanos, WaiterId)>,
     bytes: usize,
@@ -86,6 +88,10 @@ impl Waiters {
         self.bytes
     }
 
+    pub(super) fn bytes_of(&self, tenant: Option<Key>) -> usize {
+        tenant.and_then(|tenant| self.bytes_by_tenant.get(&tenant).copied()).unwrap_or(0)
+    }
+
     pub(super) fn get(&self, id: WaiterId) -> Option<&Waiter> {
         self.line.get(&id)
     }
@@ -102,22 +108,52 @@ impl Waiters {
         key.is_some_and(|key| self.by_key.contains_key(&key))
     }
 
-    /// The first who could go ahead without passing another of the same key. The two tests are of
-    /// tenants and of keys, and skipping a tenant costs the same however many of its callers wait.
+    /// The first who could go ahead without passing another of the same key. The first test is put to
+    /// each tenant's first waiter, so skipping a tenant costs the same however many of its callers wait.
     pub(super) fn first_leader(
         &self,
-        tenant_may_go: impl Fn(Option<Key>) -> bool,
+        tenant_may_go: impl Fn(&Waiter) -> bool,
         key_may_go: impl Fn(Key) -> bool,
     ) -> Option<(WaiterId, &Waiter)> {
-        let next_tenant = |tenant: &Option<Key>| {
-            self.leaders.range((*tenant, WaiterId::MAX)..).next().map(|(next, _)| *next)
-        };
-        let tenants = iter::successors(self.leaders.first().map(|(first, _)| *first), next_tenant);
-        let firsts = tenants.filter(|tenant| tenant_may_go(*tenant)).filter_map(|tenant| {
-            let mut own = self.leaders.range((tenant, 0)..(tenant, WaiterId::MAX));
-            own.find(|(_, id)| self.line[id].options().key.is_none_or(&key_may_go))
-        });
-        firsts.map(|(_, id)| *id).min().map(|id| (id, &self.line[&id]))
+        let mut best: Option<WaiterId> = None;
+        for (first, tenant) in &self.firsts {
+            if best.is_some_and(|best| best < *first) {
+                break;
+            }
+            if tenant_may_go(&self.line[first]) {
+                let may_go = |id: &WaiterId| self.line[id].options().key.is_none_or(&key_may_go);
+                best = best.into_iter().chain(self.leaders_of(*tenant).find(may_go)).min();
+            }
+        }
+        best.map(|id| (id, &self.line[&id]))
+    }
+
+    fn leaders_of(&self, tenant: Option<Key>) -> impl Iterator<Item = WaiterId> {
+        self.leaders.range((tenant, 0)..(tenant, WaiterId::MAX)).map(|(_, id)| *id)
+    }
+
+    fn set_leader(&mut self, tenant: Option<Key>, id: WaiterId, is_leader: bool) {
+        let first = |waiters: &Self| waiters.leaders_of(tenant).next().map(|id| (id, tenant));
+        if let Some(old) = first(self) {
+            self.firsts.remove(&old);
+        }
+        if is_leader {
+            self.leaders.insert((tenant, id));
+        } else {
+            self.leaders.remove(&(tenant, id));
+        }
+        self.firsts.extend(first(self));
+    }
+
+    /// `change` adds a waiter's weight to a count, or takes it away.
+    fn weigh(&mut self, waiter: &Waiter, change: fn(usize, usize) -> usize) {
+        self.bytes = change(self.bytes, waiter.weight());
+        if let Some(tenant) = waiter.options().tenant_hash().filter(|_| waiter.weight() > 0) {
+            match change(self.bytes_of(Some(tenant)), waiter.weight()) {
+                0 => self.bytes_by_tenant.remove(&tenant),
+                bytes => self.bytes_by_tenant.insert(tenant, bytes),
+            };
+        }
     }
 
     #[inline]
@@ -143,35 +179,34 @@ impl Waiters {
             same_key.len() == 1
         });
         if is_leader {
-            self.leaders.insert((waiter.options().tenant_hash(), id));
+            self.set_leader(waiter.options().tenant_hash(), id, true);
         }
         if waiter.gives_up() != NEVER {
             self.deadlines.insert((waiter.gives_up(), id));
         }
-        self.bytes = self.bytes.wrapping_add(waiter.weight());
+        self.weigh(&waiter, usize::wrapping_add);
         self.line.insert(id, waiter);
         id
     }
 
     pub(super) fn remove(&mut self, id: WaiterId) -> Option<Waiter> {
         let waiter = self.line.remove(&id)?;
-        self.leaders.remove(&(waiter.options().tenant_hash(), id));
+        self.set_leader(waiter.options().tenant_hash(), id, false);
         if let Some(key) = waiter.options().key
             && let Some(same_key) = self.by_key.get_mut(&key)
         {
             same_key.remove(&id);
-            match same_key.first() {
-                Some(next) => {
-                    self.leaders.insert((self.line[next].options().tenant_hash(), *next));
-                }
+            match same_key.first().copied() {
+                Some(next) => self.set_leader(self.line[&next].options().tenant_hash(), next, true),
                 None => drop(self.by_key.remove(&key)),
             }
         }
         if self.line.is_empty() {
             self.by_key.shrink_to_fit();
+            self.bytes_by_tenant.shrink_to_fit();
         }
         self.deadlines.remove(&(waiter.gives_up(), id));
-        self.bytes = self.bytes.wrapping_sub(waiter.weight());
+        self.weigh(&waiter, usize::wrapping_sub);
         Some(waiter)
     }
 }

@@ -47,6 +47,8 @@ pub(crate) struct Queue {
     last_lane: usize,
     /// Of the tasks that have no tenant. Each tenant has its own.
     backlog: Backlog,
+    /// The last of those to arrive while the pool had tenants, whose tasks may bury it in its lane.
+    last_untenanted: Seq,
     lanes: [Lane; LANES],
     /// The priority of the tasks that are in each lane's line.
     priorities: [i32; LANES],
@@ -120,7 +122,10 @@ impl Queue {
             }
             None => {
                 let lanes = self.used_lanes().iter();
-                lanes.flat_map(|lane| lane.youngest_first().take(searched)).any(holds)
+                lanes
+                    .flat_map(|lane| lane.youngest_first().take(searched))
+                    .chain(self.get(self.last_untenanted))
+                    .any(holds)
             }
         }
     }
@@ -277,6 +282,13 @@ impl Queue {
                     chunk.leave_line(position);
                 }
             }
+            if self.tenants().len() > 0 {
+                let has_no_tenant =
+                    |at: &usize| chunk.terms(*at).is_none_or(|it| it.account.is_none());
+                let last = (0..chunk.tags().len()).rfind(has_no_tenant);
+                self.last_untenanted =
+                    last.map_or(self.last_untenanted, |at| chunk.tags()[at].seq());
+            }
             self.lanes[lane].append(chunk, &mut self.spares);
         }
         self.batch = batch;
@@ -289,6 +301,9 @@ impl Queue {
         }
         let lane = self.open_lane(entry.tag.seq(), &entry.terms);
         let in_line = self.order.add(&entry.tag, &mut entry.terms, self.priorities[lane]);
+        if entry.terms.account.is_none() {
+            self.last_untenanted = entry.tag.seq();
+        }
         self.lanes[lane].push(entry, in_line, &mut self.spares);
     }
 
@@ -347,6 +362,10 @@ impl Queue {
         if charged > 0 {
             self.order.tenants_mut().settle(account, charged, ran);
         }
+    }
+
+    pub(crate) fn let_one_past_limit(&mut self, tenant: Key) {
+        self.order.tenants_mut().let_one_past_limit(tenant);
     }
 
     pub(crate) fn set_tenant_threads(&mut self, limit: Option<usize>) {

@@ -7,7 +7,7 @@ use std::mem;
 use super::keys::Keys;
 use super::ordered::OrderedSet;
 use super::ready::{Ready, rank, unranked};
-use super::tenants::Tenants;
+use super::tenants::{Account, Tenants};
 use crate::task::{Key, Origin, Seq, Standing, Tag, Terms};
 use crate::time::{NEVER, Nanos};
 
@@ -141,7 +141,10 @@ impl Order {
     /// Makes the next two methods cover blocked tasks too, from now on. `tasks` has all of those.
     pub(super) fn list_blocked<'a>(&mut self, tasks: impl Iterator<Item = (&'a Tag, &'a Terms)>) {
         if !mem::replace(&mut self.lists_blocked, true) {
-            for (tag, terms) in tasks.filter(|(_, terms)| terms.standing == Standing::Blocked) {
+            // A tenant's account lists its own.
+            let is_unlisted =
+                |terms: &Terms| terms.standing == Standing::Blocked && terms.account.is_none();
+            for (tag, terms) in tasks.filter(|(_, terms)| is_unlisted(terms)) {
                 self.list(tag.seq(), terms);
             }
         }
@@ -165,7 +168,10 @@ impl Order {
 
     fn expendable(&self, tenant: Option<Key>) -> impl Iterator<Item = &OrderedSet> {
         let sets = match tenant {
-            Some(tenant) => [self.tenants.find(tenant).map(|it| it.ready().expendable()), None],
+            Some(tenant) => {
+                let account = self.tenants.find(tenant);
+                [account.map(|it| it.ready().expendable()), account.map(Account::blocked)]
+            }
             None => [Some(self.ready.expendable()), Some(&self.blocked)],
         };
         sets.into_iter().flatten()

@@ -10,10 +10,13 @@
 //! - An account is closed with its last task. What it was ahead of the floor is then shared out by
 //!   raising the floor. Otherwise a stream of new tenants, who all begin at the floor, would keep an
 //!   older one waiting for ever.
+//! - A tenant that submits one task at a time would so be forgiven half of each. The last few large
+//!   debts are therefore remembered, until the pool is idle.
 
 use std::collections::BTreeSet;
 
-use super::ready::{Ready, unranked};
+use super::ordered::OrderedSet;
+use super::ready::{Ready, rank, unranked};
 use crate::overload::Backlog;
 use crate::task::{AccountId, Key, KeyMap, Name, Seq, Standing, Terms};
 use crate::time::Nanos;
@@ -23,6 +26,9 @@ pub(crate) type Cost = u64;
 
 /// A correction below this leaves a tenant's place among the turns as it is until its next move.
 const NEGLIGIBLE: Cost = 10;
+/// A closed account that was this far ahead of the floor is remembered.
+const LARGE_DEBT: Cost = 1000;
+const MOST_DEBTORS: usize = 256;
 /// The closed accounts that an idle pool keeps for reuse.
 const IDLE_ACCOUNTS: usize = 8;
 
@@ -37,6 +43,8 @@ pub(crate) struct Tenants {
     accounts: Vec<Account>,
     /// Closed accounts are reused with their lists, since most tenants come and go with each task.
     closed: Vec<AccountId>,
+    /// What some tenants with no account had used when it was closed.
+    debtors: KeyMap<Cost>,
     turns: BTreeSet<Turn>,
     floor: Cost,
     /// The account of the tasks that have no tenant.
@@ -73,6 +81,10 @@ pub(crate) struct Account {
     name: Name,
     usage: Usage,
     ready: Ready,
+    /// Its tasks that wait for their key, and may be discarded.
+    blocked: OrderedSet,
+    /// Its next task may start beyond the limit, because all those that run are waiting for it.
+    has_pass: bool,
     backlog: Backlog,
     /// All of its tasks in the queue, whether ready, claimed or waiting for a key.
     queued: usize,
@@ -110,6 +122,15 @@ impl Account {
     /// Its ready tasks that may not start, because it has all the threads that it may have.
     pub(crate) fn held_back(&self) -> usize {
         self.held_back
+    }
+
+    /// Whether it has ready tasks, none of which can start until one of its running tasks ends.
+    pub(crate) fn waits_for_itself(&self) -> bool {
+        self.held_back > 0 && self.startable + self.claimed == 0
+    }
+
+    pub(super) fn blocked(&self) -> &OrderedSet {
+        &self.blocked
     }
 
     pub(super) fn ready(&self) -> &Ready {
@@ -158,9 +179,18 @@ impl Tenants {
     }
 
     /// Whether one more task of this tenant would have to wait for another of its own to end.
-    pub(crate) fn is_at_limit(&self, tenant: Key) -> bool {
-        let Some((limit, account)) = self.thread_limit.zip(self.find(tenant)) else { return false };
-        account.running + account.claimed + account.ready.len() >= limit
+    /// It also holds this many `slots`.
+    pub(crate) fn is_at_limit(&self, tenant: Key, slots: usize) -> bool {
+        let Some(limit) = self.thread_limit else { return false };
+        let tasks = self.find(tenant).map_or(0, |it| it.running + it.claimed + it.ready.len());
+        tasks + slots >= limit
+    }
+
+    pub(super) fn let_one_past_limit(&mut self, tenant: Key) {
+        if let Some(id) = self.open.get(&tenant).copied() {
+            self.accounts[id.index()].has_pass = true;
+            self.refresh(id);
+        }
     }
 
     #[inline]
@@ -182,8 +212,14 @@ impl Tenants {
 
     /// The tenant's account, which is opened if it has none. A task must be added or charged to it.
     pub(super) fn open(&mut self, name: &Name) -> AccountId {
-        let usage = Usage { used: self.floor, typical: None };
+        if self.open.is_empty() && self.debtors.is_empty() {
+            // Nobody has been kept waiting by what the tasks with no tenant used before.
+            self.others.used = self.floor;
+        }
         *self.open.entry(name.hash).or_insert_with(|| {
+            let remembered =
+                if self.debtors.is_empty() { None } else { self.debtors.remove(&name.hash) };
+            let usage = Usage { used: remembered.unwrap_or(0).max(self.floor), typical: None };
             if let Some(id) = self.closed.pop() {
                 let account = &mut self.accounts[id.index()];
                 account.name = name.clone();
@@ -195,6 +231,8 @@ impl Tenants {
                 name: name.clone(),
                 usage,
                 ready: Ready::default(),
+                blocked: OrderedSet::default(),
+                has_pass: false,
                 backlog: Backlog::default(),
                 queued: 0,
                 claimed: 0,
@@ -234,7 +272,8 @@ impl Tenants {
         match terms.standing {
             Standing::Ready => account.ready.insert(seq, terms),
             Standing::Claimed => account.claimed += 1,
-            Standing::Blocked => {}
+            Standing::Blocked if terms.is_spared() => {}
+            Standing::Blocked => account.blocked.insert((rank(terms.options.priority), seq)),
         }
         self.refresh(id);
     }
@@ -244,7 +283,8 @@ impl Tenants {
         match terms.standing {
             Standing::Ready => account.ready.remove(seq, terms),
             Standing::Claimed => account.claimed -= 1,
-            Standing::Blocked => {}
+            Standing::Blocked if terms.is_spared() => {}
+            Standing::Blocked => account.blocked.remove((rank(terms.options.priority), seq)),
         }
         self.refresh(id);
     }
@@ -256,6 +296,7 @@ impl Tenants {
             Some(id) => {
                 let account = &mut self.accounts[id.index()];
                 account.running += 1;
+                account.has_pass = false;
                 account.backlog.note_start(now);
                 &mut account.usage
             }
@@ -288,7 +329,8 @@ impl Tenants {
         let account = &mut self.accounts[id.index()];
         let on_threads = account.running + account.claimed;
         let allowed = self.thread_limit.map_or(usize::MAX, |most| most.saturating_sub(on_threads));
-        let startable = account.ready.len().min(allowed);
+        account.has_pass &= account.ready.len() > 0;
+        let startable = account.ready.len().min(allowed.max(usize::from(account.has_pass)));
         let held_back = account.ready.len() - startable;
         self.startable = self.startable + startable - account.startable;
         self.held_back = self.held_back + held_back - account.held_back;
@@ -310,18 +352,26 @@ impl Tenants {
 
     fn close(&mut self, id: AccountId) {
         let account = &mut self.accounts[id.index()];
-        if account.ready.has_spare_memory() {
+        if account.ready.has_spare_memory() || account.blocked.has_spare_memory() {
             account.ready.trim();
+            account.blocked.trim();
         }
         self.open.remove(&account.name.hash);
         self.closed.push(id);
         // The tasks with no tenant count as one more.
         let sharers = self.open.len() as u64 + 1;
         self.floor += account.usage.used.saturating_sub(self.floor) / sharers;
+
+        if account.usage.used > self.floor + LARGE_DEBT {
+            if self.debtors.len() == MOST_DEBTORS {
+                self.debtors.clear();
+            }
+            self.debtors.insert(account.name.hash, account.usage.used);
+        }
     }
 
     pub(super) fn has_spare_memory(&self) -> bool {
-        self.open.is_empty() && self.accounts.len() > IDLE_ACCOUNTS
+        self.open.is_empty() && (self.accounts.len() > IDLE_ACCOUNTS || !self.debtors.is_empty())
     }
 
     pub(super) fn trim(&mut self) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use super::key::Key;
 use super::latch::Latch;
 use super::state::{RunnerId, TaskState};
 use crate::sync::Lock;
@@ -84,8 +85,8 @@ pub(crate) trait Owner: Send + Sync {
         None
     }
 
-    /// Starts one more thread, if the settings allow.
-    fn grow(&self) {}
+    /// Lets one more task start: one of this tenant's, beyond its limit, or else on a new thread.
+    fn grow(&self, _tenant: Option<Key>) {}
 
     /// The time until the task on `runner` times out, if it will.
     fn time_left(&self, _runner: RunnerId) -> Option<Duration> {
@@ -154,6 +155,8 @@ pub(crate) struct Blockers {
     pub(crate) can_borrow: bool,
     /// One more thread would help, and is allowed.
     pub(crate) can_grow: bool,
+    /// The tenant whose limit holds the task back, if that is what has to grow.
+    pub(crate) tenant: Option<Key>,
     /// The task and what it is stuck behind, in words.
     pub(crate) story: String,
 }

@@ -55,7 +55,10 @@ fn bursts_that_drain_are_healthy_at_every_second() {
 fn more_threads_are_advised_only_where_they_get_more_done() {
     for (name, cause) in FAULTS {
         let diagnosis = after(name, 30);
-        let helps = matches!(cause, Cause::TrafficSurge | Cause::PastDeadline | Cause::Undersized);
+        let helps = matches!(
+            cause,
+            Cause::TrafficSurge | Cause::PastDeadline | Cause::Undersized | Cause::NoisyTenant
+        );
         assert_eq!(diagnosis.more_threads_would_help, helps, "{name}");
         assert_eq!(diagnosis.suggested_threads.is_some(), helps, "{name}");
     }

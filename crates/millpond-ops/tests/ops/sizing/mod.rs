@@ -86,7 +86,9 @@ fn the_queue_leaves_a_task_time_to_run() {
     let block = "[pools.a]\nthreads = 9\nqueue_capacity = 36\ndeadline = \"500ms\"\n";
     assert_eq!((advice.config("a").as_str(), advice.warnings.len()), (block, 0));
     given.deadline = ms(90);
-    warns(&given.advise().unwrap(), "no setting helps");
+    let advice = given.advise().unwrap();
+    warns(&advice, "no setting helps");
+    assert_eq!(advice.config("a"), "[pools.a]\nthreads = 9\n");
 }
 
 #[test]
@@ -96,6 +98,15 @@ fn a_wait_for_a_limiter_is_no_reason_for_more_threads() {
     summary.limiter_waiters.insert("db".into(), 24.0);
     let advice = sizing(|s| s.rate = Some(4000.0)).advise_from(&summary).unwrap();
     assert_eq!((advice.concurrency, advice.threads), (Some(80), Some(10)));
+}
+
+#[test]
+fn a_pool_whose_bursts_queue_already_is_not_made_smaller() {
+    let mut summary = measured();
+    let waits = json!({ "mean": 0.4, "p50": 0.4, "p95": 0.8, "p99": 0.9 });
+    summary.queue_wait_seconds = serde_json::from_value(waits).unwrap();
+    let advice = Sizing::default().advise_from(&summary).unwrap();
+    assert_eq!((advice.threads, advice.queue_capacity), (Some(64), Some(600)));
 }
 
 #[test]
@@ -112,8 +123,7 @@ fn measurements_supply_the_inputs_and_given_ones_override_them() {
     let advice = Sizing::default().advise_from(&measured()).unwrap();
     assert_eq!((advice.concurrency, advice.cpu_threads), (Some(32), Some(80)));
     assert_eq!((advice.tail_wait_seconds, advice.warnings.len()), (Some(0.75), 0));
-    // The queue suits the 40 threads that are advised, not the 64 that were measured.
-    assert_eq!((advice.threads, advice.queue_capacity), (Some(40), Some(500)));
+    assert_eq!((advice.threads, advice.queue_capacity), (Some(40), Some(600)));
 
     let advice = sizing(|s| s.rate = Some(1200.0)).advise_from(&measured()).unwrap();
     assert_eq!((advice.concurrency, advice.threads), (Some(96), Some(80)));

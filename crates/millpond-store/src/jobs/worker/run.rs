@@ -31,6 +31,16 @@ struct State {
     stopped: bool,
 }
 
+/// A job reports its outcome just before its task ends. Were the handle dropped then, the pool would
+/// take the job for one whose caller had left.
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(task) = self.task.take() {
+            task.detach();
+        }
+    }
+}
+
 /// The part that the pool owns. If the pool drops it unrun, the job is handed back.
 struct Task(Arc<Run>);
 

@@ -59,3 +59,30 @@ fn with_no_deadline_a_waiter_is_shed_only_by_its_tasks_timeout() {
     assert_eq!(value(in_task.unwrap()).map(|error| error.kind()), Some(ErrorKind::Expired));
     drop(value(patient));
 }
+
+#[test]
+fn a_permit_that_a_cancelled_task_returns_is_wasted() {
+    let ((limiter, _clock), gate) = (limiter(None), Gate::default());
+    let (pool, holder, work) = (sized(1, 1, 1).build().unwrap(), limiter.clone(), gate.task());
+    let call = pool.run(move || {
+        let _permit = holder.try_acquire().unwrap();
+        work();
+    });
+    gate.await_arrivals(1);
+    drop(call);
+    gate.open();
+    drain(&pool);
+    assert_eq!((limiter.snapshot().late, limiter.snapshot().goodput()), (1, 0));
+}
+
+#[cfg(feature = "tower")]
+#[tokio::test]
+async fn so_is_that_of_a_tower_request_which_is_dropped() {
+    use tower::{Layer, ServiceExt};
+
+    let limiter = Limiter::new("db", 1);
+    let never = tower::service_fn(|()| std::future::pending::<Result<(), millpond::BoxError>>());
+    let request = millpond::LimiterLayer::new(limiter.clone()).layer(never).oneshot(());
+    assert!(tokio::time::timeout(ms(1), request).await.is_err());
+    assert_eq!((limiter.snapshot().late, limiter.snapshot().goodput()), (1, 0));
+}

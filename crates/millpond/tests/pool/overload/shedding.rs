@@ -153,6 +153,22 @@ fn an_overdue_task_runs_unless_a_rival_would_gain_by_it() {
 }
 
 #[test]
+fn a_task_that_waits_for_another_key_is_no_rival() {
+    let (pool, clock) = clocked(sized(2, 2, 100));
+    teach(&pool, &clock, 100);
+    let (busy_key, holder) = (pool.task("work").key("k"), Gate::default());
+    busy_key.execute(holder.task()).unwrap();
+    holder.await_arrivals(1);
+    let gate = occupy(&pool, 1);
+    let old = [(); 3].map(|()| pool.task("work").timeout(ms(500)).submit(|| ()).unwrap());
+    clock.advance(ms(450));
+    busy_key.execute(|| ()).unwrap();
+    gate.open();
+    old.into_iter().for_each(value);
+    holder.open();
+}
+
+#[test]
 fn tasks_with_no_time_limit_slots_and_timers_are_never_shed() {
     let (pool, clock, gate) = taught();
     let on = pool.task("work").timeout(ms(500));

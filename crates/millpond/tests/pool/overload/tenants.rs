@@ -1,6 +1,6 @@
 //! Tenants take turns, share the queue, and can be capped.
 
-use millpond::{ErrorKind, WhenFull};
+use millpond::{ErrorKind, Submitter, WhenFull};
 
 use super::*;
 
@@ -60,7 +60,7 @@ fn a_priority_outranks_a_turn() {
 fn a_tenant_holds_no_more_places_than_are_free_and_evicts_nobody() {
     let pool = sized(1, 1, 16).build().unwrap();
     let gate = occupy(&pool, 1);
-    let fill = |on: millpond::Submitter| (0..20).filter(|_| on.execute(|| ()).is_ok()).count();
+    let fill = |on: Submitter| (0..20).filter(|_| on.execute(|| ()).is_ok()).count();
     assert_eq!(["a", "b", "c"].map(|name| fill(pool.task("work").tenant(name))), [8, 4, 2]);
     let error = pool.task("work").tenant("a").execute(|| ()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Full);
@@ -144,4 +144,105 @@ fn a_snapshot_names_the_heaviest_tenants_and_forgets_those_with_no_task() {
     gate.open();
     assert!(pool.wait_idle(DEADLINE));
     assert_eq!((pool.snapshot().active_tenants, pool.snapshot().tenants.len()), (0, 0));
+}
+
+#[test]
+fn a_join_that_only_the_cap_holds_up_is_let_through() {
+    let pool = sized(4, 4, 10).tenant_threads(1).build().unwrap();
+    let (on, other) = (pool.task("work").tenant("a"), sized(1, 1, 10).build().unwrap());
+    let keyed = on.clone().key("k");
+    let behind_a_key = on.submit(move || {
+        keyed.execute(|| ()).unwrap();
+        keyed.submit(|| 1).unwrap().join().unwrap()
+    });
+    let back = on.clone();
+    let through_another_pool = on.submit(move || {
+        other.submit(move || back.submit(|| 2).unwrap().join().unwrap()).unwrap().join().unwrap()
+    });
+    assert_eq!([behind_a_key, through_another_pool].map(|it| value(it.unwrap())), [1, 2]);
+}
+
+#[test]
+fn a_scope_inside_a_capped_task_runs_whole() {
+    let pool = sized(4, 4, 16).tenant_threads(2).build().unwrap();
+    let on = pool.task("work").tenant("a");
+    let inner = on.clone();
+    let cells = on.submit(move || {
+        let mut cells = [0; 100];
+        inner
+            .scope(|scope| {
+                cells.iter_mut().try_for_each(|cell| Ok(scope.submit(|| *cell += 1).map(drop)?))
+            })
+            .unwrap();
+        cells
+    });
+    assert_eq!(value(cells.unwrap()), [1; 100]);
+}
+
+#[test]
+fn a_key_keeps_its_order_across_tenants() {
+    let pool = sized(2, 2, 2).tenant_threads(1).when_full(WhenFull::Wait(HOUR)).build().unwrap();
+    let ([a, b], gate) = (["a", "b"].map(|it| pool.task("work").tenant(it)), Gate::default());
+    a.execute(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    a.execute(|| ()).unwrap();
+    let ran = Trail::default();
+    let both = [a.key("k").run(ran.task(1)), b.key("k").run(ran.task(2))];
+    gate.open();
+    both.into_iter().for_each(value);
+    assert_eq!(ran.items(), [1, 2]);
+}
+
+#[test]
+fn a_tenant_discards_the_oldest_of_a_keys_line() {
+    let (pool, ran) =
+        (sized(1, 1, 4).when_full(WhenFull::DiscardOldest).build().unwrap(), Trail::default());
+    let (on, gate) = (pool.task("work").tenant("a").key("k"), Gate::default());
+    on.execute(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    (0..6).for_each(|n| on.execute(ran.task(n)).unwrap());
+    gate.open();
+    drain(&pool);
+    assert_eq!(ran.items(), [4, 5]);
+}
+
+#[test]
+fn a_tenants_bytes_leave_room_for_the_others_under_every_policy() {
+    for policy in [WhenFull::Reject, WhenFull::DiscardOldest, WhenFull::Wait(HOUR)] {
+        let pool = sized(1, 1, 100).queue_bytes(1000).when_full(policy).build().unwrap();
+        let (gate, a) = (occupy(&pool, 1), pool.task("work").tenant("a"));
+        let sizes = [[1; 40], [100; 40]].concat();
+        let _noisy = Vec::from_iter(sizes.into_iter().map(|n| a.clone().bytes(n).run(|| ())));
+        let quiet = pool.task("work").tenant("b").bytes(300).run(|| ());
+        assert!(!quiet.is_finished(), "{policy:?}");
+        gate.open();
+        value(quiet);
+    }
+}
+
+#[test]
+fn slots_count_against_the_cap() {
+    let pool = sized(4, 4, 0).tenant_threads(1).build().unwrap();
+    let [a, b] = ["a", "b"].map(|it| pool.task("work").tenant(it));
+    let _slot = a.try_reserve().unwrap();
+    assert_eq!(refusal(a.try_reserve()), ErrorKind::Full);
+    value(b.submit(|| ()).unwrap());
+}
+
+#[test]
+fn a_tenant_that_has_one_task_at_a_time_still_pays_for_each() {
+    let (pool, clock) = clocked(sized(1, 1, 1000));
+    let (gate, ran) = (occupy(&pool, 1), Trail::default());
+    let [long, short] = ["long", "short"].map(|it| pool.task("work").tenant(it));
+    long.execute(taking(&clock, 50)).unwrap();
+    for n in 0..40 {
+        let (work, note, long, again) =
+            (taking(&clock, 1), ran.task(n), long.clone(), ran.task(-1));
+        // The first of these runs once the other tenant's account has closed.
+        let resubmit = move || (n == 0).then(|| long.execute(again).unwrap());
+        short.execute(|| (work(), note(), resubmit()).0).unwrap();
+    }
+    gate.open();
+    assert!(pool.wait_idle(DEADLINE));
+    assert!(ran.items().iter().position(|n| *n == -1) >= Some(20), "{:?}", ran.items());
 }
