@@ -203,6 +203,10 @@ impl Settings {
                 )
             } else if self.core_timeout {
                 "a work-stealing pool keeps its threads; turn core_timeout off".into()
+            } else if self.tenant_threads != UNBOUNDED {
+                "one task of a work-stealing pool can use all of its threads, so tenant_threads \
+                 cannot hold there; leave it out, or use a plain pool"
+                    .into()
             } else {
                 return None;
             }

@@ -55,6 +55,7 @@ fn the_thread_count_cannot_change_live_but_the_rest_can() {
     assert_eq!(refusal(resized), ErrorKind::Invalid);
     pool.reconfigure(|s| s.queue_capacity = 7).unwrap();
     assert_eq!(refusal(stealing(0).build()), ErrorKind::Invalid);
+    assert_eq!(refusal(stealing(2).tenant_threads(1).build()), ErrorKind::Invalid);
 }
 
 // Trap T16
