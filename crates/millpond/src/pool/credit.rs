@@ -35,9 +35,9 @@ pub(super) struct Credit {
     alarm_due: Nanos,
     /// The longest that a task may be queued. `NEVER` if there is no limit.
     longest_wait: Nanos,
-    /// A task with a tenant needs more than this many places to be free. With over half of the queue
-    /// free, no tenant can hold as many places as are free, so nobody has to count its tasks.
-    tenants_need: usize,
+    /// How many of the next tasks may have a tenant. Even if all were of the tenant that holds the
+    /// most, it would stay within its share, so nobody has to count its tasks. Starts add none.
+    tenant_places: usize,
     /// The count of starts that `places` includes. `None` while no credit is granted.
     starts_seen: Option<u64>,
     /// There is a `queue_bytes`, which only the full admission weighs tasks against.
@@ -49,7 +49,7 @@ pub(super) struct Grant {
     pub(super) places: usize,
     pub(super) alarm_due: Nanos,
     pub(super) longest_wait: Nanos,
-    pub(super) tenants_need: usize,
+    pub(super) tenant_places: usize,
     pub(super) limits_bytes: bool,
 }
 
@@ -58,7 +58,7 @@ impl Credit {
         places: 0,
         alarm_due: NEVER,
         longest_wait: NEVER,
-        tenants_need: 0,
+        tenant_places: 0,
         starts_seen: None,
         limits_bytes: false,
     };
@@ -66,9 +66,9 @@ impl Credit {
     /// The caller holds both locks.
     #[inline]
     pub(super) fn new(grant: Grant, starts: &Starts) -> Self {
-        let Grant { places, alarm_due, longest_wait, tenants_need, limits_bytes } = grant;
+        let Grant { places, alarm_due, longest_wait, tenant_places, limits_bytes } = grant;
         let starts_seen = Some(starts.get());
-        Self { places, alarm_due, longest_wait, tenants_need, starts_seen, limits_bytes }
+        Self { places, alarm_due, longest_wait, tenant_places, starts_seen, limits_bytes }
     }
 
     /// Takes a place for a task that is submitted at `now`. False if it needs the full admission.
@@ -84,11 +84,14 @@ impl Credit {
         if expires < self.alarm_due || (self.limits_bytes && options.bytes > 0) {
             return false;
         }
-        let kept = if options.tenant().is_some() { self.tenants_need } else { 0 };
-        if self.places <= kept && self.top_up(starts) <= kept {
+        if self.tenant_places == 0 && options.tenant().is_some() {
+            return false;
+        }
+        if self.places == 0 && self.top_up(starts) == 0 {
             return false;
         }
         self.places -= 1;
+        self.tenant_places = self.tenant_places.saturating_sub(1);
         true
     }
 

@@ -152,10 +152,11 @@ fn open_fast_paths(pool: &mut PoolGuard<'_>) {
                 alarm_due: due,
                 longest_wait: settings.longest_wait(),
                 // The first task with a tenant takes both locks, which is how workers learn of it.
-                tenants_need: if head.uses_tenants() {
-                    settings.queue_capacity / 2
+                tenant_places: if head.uses_tenants() {
+                    let most_held = head.tasks.queue().tenants().most_queued() + load.reserved;
+                    places.saturating_sub(most_held).div_ceil(2)
                 } else {
-                    UNBOUNDED
+                    0
                 },
                 limits_bytes: settings.queue_bytes != UNBOUNDED,
             };

@@ -52,6 +52,8 @@ pub(crate) struct Tenants {
     /// `None` if one tenant may have every thread.
     thread_limit: Option<usize>,
     queued: usize,
+    /// At least as many as any one tenant has queued.
+    most_queued: usize,
     startable: usize,
     held_back: usize,
 }
@@ -151,6 +153,12 @@ impl Tenants {
     #[inline]
     pub(super) fn queued(&self) -> usize {
         self.queued
+    }
+
+    /// No tenant has more tasks queued than this.
+    #[inline]
+    pub(crate) fn most_queued(&self) -> usize {
+        self.most_queued.min(self.queued)
     }
 
     /// Ready tasks that their tenants' limit allows to start.
@@ -254,6 +262,7 @@ impl Tenants {
         }
         account.queued += 1;
         account.bytes = account.bytes.wrapping_add(terms.weight());
+        self.most_queued = self.most_queued.min(self.queued).max(account.queued);
         self.queued += 1;
         self.list(id, seq, terms);
     }
