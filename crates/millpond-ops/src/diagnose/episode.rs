@@ -59,7 +59,8 @@ impl Episode {
         let samples: Vec<_> = window.samples().collect();
         let end = samples.len();
         let (backlogs, sheddings) = (backlogs(&samples), sheddings(&samples));
-        let standing = backlogs.last().filter(|run| run.end == end).map_or(0, Range::len);
+        let present = backlogs.last().filter(|run| run.end == end);
+        let standing = present.map_or(0, |run| since_last_burst_cleared(&samples[run.clone()]));
         let shedding = sheddings.last().is_some_and(|run| run.end == end);
 
         let mut troubled = vec![false; end];
@@ -132,6 +133,22 @@ fn spoiled_seconds(samples: &[&Sample]) -> f64 {
     samples[present.unwrap_or_default()].iter().map(|sample| sample.seconds).sum()
 }
 
+/// How many samples at the end of a standing backlog are to be judged. If the pool had worked off
+/// nearly all of it with no loss, then what came after is a new burst.
+fn since_last_burst_cleared(run: &[&Sample]) -> usize {
+    let (mut start, mut peak) = (0, 0);
+    for (at, pair) in run.windows(2).enumerate() {
+        let [now, next] = [pair[0], pair[1]].map(|sample| sample.gauges.backlog());
+        // A job worker cancels the jobs that it hands back, which loses none.
+        let has_left = pair[0].gauges.job_workers == 0 && pair[0].counts.given_up() > 0;
+        peak = if has_left || pair[0].unplaced() > 0 { 0 } else { peak.max(now) };
+        if 4 * now < peak && now < next {
+            (start, peak) = (at + 1, 0);
+        }
+    }
+    run.len() - start
+}
+
 /// Whether the backlog has been falling by more than chance, and not just between bursts.
 fn is_draining(run: &[&Sample]) -> bool {
     let last = |seconds: usize| &run[run.len() - seconds - 1..];
@@ -145,8 +162,10 @@ fn is_draining(run: &[&Sample]) -> bool {
         let arrivals: f64 = period.map(|sample| sample.arrivals()).sum();
         fall(seconds) - given_up as f64 > 2.5 * arrivals.max(0.0).sqrt()
     };
-    let (jobs, span) = (run[run.len() - 1].gauges.jobs_waiting, (run.len() - 1).min(30));
-    if jobs > 0 && jobs as f64 > SLOW_DRAIN * fall(span) / span as f64 {
+    let jobs = run[run.len() - 1].gauges.jobs_waiting;
+    let spans = 1..run.len().min(31);
+    let fastest_fall = spans.map(|span| fall(span) / span.max(2) as f64).fold(0.0, f64::max);
+    if jobs as f64 > SLOW_DRAIN * fastest_fall {
         return false;
     }
     let mut lows = run.rchunks_exact(5).map(|part| part.iter().map(|s| s.gauges.backlog()).min());

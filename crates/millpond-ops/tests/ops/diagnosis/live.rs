@@ -65,6 +65,16 @@ fn a_backlog_that_is_draining_is_healthy() {
 }
 
 #[test]
+fn a_burst_that_comes_just_before_the_last_has_cleared_is_healthy() {
+    let service = Service::new(CONFIG);
+    let mut load = Load::on(&service, "orders");
+    for arrivals in [60, 0, 0, 0, 0, 0, 0, 52, 0, 0, 0, 0, 0, 0, 52, 0] {
+        load.run(1, arrivals);
+        assert_eq!(cause(&service), Cause::Healthy);
+    }
+}
+
+#[test]
 fn trouble_that_outlasts_the_history_keeps_its_baseline() {
     let service = Service::new(CONFIG);
     let mut load = Load::on(&service, "orders");
