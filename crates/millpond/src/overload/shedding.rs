@@ -45,6 +45,25 @@ pub(crate) struct Wait {
     pub(crate) keep_short: bool,
 }
 
+impl Wait {
+    /// Whether a wait is within the smallest budget there is, whatever the queue and the run time.
+    #[inline]
+    pub(crate) fn is_within_any_budget(waited: Nanos, allowed: Nanos) -> bool {
+        waited <= short_budget(least_budget(allowed))
+    }
+}
+
+#[inline]
+fn least_budget(allowed: Nanos) -> Nanos {
+    allowed / 10
+}
+
+/// What is left of a budget in a standing queue that is kept short.
+#[inline]
+fn short_budget(budget: Nanos) -> Nanos {
+    budget / 4
+}
+
 /// A task gives way to a younger one that is less late.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lateness {
@@ -83,12 +102,11 @@ impl RunTime {
         let step = if was_late && ran < allowed { MARGIN_STEP } else { -MARGIN_STEP / 100.0 };
         self.margin = (self.margin + step).clamp(MARGINS.0, MARGINS.1);
 
-        // One stuck run must not make its whole kind look hopeless.
-        let longest = match allowed {
-            NEVER if self.weight < 1.0 => (OUTLIER.0 * (self.mean + self.deviation)).max(OUTLIER.1),
-            _ => allowed as f64,
-        };
-        let ran = (ran as f64).min(longest);
+        // A short run always counts in full. Workers record millions of them a second, so they
+        // skip working out its limit.
+        let is_short = ran <= allowed.min(OUTLIER.1 as Nanos);
+        let ran =
+            if is_short { ran as f64 } else { (ran as f64).min(self.longest_counted(allowed)) };
         self.mean += self.weight * (ran - self.mean);
         self.deviation += self.weight * ((ran - self.mean).abs() - self.deviation);
         if self.weight > LEAST_WEIGHT {
@@ -97,13 +115,22 @@ impl RunTime {
         self.shut_out_since = None;
     }
 
+    /// The most that a run counts for. One stuck run must not make its whole kind look hopeless.
+    #[cold]
+    fn longest_counted(&self, allowed: Nanos) -> f64 {
+        match allowed {
+            NEVER if self.weight < 1.0 => (OUTLIER.0 * (self.mean + self.deviation)).max(OUTLIER.1),
+            _ => allowed as f64,
+        }
+    }
+
     #[inline]
     pub(crate) fn lateness(&self, wait: Wait) -> Lateness {
         let is_standing = wait.backlog_age >= wait.allowed;
         let budget = self.budget(wait.allowed, is_standing);
         if wait.waited > budget {
             Lateness::Hopeless
-        } else if is_standing && wait.keep_short && wait.waited > budget / 4 {
+        } else if is_standing && wait.keep_short && wait.waited > short_budget(budget) {
             Lateness::Stale
         } else {
             Lateness::InTime
@@ -116,7 +143,7 @@ impl RunTime {
         // then with no margin every one of them would finish just too late.
         let margin = (self.margin * self.deviation).max(allowed as f64 / 100.0);
         let needed = if is_standing { self.mean + margin } else { self.mean };
-        allowed.saturating_sub(needed as Nanos).max(allowed / 10)
+        allowed.saturating_sub(needed as Nanos).max(least_budget(allowed))
     }
 
     /// Whether an overdue task that is next to start should run all the same. Only a run can correct

@@ -16,7 +16,7 @@ use crate::time::{NEVER, Nanos};
 const SEARCHED: usize = 64;
 
 /// Whether a queued task may have to be shed. This is all that a worker asks for most tasks.
-#[inline]
+#[inline(always)]
 pub(super) fn is_candidate(head: &Head, place: Place, now: Nanos) -> bool {
     let (tag, terms) = head.tasks.queue().at(place);
     !terms.is_spared() && lateness(head, tag, terms, now) > Lateness::InTime
@@ -94,7 +94,7 @@ fn time_allowed(head: &Head, terms: &Terms) -> Nanos {
     terms.options.timeout.min(head.tasks.deadline())
 }
 
-#[inline]
+#[inline(always)]
 fn lateness(head: &Head, tag: &Tag, terms: &Terms, now: Nanos) -> Lateness {
     let allowed = time_allowed(head, terms);
     if allowed == NEVER {
@@ -103,9 +103,14 @@ fn lateness(head: &Head, tag: &Tag, terms: &Terms, now: Nanos) -> Lateness {
     // A task that waited for room has used more of its time than it has spent in the queue.
     let by_own_timeout = terms.options.timeout.saturating_sub(terms.deadline.saturating_sub(now));
     let in_queue = now.saturating_sub(tag.since);
+    let waited = if terms.deadline == NEVER { in_queue } else { in_queue.max(by_own_timeout) };
+    // Short of overload this holds for nearly every task, and saves working out its budget.
+    if Wait::is_within_any_budget(waited, allowed) {
+        return Lateness::InTime;
+    }
     let wait = Wait {
         allowed,
-        waited: if terms.deadline == NEVER { in_queue } else { in_queue.max(by_own_timeout) },
+        waited,
         backlog_age: head.tasks.queue().backlog_of(terms.account).age(now),
         keep_short: head.settings.keeps_queue_short(),
     };
