@@ -4,9 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::sync::Arc;
 
-use super::bells::Bells;
 use super::store::Store;
 use super::trace::Tracer;
+use super::wakers::Wakers;
 use super::{Jobs, Shared};
 use crate::{Error, ErrorKind};
 
@@ -49,45 +49,45 @@ impl JobsBuilder {
 
     /// Connects, and creates or migrates the schema.
     pub fn open(self) -> Result<Jobs, Error> {
-        let bells = Arc::default();
+        let wakers = Arc::default();
         let text = self.location.to_string_lossy();
         let store = match text.trim().split_once("://") {
-            Some(("postgres" | "postgresql", _)) => self.postgres(text.trim(), &bells)?,
-            None if !text.split_whitespace().any(is_libpq_setting) => self.sqlite(&bells)?,
+            Some(("postgres" | "postgresql", _)) => self.postgres(text.trim(), &wakers)?,
+            None if !text.split_whitespace().any(is_libpq_setting) => self.sqlite(&wakers)?,
             // What was given may hold a password, so it is not repeated.
             _ => return Err(invalid("a job store is a file's path, or a postgres:// URL")),
         };
-        let shared = Shared { store, bells, tracer: self.tracer, unwritten: Arc::default() };
+        let shared = Shared { store, wakers, tracer: self.tracer, unwritten: Arc::default() };
         Ok(Jobs(Arc::new(shared)))
     }
 
     #[cfg(feature = "sqlite")]
-    fn sqlite(&self, bells: &Arc<Bells>) -> Result<Box<dyn Store>, Error> {
-        use crate::sqlite::Welcome;
+    fn sqlite(&self, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
+        use crate::sqlite::OpenMode;
 
-        let welcome = match (self.create, self.beside_other_tables) {
-            (false, _) => Welcome::Existing,
-            (true, false) => Welcome::Empty,
-            (true, true) => Welcome::Any,
+        let open_mode = match (self.create, self.beside_other_tables) {
+            (false, _) => OpenMode::Existing,
+            (true, false) => OpenMode::Empty,
+            (true, true) => OpenMode::Any,
         };
-        Ok(Box::new(super::sqlite::Sqlite::open(self.location.as_ref(), welcome, bells)?))
+        Ok(Box::new(super::sqlite::Sqlite::open(self.location.as_ref(), open_mode, wakers)?))
     }
 
     #[cfg(not(feature = "sqlite"))]
-    fn sqlite(&self, _: &Arc<Bells>) -> Result<Box<dyn Store>, Error> {
+    fn sqlite(&self, _: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
         Err(invalid("a job store in a file needs the `sqlite` feature of millpond-store"))
     }
 
     #[cfg(feature = "postgres")]
-    fn postgres(&self, url: &str, bells: &Arc<Bells>) -> Result<Box<dyn Store>, Error> {
+    fn postgres(&self, url: &str, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
         use crate::postgres::IfMissing;
 
         let missing = if self.create { IfMissing::Create } else { IfMissing::Fail };
-        Ok(Box::new(super::postgres::Postgres::open(url, missing, bells)?))
+        Ok(Box::new(super::postgres::Postgres::open(url, missing, wakers)?))
     }
 
     #[cfg(not(feature = "postgres"))]
-    fn postgres(&self, _: &str, _: &Arc<Bells>) -> Result<Box<dyn Store>, Error> {
+    fn postgres(&self, _: &str, _: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
         Err(invalid("a postgres:// URL needs the `postgres` feature of millpond-store"))
     }
 }

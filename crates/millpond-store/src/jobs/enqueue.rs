@@ -78,7 +78,7 @@ impl Jobs {
         if rows.is_empty() {
             return reply.send(Ok(Vec::new()));
         }
-        let (unwritten, bells) = (Arc::clone(&self.0.unwritten), Arc::clone(&self.0.bells));
+        let (unwritten, wakers) = (Arc::clone(&self.0.unwritten), Arc::clone(&self.0.wakers));
         let bytes: usize = rows.iter().map(weight).sum();
         let add = |before| Some(before + bytes).filter(|&after| after <= limits::UNWRITTEN);
         if unwritten.fetch_update(Relaxed, Relaxed, add).is_err() {
@@ -89,7 +89,7 @@ impl Jobs {
         let done = move |ids: Result<Vec<JobId>, Error>| {
             unwritten.fetch_sub(bytes, Relaxed);
             if ids.is_ok() {
-                bells.ring();
+                wakers.wake_all();
             }
             reply.send(ids);
         };

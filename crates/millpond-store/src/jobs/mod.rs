@@ -1,6 +1,5 @@
 //! Jobs that are stored first and then run on a pool.
 
-mod bells;
 mod builder;
 mod enqueue;
 mod job;
@@ -13,6 +12,7 @@ mod sqlite;
 mod status;
 mod store;
 mod trace;
+mod wakers;
 #[cfg(feature = "ops")]
 mod watch;
 mod worker;
@@ -28,9 +28,9 @@ pub use permanent::Permanent;
 pub use status::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 pub use worker::{Attempt, Spilled, Worker, WorkerBuilder, WorkerReport};
 
-use self::bells::Bells;
 use self::store::{Counting, Retried, Store};
 use self::trace::Tracer;
+use self::wakers::Wakers;
 use crate::{Error, ErrorKind};
 
 /// The most jobs in one answer of [`Jobs::list`].
@@ -46,7 +46,7 @@ pub struct Jobs(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     store: Box<dyn Store>,
-    bells: Arc<Bells>,
+    wakers: Arc<Wakers>,
     tracer: Tracer,
     /// The weight of the rows that the store has not answered for.
     unwritten: Arc<AtomicUsize>,
@@ -109,7 +109,7 @@ impl Jobs {
     pub fn retry(&self, id: JobId) -> Result<(), Error> {
         let why = match self.0.store.retry(id)? {
             Retried::Yes => {
-                self.0.bells.ring();
+                self.0.wakers.wake_all();
                 return Ok(());
             }
             Retried::No => {

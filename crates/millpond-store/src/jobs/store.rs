@@ -41,7 +41,7 @@ pub(super) trait Store: Debug + Send + Sync {
     /// Does the parts of `exchange` in the order of its fields, or its updates beside the rest.
     fn exchange(&self, exchange: Arc<Exchange>, reply: Reply<Exchanged>);
 
-    /// Says that there is a worker. From now on the store rings its `Bells` when other
+    /// Says that there is a worker. From now on the store rings its `Wakers` when other
     /// connections may have added work. It may be called again.
     fn listen(&self);
 

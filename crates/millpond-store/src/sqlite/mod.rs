@@ -9,7 +9,7 @@ mod writer;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use open::Welcome;
+pub(crate) use open::OpenMode;
 use rusqlite::Connection;
 pub(crate) use writer::Watcher;
 
@@ -30,13 +30,13 @@ impl Database {
     /// `steps[n]` takes the schema from version `n` to the next.
     pub(crate) fn open(
         path: &Path,
-        welcome: Welcome,
+        open_mode: OpenMode,
         steps: &[&str],
         watcher: Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
         let path: Arc<Path> = path.into();
-        let writing = open::migrated(&path, welcome, steps)?;
-        let reader = open::connect(&path, Welcome::Existing);
+        let writing = open::migrated(&path, open_mode, steps)?;
+        let reader = open::connect(&path, OpenMode::Existing);
         let reader = Lock(Mutex::new(reader.map_err(|error| errors::explain(&path, &error))?));
         let writer = Writer::start(Arc::clone(&path), writing, watcher)?;
         Ok(Self { path, reader, writer })

@@ -15,7 +15,7 @@ const TRIES: i32 = 10_000;
 
 /// The files that may be opened, besides those that hold a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Welcome {
+pub(crate) enum OpenMode {
     /// No others.
     Existing,
     /// Missing and empty ones.
@@ -35,9 +35,9 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-pub(super) fn connect(path: &Path, welcome: Welcome) -> rusqlite::Result<Connection> {
+pub(super) fn connect(path: &Path, open_mode: OpenMode) -> rusqlite::Result<Connection> {
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, welcome != Welcome::Existing);
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, open_mode != OpenMode::Existing);
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(pause))?;
     connection.set_prepared_statement_cache_capacity(32);
@@ -52,17 +52,21 @@ fn pause(tries: i32) -> bool {
     tries < TRIES
 }
 
-pub(super) fn migrated(path: &Path, welcome: Welcome, steps: &[&str]) -> Result<Connection, Error> {
-    migrate(path, welcome, steps).map_err(|failure| match failure {
+pub(super) fn migrated(
+    path: &Path,
+    open_mode: OpenMode,
+    steps: &[&str],
+) -> Result<Connection, Error> {
+    migrate(path, open_mode, steps).map_err(|failure| match failure {
         Failure::Sqlite(error) => explain(path, &error),
         Failure::Refused(error) => error,
     })
 }
 
-fn migrate(path: &Path, welcome: Welcome, steps: &[&str]) -> Result<Connection, Failure> {
-    let mut connection = connect(path, welcome)?;
-    // Nothing is written, the journal mode included, until the file is known to be welcome.
-    let found = version(&*connection.transaction()?, path, welcome, steps.len())?;
+fn migrate(path: &Path, open_mode: OpenMode, steps: &[&str]) -> Result<Connection, Failure> {
+    let mut connection = connect(path, open_mode)?;
+    // Nothing is written, the journal mode included, until the file is known to suit the mode.
+    let found = version(&*connection.transaction()?, path, open_mode, steps.len())?;
     let mode = use_wal(&connection)?;
     if mode != "wal" {
         let message = format!(
@@ -76,7 +80,7 @@ fn migrate(path: &Path, welcome: Welcome, steps: &[&str]) -> Result<Connection, 
         locked.execute_batch(
             "CREATE TABLE IF NOT EXISTS millpond_schema (version INTEGER NOT NULL)",
         )?;
-        let found = version(&locked, path, Welcome::Any, steps.len())?;
+        let found = version(&locked, path, OpenMode::Any, steps.len())?;
         for (step, next) in steps.iter().zip(1_i64..).skip(found) {
             locked.execute_batch(step)?;
             locked.execute("INSERT INTO millpond_schema VALUES (?1)", [next])?;
@@ -105,7 +109,7 @@ fn use_wal(connection: &Connection) -> rusqlite::Result<String> {
 fn version(
     connection: &Connection,
     path: &Path,
-    welcome: Welcome,
+    open_mode: OpenMode,
     known: usize,
 ) -> Result<usize, Failure> {
     let count = |sql| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
@@ -115,10 +119,10 @@ fn version(
             Failure::Refused(Error::newer_schema(&format!("the store {path:?}"), found, known))
         });
     }
-    let (kind, problem) = match (welcome, count("SELECT count(*) FROM sqlite_schema")?) {
-        (Welcome::Any, _) | (Welcome::Empty, 0) => return Ok(0),
-        (Welcome::Existing, _) => (ErrorKind::NotFound, "holds no job store"),
-        (Welcome::Empty, _) => (
+    let (kind, problem) = match (open_mode, count("SELECT count(*) FROM sqlite_schema")?) {
+        (OpenMode::Any, _) | (OpenMode::Empty, 0) => return Ok(0),
+        (OpenMode::Existing, _) => (ErrorKind::NotFound, "holds no job store"),
+        (OpenMode::Empty, _) => (
             ErrorKind::Unreadable,
             "is another program's database; choose another path, or open it with \
              `beside_other_tables` to add the store to it",

@@ -10,8 +10,8 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use self::insert::Inserter;
-use super::bells::Bells;
 use super::store::{Counting, Exchange, Exchanged, Retried, Row, Store};
+use super::wakers::Wakers;
 use super::{JobFilter, JobId, JobStatus, KindStats};
 use crate::Error;
 use crate::postgres::{Database, IfMissing, LIMIT, Schema};
@@ -29,16 +29,16 @@ const SCAN_LIMIT: Duration = Duration::from_secs(60);
 pub(super) struct Postgres {
     database: Database,
     inserter: Inserter,
-    bells: Arc<Bells>,
+    wakers: Arc<Wakers>,
     listening: Once,
 }
 
 impl Postgres {
-    pub(super) fn open(url: &str, missing: IfMissing, bells: &Arc<Bells>) -> Result<Self, Error> {
+    pub(super) fn open(url: &str, missing: IfMissing, wakers: &Arc<Wakers>) -> Result<Self, Error> {
         let database = Database::new(url)?;
         database.migrate(&SCHEMA, missing)?;
         let inserter = Inserter::start(&database);
-        Ok(Self { database, inserter, bells: Arc::clone(bells), listening: Once::new() })
+        Ok(Self { database, inserter, wakers: Arc::clone(wakers), listening: Once::new() })
     }
 }
 
@@ -52,8 +52,8 @@ impl Store for Postgres {
     }
 
     fn listen(&self) {
-        let bells = Arc::clone(&self.bells);
-        self.listening.call_once(|| self.database.listen(CHANNEL, move || bells.ring()));
+        let wakers = Arc::clone(&self.wakers);
+        self.listening.call_once(|| self.database.listen(CHANNEL, move || wakers.wake_all()));
     }
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {

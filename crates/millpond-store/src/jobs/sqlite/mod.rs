@@ -10,12 +10,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::bells::Bells;
 use super::store::{Counting, Exchange, Exchanged, Retried, Row, Store};
+use super::wakers::Wakers;
 use super::{JobFilter, JobId, JobStatus, KindStats};
 use crate::Error;
 use crate::reply::{self, Reply};
-use crate::sqlite::{Database, Watcher, Welcome};
+use crate::sqlite::{Database, OpenMode, Watcher};
 
 const STEPS: &[&str] = &[include_str!("1.sql")];
 
@@ -23,18 +23,22 @@ const STEPS: &[&str] = &[include_str!("1.sql")];
 pub(super) struct Sqlite(Database);
 
 impl Sqlite {
-    pub(super) fn open(path: &Path, welcome: Welcome, bells: &Arc<Bells>) -> Result<Self, Error> {
-        Database::open(path, welcome, STEPS, bells.clone()).map(Self)
+    pub(super) fn open(
+        path: &Path,
+        open_mode: OpenMode,
+        wakers: &Arc<Wakers>,
+    ) -> Result<Self, Error> {
+        Database::open(path, open_mode, STEPS, wakers.clone()).map(Self)
     }
 }
 
-impl Watcher for Bells {
+impl Watcher for Wakers {
     fn is_watching(&self) -> bool {
-        self.is_heard()
+        self.has_worker()
     }
 
     fn changed(&self) {
-        self.ring();
+        self.wake_all();
     }
 }
 
@@ -47,7 +51,7 @@ impl Store for Sqlite {
         self.0.write(move |db| exchange::run(db, &exchange, now()), reply);
     }
 
-    /// The writer sees that the bells are heard when the worker's first exchange wakes it.
+    /// The writer sees that the wakers are heard when the worker's first exchange wakes it.
     fn listen(&self) {}
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
@@ -99,7 +103,7 @@ mod tests {
     fn a_full_disk_refuses_a_job_and_keeps_the_others() {
         let folder = tempfile::tempdir().unwrap();
         let store =
-            Sqlite::open(&folder.path().join("db"), Welcome::Empty, &Arc::default()).unwrap();
+            Sqlite::open(&folder.path().join("db"), OpenMode::Empty, &Arc::default()).unwrap();
         // SQLite reports its own cap on a file as it does a full disk.
         let cap = |pages: i64| {
             let set =

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::appetite::{self, Appetite};
 use super::backlog::Backlog;
 use super::claims::Claims;
 use super::closing::{Deadlines, LAST_WORDS, Stage, WorkerReport};
 use super::inbox::{Mail, Urgency};
+use super::prefetch::{self, Prefetch};
 use super::run::Run;
 use super::{Attempt, Common};
 use crate::Error;
@@ -34,7 +34,7 @@ pub(super) struct Coordinator {
     terms: Terms,
     kinds: Arc<[Kind]>,
     claims: Claims,
-    appetite: Appetite,
+    prefetch: Prefetch,
     backlog: Backlog,
     stage: Stage,
     report: WorkerReport,
@@ -62,7 +62,7 @@ impl Coordinator {
             common,
             terms: Terms { poll, ..terms },
             claims: Claims::default(),
-            appetite: Appetite::new(now),
+            prefetch: Prefetch::new(now),
             stage: Stage::Open,
             report: WorkerReport::default(),
             sent: None,
@@ -77,8 +77,8 @@ impl Coordinator {
     }
 
     pub(super) fn run(mut self) {
-        let bell = Arc::new(Waker::from(Arc::clone(&self.common.inbox)));
-        self.common.jobs.0.bells.add(&bell);
+        let waker = Arc::new(Waker::from(Arc::clone(&self.common.inbox)));
+        self.common.jobs.0.wakers.add(&waker);
         self.common.jobs.0.store.listen();
         let mut wake = Instant::now();
         loop {
@@ -117,7 +117,7 @@ impl Coordinator {
             handed_back += usize::from(matches!(outcome, Outcome::HandedBack));
             self.claims.end(lease, outcome);
         }
-        self.appetite.finished(ended - handed_back, now);
+        self.prefetch.finished(ended - handed_back, now);
         self.report.handed_back += if self.stage.is_open() { 0 } else { handed_back };
         if mail.rung || handed_back > 0 || had_alone && !self.claims.has_alone() {
             self.work_from = Some(now);
@@ -134,7 +134,7 @@ impl Coordinator {
         (self.next_poll, self.upkeep, self.work_from) = (now + self.terms.poll, true, Some(now));
         self.each_run(Run::fail_if_timed_out);
         if let Some(before) = now.checked_sub(self.terms.poll) {
-            self.claims.shed(self.appetite.window(&self.common.pool.settings()), before);
+            self.claims.shed(self.prefetch.window(&self.common.pool.settings()), before);
         }
         if self.common.pool.state() != millpond::State::Running {
             self.close(Deadlines::never());
@@ -217,12 +217,12 @@ impl Coordinator {
             return (0, Some(from));
         }
         let settings = self.common.pool.settings();
-        let wanted = self.appetite.window(&settings).saturating_sub(self.claims.active());
+        let wanted = self.prefetch.window(&settings).saturating_sub(self.claims.active());
         if wanted == 0 {
             self.backlog.fell_behind(now);
             return (0, None);
         }
-        match appetite::room(&self.common.pool, &settings) {
+        match prefetch::room(&self.common.pool, &settings) {
             0 => {
                 self.backlog.fell_behind(now);
                 (0, Some(self.hold_off(now)))
@@ -250,7 +250,7 @@ impl Coordinator {
         let expires = sent + self.terms.lease;
         self.claims.recorded(&exchange.updates, &lost, expires);
         let bytes = claimed.iter().map(|job| job.payload.len()).sum();
-        self.appetite.exchanged(now - sent, claimed.len(), bytes);
+        self.prefetch.exchanged(now - sent, claimed.len(), bytes);
         self.upkeep |= more_chores;
 
         let more = (exchange.claim > 0 && claimed.len() == exchange.claim).then_some(now);

@@ -97,7 +97,7 @@ impl Inbox {
     }
 }
 
-/// The store's bell.
+/// The store's waker.
 impl Wake for Inbox {
     fn wake(self: Arc<Self>) {
         self.post(Urgency::Routine, |mail| mail.rung = true);

@@ -4,7 +4,6 @@
 //! pool is. It alone talks to the store, one exchange at a time: whatever ends during one exchange
 //! is recorded by the next, in the same commit that claims more. Pool threads only post to its inbox.
 
-mod appetite;
 mod attempt;
 mod backlog;
 mod builder;
@@ -13,6 +12,7 @@ mod closing;
 mod coordinator;
 mod handler;
 mod inbox;
+mod prefetch;
 mod run;
 mod spill;
 

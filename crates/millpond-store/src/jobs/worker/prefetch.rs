@@ -15,7 +15,7 @@ const PREFETCH_BYTES: usize = 32 << 20;
 const SHORTEST_HORIZON: Duration = Duration::from_millis(20);
 const LONGEST_HORIZON: Duration = Duration::from_secs(1);
 
-pub(super) struct Appetite {
+pub(super) struct Prefetch {
     /// Jobs finished, fading with `horizon` as the time constant, as of `counted`.
     recent: f64,
     counted: Instant,
@@ -23,7 +23,7 @@ pub(super) struct Appetite {
     mean_payload: usize,
 }
 
-impl Appetite {
+impl Prefetch {
     pub(super) fn new(now: Instant) -> Self {
         Self { recent: 0.0, counted: now, horizon: SHORTEST_HORIZON, mean_payload: 1 }
     }
@@ -76,26 +76,26 @@ mod tests {
     #[test]
     fn slow_jobs_are_not_prefetched() {
         let start = Instant::now();
-        let mut appetite = Appetite::new(start);
+        let mut prefetch = Prefetch::new(start);
         for second in 1..10 {
-            appetite.finished(1, start + Duration::from_secs(second));
-            assert_eq!(appetite.window(&settings()), 4);
+            prefetch.finished(1, start + Duration::from_secs(second));
+            assert_eq!(prefetch.window(&settings()), 4);
         }
     }
 
     #[test]
     fn quick_jobs_open_the_window_and_a_lull_shuts_it() {
         let (mut now, settings) = (Instant::now(), settings());
-        let mut appetite = Appetite::new(now);
+        let mut prefetch = Prefetch::new(now);
         for _ in 0..14 {
             now += Duration::from_millis(50);
-            appetite.exchanged(Duration::from_millis(50), 1, 100);
-            appetite.finished(appetite.window(&settings), now);
+            prefetch.exchanged(Duration::from_millis(50), 1, 100);
+            prefetch.finished(prefetch.window(&settings), now);
         }
-        assert_eq!(appetite.window(&settings), 4 + PREFETCH);
-        appetite.exchanged(Duration::from_millis(50), 2, 2 << 20);
-        assert_eq!(appetite.window(&settings), 4 + 32);
-        appetite.finished(0, now + Duration::from_secs(1));
-        assert_eq!(appetite.window(&settings), 4);
+        assert_eq!(prefetch.window(&settings), 4 + PREFETCH);
+        prefetch.exchanged(Duration::from_millis(50), 2, 2 << 20);
+        assert_eq!(prefetch.window(&settings), 4 + 32);
+        prefetch.finished(0, now + Duration::from_secs(1));
+        assert_eq!(prefetch.window(&settings), 4);
     }
 }

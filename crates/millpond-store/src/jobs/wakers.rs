@@ -6,21 +6,21 @@ use std::task::Waker;
 use crate::lock::Lock;
 
 #[derive(Debug, Default)]
-pub(super) struct Bells(Lock<Vec<Weak<Waker>>>);
+pub(super) struct Wakers(Lock<Vec<Weak<Waker>>>);
 
-impl Bells {
-    /// `waker` is woken by each ring until it is dropped.
+impl Wakers {
+    /// `waker` is woken by each `wake_all` until it is dropped.
     pub(super) fn add(&self, waker: &Arc<Waker>) {
-        let mut bells = self.0.lock();
-        bells.retain(|bell| bell.strong_count() > 0);
-        bells.push(Arc::downgrade(waker));
+        let mut wakers = self.0.lock();
+        wakers.retain(|waker| waker.strong_count() > 0);
+        wakers.push(Arc::downgrade(waker));
     }
 
-    pub(super) fn is_heard(&self) -> bool {
-        self.0.lock().iter().any(|bell| bell.strong_count() > 0)
+    pub(super) fn has_worker(&self) -> bool {
+        self.0.lock().iter().any(|waker| waker.strong_count() > 0)
     }
 
-    pub(super) fn ring(&self) {
+    pub(super) fn wake_all(&self) {
         let wakers: Vec<Arc<Waker>> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         wakers.iter().for_each(|waker| waker.wake_by_ref());
     }
