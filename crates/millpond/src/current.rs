@@ -186,6 +186,13 @@ impl Token {
         self.frame.as_ref().is_some_and(|frame| frame.signal.observe())
     }
 
+    /// Whether the task knows of its signal, so that what it returns may be cut short. Asking does
+    /// not tell it. This is for a job worker, which judges a handler's late result.
+    #[doc(hidden)]
+    pub fn has_seen_signal(&self) -> bool {
+        self.frame.as_ref().is_some_and(|frame| frame.signal.is_seen())
+    }
+
     /// [`check`], for this token's task.
     pub fn check(&self) -> Result<(), Error> {
         cancelled_if(self.is_cancelled())

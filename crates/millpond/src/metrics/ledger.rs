@@ -40,6 +40,9 @@ pub struct TaskStats {
     pub forwarded: u64,
     /// Not an outcome: tasks run by their submitter, which also have one of the ten.
     pub ran_in_caller: u64,
+    /// Not an outcome: attempts of a job worker's async handlers, which are counted as they end.
+    /// They use none of the pool's threads, so their times are in their limiter's figures.
+    pub ran_async: u64,
     /// Not an outcome: the `expired` tasks that were shed before their time was up.
     pub shed: u64,
     /// Not an outcome: the `succeeded` tasks whose caller had waited, given up and dropped the handle.
@@ -94,6 +97,7 @@ impl TaskStats {
         self.abandoned += other.abandoned;
         self.forwarded += other.forwarded;
         self.ran_in_caller += other.ran_in_caller;
+        self.ran_async += other.ran_async;
         self.shed += other.shed;
         self.unwanted += other.unwanted;
         self.awaited += other.awaited;
@@ -153,6 +157,17 @@ impl Ledger {
 
     pub(crate) fn count_run_in_caller(&mut self, kind: Kind) {
         self.of(kind).ran_in_caller += 1;
+    }
+
+    pub(crate) fn count_async_job(&mut self, kind: Kind, outcome: Result<(), ErrorKind>) {
+        let stats = self.of(kind);
+        stats.submitted += 1;
+        stats.started += 1;
+        stats.ran_async += 1;
+        match outcome {
+            Ok(()) => stats.succeeded += 1,
+            Err(why) => stats.count_failure(why),
+        }
     }
 
     pub(crate) fn count_shed(&mut self, kind: Kind) {

@@ -3,6 +3,7 @@
 //! Returning from `main` ends every other thread. Dropping a pool must not block, so this is the
 //! last moment at which its queue can be saved.
 
+use std::mem;
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use std::time::Duration;
 
@@ -22,47 +23,88 @@ const MOMENT: Duration = Duration::from_millis(50);
 /// The exiting thread's thread-locals may be gone, and parking needs them, so it polls.
 const POLL: Duration = Duration::from_millis(1);
 
-/// The child of a `fork` has none of its parent's threads, so it must not wait for their pools.
+/// The child of a `fork` has none of its parent's threads, so it must not wait for their work.
 static POOLS: PerProcess<Mutex<Vec<Weak<Shared>>>> = PerProcess::new();
+static OTHER_WORK: PerProcess<Mutex<Vec<Weak<dyn ExitWork>>>> = PerProcess::new();
 static HANDLER: Once = Once::new();
 
+/// Accepted work that is in no pool, such as durable jobs on their way to their store.
+///
+/// Both methods run on the exiting thread, so they may use no thread-local and must not block.
+pub trait ExitWork: Send + Sync {
+    /// Says that the process is exiting.
+    fn begin_exit(&self);
+
+    /// Whether the exit should go on waiting, `waited` after it began. It must not be so for ever.
+    fn is_worth_waiting_for(&self, waited: Duration) -> bool;
+}
+
+/// Has a normal exit wait for `work`, for as long as that lives.
+pub fn wait_at_exit(work: Weak<dyn ExitWork>) {
+    add(OTHER_WORK.get(), work);
+}
+
 pub(super) fn register(shared: &Arc<Shared>) {
+    add(POOLS.get(), Arc::downgrade(shared));
+}
+
+fn add<T: ?Sized>(list: &Mutex<Vec<Weak<T>>>, item: Weak<T>) {
     HANDLER.call_once(|| sys::at_exit(on_exit));
-    let mut pools = POOLS.get().lock().unwrap_or_else(PoisonError::into_inner);
-    if pools.len() == pools.capacity() {
-        pools.retain(|pool| pool.strong_count() > 0);
-        // Leaving as much space as is in use keeps the cost of these sweeps constant for each pool.
-        let live = pools.len();
-        pools.shrink_to(2 * live);
-        pools.reserve(live);
+    let mut items = list.lock().unwrap_or_else(PoisonError::into_inner);
+    if items.len() == items.capacity() {
+        items.retain(|item| item.strong_count() > 0);
+        // Leaving as much space as is in use keeps the cost of these sweeps constant for each item.
+        let live = items.len();
+        items.shrink_to(2 * live);
+        items.reserve(live);
     }
-    pools.push(Arc::downgrade(shared));
+    items.push(item);
+}
+
+fn living<T: ?Sized>(list: &Mutex<Vec<Weak<T>>>) -> Vec<Arc<T>> {
+    list.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).collect()
 }
 
 extern "C" fn on_exit() {
     contain(|| {
-        let registered = POOLS.get().lock().unwrap_or_else(PoisonError::into_inner);
-        let pools: Vec<Arc<Shared>> = registered.iter().filter_map(Weak::upgrade).collect();
-        drop(registered);
+        let pools: Vec<Arc<Shared>> = living(POOLS.get());
+        let other_work: Vec<Arc<dyn ExitWork>> = living(OTHER_WORK.get());
+        let exit_began = time::real_now();
+        for work in &other_work {
+            work.begin_exit();
+        }
 
         // A step can pass from one pool to another between the looks at them, so two quiet rounds
         // in a row are needed.
-        let exit_began = time::real_now();
-        let is_quiet = || !pools.iter().any(|pool| is_worth_waiting_for(pool, exit_began));
+        let is_quiet = || {
+            let waited = time::between(exit_began, time::real_now());
+            !pools.iter().any(|pool| is_worth_waiting_for(pool, exit_began))
+                && !other_work.iter().any(|work| work.is_worth_waiting_for(waited))
+        };
         while !(is_quiet() && is_quiet()) {
             std::thread::sleep(POLL);
         }
         pools.iter().for_each(|pool| report(pool));
+        // These may be the last references, and destructors may need thread-locals.
+        mem::forget(other_work);
     });
 }
 
-/// A pool gets no grace if it has had its time in `close`, or if its own task is the one that exits.
+/// How long an exit on this thread waits for work on `pool`. There is no grace if the pool's own
+/// task is the one that exits.
+pub(super) fn grace(pool: &Shared, is_closing: bool) -> Duration {
+    match (frame::is_inside(pool.id()), is_closing) {
+        (true, _) => Duration::ZERO,
+        (false, true) => pool.config.exit_grace,
+        (false, false) => pool.config.exit_grace.min(MOMENT),
+    }
+}
+
+/// A pool gets no grace if it has had its time in `close`.
 fn is_worth_waiting_for(pool: &Shared, exit_began: Nanos) -> bool {
     let is_shut_down = pool.lock_head().state != State::Running;
-    let grace =
-        if is_shut_down { pool.config.exit_grace } else { pool.config.exit_grace.min(MOMENT) };
-    let grace_ends = time::after(exit_began, grace);
-    if time::real_now() >= grace_ends || frame::is_inside(pool.id()) {
+    let grace_ends = time::after(exit_began, grace(pool, is_shut_down));
+    if time::real_now() >= grace_ends {
         return false;
     }
     pool.inspect(|head, _| {

@@ -11,8 +11,8 @@ use super::route::Route;
 use super::settings::Settings;
 use super::state::Shared;
 use super::submitter::Submitter;
-use super::{admit, control, shutdown, snapshot};
-use crate::error::{BoxError, Error};
+use super::{admit, control, exit, shutdown, snapshot};
+use crate::error::{BoxError, Error, ErrorKind};
 use crate::handle::Handle;
 use crate::metrics::{Kind, Snapshot, State};
 use crate::task::{TaskInfo, Unstarted};
@@ -159,6 +159,19 @@ impl Pool {
     #[doc(hidden)]
     pub fn feeder(&self) -> Feeder {
         Feeder::new(&self.shared)
+    }
+
+    /// How long an exit on this thread waits for a job worker's running jobs.
+    #[doc(hidden)]
+    pub fn grace_at_exit(&self, is_worker_closing: bool) -> Duration {
+        exit::grace(&self.shared, is_worker_closing)
+    }
+
+    /// Counts an attempt of a worker's async handler, which ran on no thread of this pool.
+    #[doc(hidden)]
+    pub fn count_async_job(&self, kind: &'static str, outcome: Result<(), ErrorKind>) {
+        let kind = self.shared.reporter.kinds.row(kind);
+        self.shared.lock_head().tasks.count_async_job(kind, outcome);
     }
 
     /// Starts the missing core threads and says how many. It stops at one that fails to start.

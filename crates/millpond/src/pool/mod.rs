@@ -57,6 +57,7 @@ mod submitter;
 
 pub use builder::Builder;
 pub use close::ShutdownReport;
+pub use exit::{ExitWork, wait_at_exit};
 pub use feeder::Feeder;
 pub use front::Pool;
 pub(crate) use schedule::Booking;

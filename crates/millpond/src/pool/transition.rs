@@ -327,6 +327,11 @@ impl Tasks {
         self.ledger.count_forwarded(kind);
     }
 
+    /// Counts the whole life of a job that was never in the pool.
+    pub(super) fn count_async_job(&mut self, kind: Kind, outcome: Result<(), ErrorKind>) {
+        self.ledger.count_async_job(kind, outcome);
+    }
+
     /// The oldest queued task, or else the first scheduled one, to `Outside`. One that `stays`
     /// goes to `Ended` instead. `None` if there is no task left.
     pub(super) fn abandon_next(

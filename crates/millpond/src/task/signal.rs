@@ -55,6 +55,11 @@ impl Signal {
         state != LOWERED
     }
 
+    /// Whether the task has looked since it was raised.
+    pub(crate) fn is_seen(&self) -> bool {
+        self.state.load(Ordering::Acquire) == SEEN
+    }
+
     #[must_use]
     pub(crate) fn raise(&self) -> Vec<Listener> {
         let mut listeners = self.listeners.lock();
