@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Unreadable,
     /// A later version of Millpond wrote the schema.
     NewerSchema,
+    /// An earlier version of Millpond wrote the schema, and this caller does not migrate it.
+    OlderSchema,
     /// Any other failure of the database or the system.
     Other,
 }
@@ -45,6 +47,16 @@ impl Error {
              upgrade Millpond"
         );
         Self::new(ErrorKind::NewerSchema, message)
+    }
+
+    /// `place` names the file or the database.
+    pub(crate) fn older_schema(place: &str, found: usize, known: usize) -> Self {
+        let message = format!(
+            "{place} has schema version {found}, and this program uses version {known}; nothing was \
+             changed. A service of this version migrates it when it starts. Until then, use the \
+             version of Millpond that the service has"
+        );
+        Self::new(ErrorKind::OlderSchema, message)
     }
 
     /// What sort it is.

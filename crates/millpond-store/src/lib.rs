@@ -42,6 +42,7 @@
 //! |---|---|
 //! | `sqlite` (default) | Jobs in a file, with SQLite compiled in |
 //! | `postgres` | Jobs in PostgreSQL, with TLS |
+//! | `tokio` | `WorkerBuilder::handle_async`: handlers that run on your Tokio runtime |
 //! | `ops` | `registry.watch_jobs(name, jobs)`: the backlog in metrics, alerts and the console |
 //! | `fleet` | `Fleet`: settings with canaries, and concurrency budgets, across instances |
 
@@ -57,6 +58,7 @@ mod outage;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod reply;
+mod setup;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
@@ -67,12 +69,13 @@ pub use fleet::{
     Instance, Rollout, Share,
 };
 pub use jobs::{
-    Attempt, AttemptError, Job, JobFilter, JobId, JobState, JobStatus, Jobs, JobsBuilder,
-    KindStats, NewJob, Permanent, Progress, Spilled, Worker, WorkerBuilder, WorkerReport,
+    Attempt, AttemptError, Bulk, Cron, Enqueued, Job, JobFilter, JobId, JobState, JobStatus, Jobs,
+    JobsBuilder, KindStats, NewJob, Permanent, Progress, ScheduleStatus, Spilled, Worker,
+    WorkerBuilder, WorkerReport,
 };
 
 /// Runs the snippets of the manual as tests.
-#[cfg(all(doctest, feature = "sqlite", feature = "fleet"))]
+#[cfg(all(doctest, feature = "sqlite", feature = "fleet", feature = "tokio"))]
 mod manual {
     #[doc = include_str!("../../../docs/jobs.md")]
     struct Jobs;

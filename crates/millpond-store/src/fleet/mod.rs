@@ -17,7 +17,8 @@ use serde::de::DeserializeOwned;
 pub use self::change::{Canaries, FleetChange};
 pub use self::revision::{FleetAction, FleetRevision, Rollout};
 pub use self::status::{Budget, FleetPool, FleetStatus, Instance, Share};
-use crate::postgres::{Database, IfMissing, LIMIT, Schema};
+use crate::postgres::{Database, LIMIT, Schema};
+use crate::setup::Setup;
 use crate::{Error, ErrorKind};
 
 static SCHEMA: Schema = Schema { component: "fleet", steps: &[include_str!("1.sql")] };
@@ -92,7 +93,7 @@ impl Fleet {
 }
 
 fn names(database: &Database) -> Result<Vec<String>, Error> {
-    database.migrate(&SCHEMA, IfMissing::Fail)?;
+    database.migrate(&SCHEMA, Setup::NOTHING)?;
     let sql = "SELECT fleet FROM millpond.fleet_revisions
                UNION SELECT fleet FROM millpond.fleet_instances ORDER BY 1";
     database.wait(LIMIT, async |db| {

@@ -2,20 +2,24 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
+use super::isolation::Isolation;
+use super::location::Location;
 use super::store::Store;
 use super::trace::Tracer;
+use super::unwritten::Unwritten;
 use super::wakers::Wakers;
 use super::{Jobs, Shared};
-use crate::{Error, ErrorKind};
+use crate::Error;
+use crate::setup::Setup;
 
 /// Options for opening [`Jobs`].
 #[must_use]
 pub struct JobsBuilder {
     location: OsString,
-    /// Whether a store that is missing is made.
-    create: bool,
+    setup: Setup,
     beside_other_tables: bool,
     tracer: Tracer,
 }
@@ -23,12 +27,18 @@ pub struct JobsBuilder {
 impl JobsBuilder {
     pub(super) fn new(location: &OsStr) -> Self {
         let (location, tracer) = (location.to_owned(), Tracer::default());
-        Self { location, create: true, beside_other_tables: false, tracer }
+        Self { location, setup: Setup::ALL, beside_other_tables: false, tracer }
     }
 
     /// Fails with `NotFound`, and makes nothing, where there is no store yet.
     pub fn must_exist(self) -> Self {
-        Self { create: false, ..self }
+        Self { setup: Setup { creates: false, ..self.setup }, ..self }
+    }
+
+    /// Fails with `OlderSchema`, and changes nothing, where an earlier version of Millpond wrote the
+    /// store. This is for tools, which must not migrate a store under the service that uses it.
+    pub fn without_migrating(self) -> Self {
+        Self { setup: Setup { migrates: false, ..self.setup }, ..self }
     }
 
     /// Adds the store to a SQLite file that has tables of your own, so that a job can be enqueued in
@@ -49,55 +59,38 @@ impl JobsBuilder {
 
     /// Connects, and creates or migrates the schema.
     pub fn open(self) -> Result<Jobs, Error> {
-        let wakers = Arc::default();
-        let text = self.location.to_string_lossy();
-        let store = match text.trim().split_once("://") {
-            Some(("postgres" | "postgresql", _)) => self.postgres(text.trim(), &wakers)?,
-            None if !text.split_whitespace().any(is_libpq_setting) => self.sqlite(&wakers)?,
-            // What was given may hold a password, so it is not repeated.
-            _ => return Err(invalid("a job store is a file's path, or a postgres:// URL")),
+        let wakers: Arc<Wakers> = Arc::default();
+        let store = match Location::of(&self.location)? {
+            Location::Postgres(url) => self.postgres(url, &wakers)?,
+            Location::File(path) => self.sqlite(path, &wakers)?,
         };
-        let shared = Shared { store, wakers, tracer: self.tracer, unwritten: Arc::default() };
-        Ok(Jobs(Arc::new(shared)))
+        let (unwritten, isolation) = (Unwritten::new(), Isolation::new(&wakers));
+        Ok(Jobs(Arc::new(Shared { store, wakers, tracer: self.tracer, unwritten, isolation })))
     }
 
     #[cfg(feature = "sqlite")]
-    fn sqlite(&self, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
-        use crate::sqlite::OpenMode;
-
-        let open_mode = match (self.create, self.beside_other_tables) {
-            (false, _) => OpenMode::Existing,
-            (true, false) => OpenMode::Empty,
-            (true, true) => OpenMode::Any,
-        };
-        Ok(Box::new(super::sqlite::Sqlite::open(self.location.as_ref(), open_mode, wakers)?))
+    fn sqlite(&self, path: &Path, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
+        let (setup, beside_other_tables) = (self.setup, self.beside_other_tables);
+        let mode = crate::sqlite::OpenMode { setup, beside_other_tables };
+        Ok(Box::new(super::sqlite::Sqlite::open(path, mode, wakers)?))
     }
 
     #[cfg(not(feature = "sqlite"))]
-    fn sqlite(&self, _: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
-        Err(invalid("a job store in a file needs the `sqlite` feature of millpond-store"))
+    fn sqlite(&self, _: &Path, _: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
+        let message = "a job store in a file needs the `sqlite` feature of millpond-store";
+        Err(Error::new(crate::ErrorKind::Invalid, message))
     }
 
     #[cfg(feature = "postgres")]
     fn postgres(&self, url: &str, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
-        use crate::postgres::IfMissing;
-
-        let missing = if self.create { IfMissing::Create } else { IfMissing::Fail };
-        Ok(Box::new(super::postgres::Postgres::open(url, missing, wakers)?))
+        Ok(Box::new(super::postgres::Postgres::open(url, self.setup, wakers)?))
     }
 
     #[cfg(not(feature = "postgres"))]
     fn postgres(&self, _: &str, _: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
-        Err(invalid("a postgres:// URL needs the `postgres` feature of millpond-store"))
+        let message = "a postgres:// URL needs the `postgres` feature of millpond-store";
+        Err(Error::new(crate::ErrorKind::Invalid, message))
     }
-}
-
-fn is_libpq_setting(word: &str) -> bool {
-    ["host=", "dbname=", "password="].iter().any(|key| word.starts_with(key))
-}
-
-fn invalid(message: &str) -> Error {
-    Error::new(ErrorKind::Invalid, message)
 }
 
 /// Leaves out the location, which may hold a password.

@@ -1,12 +1,21 @@
 //! Puts jobs in the store.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::store::Row;
+use super::store::{Receipt, Row};
 use super::{JobId, Jobs, NewJob, limits};
 use crate::reply::{self, Reply};
 use crate::{Error, ErrorKind};
+
+/// What [`Jobs::enqueue_unique`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Enqueued {
+    /// The job that was stored, or else the one that has its unique key.
+    pub id: JobId,
+    /// Whether it was stored. If not, its payload and options were dropped.
+    pub is_new: bool,
+}
 
 impl Jobs {
     /// Stores a job, given as `&job` or as a [`NewJob`], and returns once it is on disk.
@@ -23,7 +32,23 @@ impl Jobs {
         &self,
         job: N,
     ) -> impl Future<Output = Result<JobId, Error>> + Send + 'static + use<N> {
-        only(self.start_insert(self.rows([job])))
+        let enqueued = self.enqueue_unique_async(job);
+        async { Ok(enqueued.await?.id) }
+    }
+
+    /// [`enqueue`](Self::enqueue), which also says whether the job was stored, or another job had
+    /// its [unique key](NewJob::unique_key).
+    pub fn enqueue_unique(&self, job: impl Into<NewJob>) -> Result<Enqueued, Error> {
+        pollster::block_on(self.enqueue_unique_async(job))
+    }
+
+    /// [`enqueue_unique`](Self::enqueue_unique) for async code.
+    pub fn enqueue_unique_async<N: Into<NewJob>>(
+        &self,
+        job: N,
+    ) -> impl Future<Output = Result<Enqueued, Error>> + Send + 'static + use<N> {
+        let batch = self.start_insert(self.rows([job]));
+        async { Ok(batch.await?[0]) }
     }
 
     /// Stores all of up to 10,000 jobs or none, in one commit, and gives their ids in order.
@@ -39,7 +64,16 @@ impl Jobs {
         &self,
         jobs: I,
     ) -> impl Future<Output = Result<Vec<JobId>, Error>> + Send + 'static + use<I> {
-        self.start_insert(self.rows(jobs))
+        let batch = self.start_insert(self.rows(jobs));
+        async { Ok(batch.await?.into_iter().map(|enqueued| enqueued.id).collect()) }
+    }
+
+    /// [`enqueue_all`](Self::enqueue_all), which also says whether each job was stored.
+    pub fn enqueue_all_unique(
+        &self,
+        jobs: impl IntoIterator<Item: Into<NewJob>>,
+    ) -> Result<Vec<Enqueued>, Error> {
+        pollster::block_on(self.start_insert(self.rows(jobs)))
     }
 
     pub(super) fn rows(
@@ -51,7 +85,7 @@ impl Jobs {
         for job in jobs {
             let mut row = job.into().checked()?;
             row.trace = row.trace.or_else(|| trace.clone());
-            bytes += weight(&row);
+            bytes += row.weight();
             if rows.len() == limits::BATCH || bytes > limits::BATCH_BYTES {
                 let (jobs, mib) = (limits::BATCH, limits::BATCH_BYTES >> 20);
                 let message = format!("a batch has at most {jobs} jobs and {mib} MiB; split it");
@@ -65,46 +99,36 @@ impl Jobs {
     pub(super) fn start_insert(
         &self,
         rows: Result<Vec<Row>, Error>,
-    ) -> impl Future<Output = Result<Vec<JobId>, Error>> + Send + 'static + use<> {
+    ) -> impl Future<Output = Result<Vec<Enqueued>, Error>> + Send + 'static + use<> {
         let (reply, answer) = reply::pair();
         match rows {
-            Ok(rows) => self.insert(rows, reply),
+            Ok(rows) => self.insert(rows, None, reply),
             Err(error) => reply.send(Err(error)),
         }
         answer
     }
 
-    pub(super) fn insert(&self, rows: Vec<Row>, reply: Reply<Vec<JobId>>) {
+    pub(super) fn insert(
+        &self,
+        rows: Vec<Row>,
+        receipt: Option<Receipt>,
+        reply: Reply<Vec<Enqueued>>,
+    ) {
         if rows.is_empty() {
             return reply.send(Ok(Vec::new()));
         }
-        let (unwritten, wakers) = (Arc::clone(&self.0.unwritten), Arc::clone(&self.0.wakers));
-        let bytes: usize = rows.iter().map(weight).sum();
-        let add = |before| Some(before + bytes).filter(|&after| after <= limits::UNWRITTEN);
-        if unwritten.fetch_update(Relaxed, Relaxed, add).is_err() {
-            let mib = limits::UNWRITTEN >> 20;
-            let message = format!("{mib} MiB of jobs are still to be written; nothing was stored");
-            return reply.send(Err(Error::new(ErrorKind::Unavailable, message)));
-        }
-        let done = move |ids: Result<Vec<JobId>, Error>| {
-            unwritten.fetch_sub(bytes, Relaxed);
-            if ids.is_ok() {
+        let in_flight = match self.0.unwritten.add(rows.iter().map(Row::weight).sum()) {
+            Ok(in_flight) => in_flight,
+            Err(error) => return reply.send(Err(error)),
+        };
+        let wakers = Arc::clone(&self.0.wakers);
+        let done = move |answer: Result<Vec<Enqueued>, Error>| {
+            drop(in_flight);
+            if answer.is_ok() {
                 wakers.wake_all();
             }
-            reply.send(ids);
+            reply.send(answer);
         };
-        self.0.store.insert(rows, Reply::new(done));
+        self.0.store.insert(rows, receipt, Reply::new(done));
     }
-}
-
-/// About what a row costs in memory while it waits.
-pub(super) fn weight(row: &Row) -> usize {
-    let texts = [&row.unique_key, &row.trace, &row.error];
-    512 + row.payload.len() + texts.into_iter().flatten().map(String::len).sum::<usize>()
-}
-
-pub(super) async fn only(
-    ids: impl Future<Output = Result<Vec<JobId>, Error>>,
-) -> Result<JobId, Error> {
-    Ok(ids.await?[0])
 }

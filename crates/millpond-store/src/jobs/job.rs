@@ -6,18 +6,21 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::limits;
 use super::store::Row;
-use crate::{Error, ErrorKind};
+use super::{json, limits};
+use crate::Error;
 
 /// Work that can be stored. The value is its payload, kept as at most 1 MiB of JSON.
+///
+/// A value that JSON would change, such as NaN, an infinity or `Some(None)`, is refused.
 ///
 /// Stored jobs outlive the program that wrote them, so give each new field a `#[serde(default)]`.
 pub trait Job: Serialize + DeserializeOwned + 'static {
     /// Names the type in the store, and its tasks in the pool's metrics. At most 128 bytes.
     const KIND: &'static str;
 
-    /// The most attempts, the first included. The worker's value counts, not the enqueuer's.
+    /// The most attempts, the first included. A crash spends one of each job that had started. The
+    /// worker's value counts, not the enqueuer's.
     const MAX_ATTEMPTS: u32 = 20;
 
     /// What its handler returns, kept as at most 1 MiB of JSON.
@@ -43,7 +46,7 @@ pub struct NewJob(Result<Row, Error>);
 impl NewJob {
     /// Encodes `job`. An error in that, or in an option, is returned when it is enqueued.
     pub fn new<J: Job>(job: &J) -> Self {
-        Self(encode(J::KIND, "payload", job).map(|payload| Row {
+        Self(json::encode(J::KIND, "payload", job).map(|payload| Row {
             kind: J::KIND,
             payload,
             delay: Duration::ZERO,
@@ -65,8 +68,9 @@ impl NewJob {
         Self(self.0.map(|row| Row { priority, ..row }))
     }
 
-    /// While an unfinished job of this kind has this key, enqueuing stores nothing and returns that
-    /// job's id. At most 512 bytes.
+    /// While a scheduled, waiting or running job of this kind has this key, enqueuing stores nothing
+    /// and returns that job's id. [`enqueue_unique`](super::Jobs::enqueue_unique) says which
+    /// happened. At most 512 bytes.
     pub fn unique_key(self, key: impl fmt::Display) -> Self {
         Self(self.0.map(|row| Row { unique_key: Some(key.to_string()), ..row }))
     }
@@ -101,17 +105,4 @@ impl fmt::Debug for NewJob {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("NewJob").field(&self.0.as_ref().map(|row| row.kind)).finish()
     }
-}
-
-pub(super) fn encode(kind: &str, what: &str, value: &impl Serialize) -> Result<String, Error> {
-    let problem = match serde_json::to_string(value) {
-        Ok(json) if json.len() <= limits::JSON => return Ok(json),
-        Ok(json) => format!(
-            "has {} bytes, and the limit is {}; keep the data elsewhere and store its address",
-            json.len(),
-            limits::JSON
-        ),
-        Err(error) => format!("cannot be written as JSON: {error}"),
-    };
-    Err(Error::new(ErrorKind::Invalid, format!("the {what} of a {kind:?} job {problem}")))
 }

@@ -2,16 +2,23 @@
 
 mod builder;
 mod enqueue;
+mod exchange;
+mod isolation;
 mod job;
+mod json;
 mod limits;
+mod location;
+mod operate;
 mod permanent;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod schedule;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod status;
 mod store;
 mod trace;
+mod unwritten;
 mod wakers;
 #[cfg(feature = "ops")]
 mod watch;
@@ -19,17 +26,21 @@ mod worker;
 
 use std::ffi::OsStr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 pub use builder::JobsBuilder;
+pub use enqueue::Enqueued;
 pub use job::{Job, NewJob};
 use millpond::Pool;
+pub use operate::Bulk;
 pub use permanent::Permanent;
+pub use schedule::{Cron, ScheduleStatus};
 pub use status::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 pub use worker::{Attempt, Spilled, Worker, WorkerBuilder, WorkerReport};
 
-use self::store::{Counting, Retried, Store};
+use self::isolation::Isolation;
+use self::store::{Counting, Store};
 use self::trace::Tracer;
+use self::unwritten::Unwritten;
 use self::wakers::Wakers;
 use crate::{Error, ErrorKind};
 
@@ -48,12 +59,12 @@ struct Shared {
     store: Box<dyn Store>,
     wakers: Arc<Wakers>,
     tracer: Tracer,
-    /// The weight of the rows that the store has not answered for.
-    unwritten: Arc<AtomicUsize>,
+    unwritten: Arc<Unwritten>,
+    isolation: Arc<Isolation>,
 }
 
 impl Jobs {
-    /// Opens a SQLite file or a `postgres://` URL, and creates the store if it is not there.
+    /// Opens a SQLite file or a `postgres://` URL, and creates or migrates the store.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, Error> {
         Self::builder(location).open()
     }
@@ -82,9 +93,7 @@ impl Jobs {
             let message = format!("a list has at most {PAGE} jobs, not {}", filter.limit);
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        if let Some(kind) = &filter.kind {
-            limits::check("kind", kind, limits::KIND)?;
-        }
+        filter.check_kind()?;
         self.0.store.list(filter)
     }
 
@@ -92,35 +101,4 @@ impl Jobs {
     pub fn stats(&self) -> Result<Vec<KindStats>, Error> {
         self.0.store.stats(Counting::Everything)
     }
-
-    /// Cancels a job. A running one is signalled at its worker's next poll, and what it returns is
-    /// not recorded. It is a `Conflict` if the job has succeeded or is dead.
-    pub fn cancel(&self, id: JobId) -> Result<(), Error> {
-        if self.0.store.cancel(id)? {
-            return Ok(());
-        }
-        match self.status(id)?.state {
-            JobState::Cancelled => Ok(()),
-            state => Err(conflict(format!("job {id} cannot be cancelled: its state is {state}"))),
-        }
-    }
-
-    /// Gives a dead or cancelled job a fresh set of attempts, now. It keeps its id and its errors.
-    pub fn retry(&self, id: JobId) -> Result<(), Error> {
-        let why = match self.0.store.retry(id)? {
-            Retried::Yes => {
-                self.0.wakers.wake_all();
-                return Ok(());
-            }
-            Retried::No => {
-                format!("its state is {}, not dead or cancelled", self.status(id)?.state)
-            }
-            Retried::KeyTakenBy(other) => format!("job {other} now has its unique key"),
-        };
-        Err(conflict(format!("job {id} cannot be retried: {why}")))
-    }
-}
-
-fn conflict(message: String) -> Error {
-    Error::new(ErrorKind::Conflict, message)
 }

@@ -1,15 +1,17 @@
 //! What can be read about stored jobs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::Job;
+use super::{Job, limits};
 use crate::{Error, ErrorKind};
 
-/// Names a job in its store, which never uses it again. As text and as JSON it is a number.
+/// Names a job in its store, which never uses it again, even after a failover. As text and as JSON
+/// it is a number of up to 16 digits, which a JavaScript number holds exactly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct JobId(pub(super) i64);
@@ -182,6 +184,10 @@ pub struct JobStatus {
     pub errors: Vec<AttemptError>,
     /// Its trace context.
     pub trace: Option<String>,
+    /// The time that it is for, if a schedule enqueued it.
+    pub slot: Option<SystemTime>,
+    /// Whether it may be crashing its process, so that it backs off and runs with no job beside it.
+    pub suspect: bool,
 }
 
 impl JobStatus {
@@ -204,11 +210,12 @@ pub struct JobFilter {
     pub(super) kind: Option<String>,
     pub(super) before: Option<JobId>,
     pub(super) limit: usize,
+    pub(super) has_payloads: bool,
 }
 
 impl Default for JobFilter {
     fn default() -> Self {
-        Self { state: None, kind: None, before: None, limit: 100 }
+        Self { state: None, kind: None, before: None, limit: 100, has_payloads: true }
     }
 }
 
@@ -232,6 +239,15 @@ impl JobFilter {
     pub fn limit(self, limit: usize) -> Self {
         Self { limit, ..self }
     }
+
+    /// Leaves each job's `payload` empty and its `result` out, since each may have 1 MiB.
+    pub fn without_payloads(self) -> Self {
+        Self { has_payloads: false, ..self }
+    }
+
+    pub(super) fn check_kind(&self) -> Result<(), Error> {
+        self.kind.as_ref().map_or(Ok(()), |kind| limits::check("kind", kind, limits::KIND))
+    }
 }
 
 /// How many jobs of one kind are in each [`JobState`].
@@ -248,14 +264,18 @@ pub struct KindStats {
     pub cancelled: u64,
     /// How long the longest waiting job has been due.
     pub oldest_wait: Duration,
+    /// Whether the kind is [paused](super::Jobs::pause).
+    pub paused: bool,
 }
 
 impl KindStats {
     /// Sums rows of kind, state, count, and how long ago the first of them was due.
     pub(super) fn sum(
         rows: impl IntoIterator<Item = (String, JobState, u64, Duration)>,
+        paused_kinds: Vec<String>,
     ) -> Vec<Self> {
-        let mut kinds = std::collections::BTreeMap::<String, Self>::new();
+        let paused = |kind: String| (kind.clone(), Self { kind, paused: true, ..Self::default() });
+        let mut kinds: BTreeMap<String, Self> = paused_kinds.into_iter().map(paused).collect();
         for (kind, state, count, wait) in rows {
             let stats = kinds.entry(kind.clone()).or_insert(Self { kind, ..Self::default() });
             *match state {

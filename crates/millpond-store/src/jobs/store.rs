@@ -3,45 +3,37 @@
 //! ```text
 //! scheduled ──due──▶ waiting ──claim──▶ running ──▶ succeeded | dead
 //!     ▲                 ▲─hand back, rescue─┤
-//!     └──────────────failure────────────────┘       any unfinished ──▶ cancelled
+//!     └──────────failure, rescue────────────┘       any unfinished ──▶ cancelled
 //! ```
 //!
-//! A crash spends an attempt of every job that the process held, the innocent too. So a rescued job
-//! that has at most one attempt left is marked `alone`. A worker holds one such job at a time, and
-//! only a job that is lost while `alone` dies of a lost lease.
+//! A failover, or a restored backup, takes a store back in time, while workers and other systems
+//! remember what it has forgotten. So ids and tokens come from the clock, and not from counters
+//! alone: whatever is handed out afterwards is above all that was handed out before.
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::{JobFilter, JobId, JobStatus, KindStats, Progress};
+use super::exchange::{Exchange, Exchanged};
+use super::{Enqueued, JobFilter, JobId, JobState, JobStatus, KindStats};
 use crate::Error;
 use crate::reply::Reply;
-
-/// The most rows that one exchange promotes, rescues, or prunes for one kind and state.
-pub(super) const CHORE_BATCH: usize = 1000;
-
-/// A job keeps this many of its latest errors. PostgreSQL's schema has its own copy.
-#[cfg(feature = "sqlite")]
-pub(super) const KEPT_ERRORS: usize = 20;
-
-/// The error that a rescue records.
-pub(super) const LEASE_ENDED: &str = "its lease ended: the worker crashed, froze or was cut off";
 
 /// Methods that take a [`Reply`] never block. The others do, for a bounded time.
 ///
 /// Text has been checked against `limits` and holds no NUL. No duration exceeds `limits::FOREVER`.
 pub(super) trait Store: Debug + Send + Sync {
-    /// Stores all of `rows` or none, and answers with their ids, in order, once they are on disk.
+    /// Stores all of `rows` or none, and answers for each, in order, once they are on disk.
     ///
     /// A row whose kind and unique key match an unfinished job, or an earlier row, is not stored,
-    /// and gets that job's id. Ids are never used twice.
-    fn insert(&self, rows: Vec<Row>, reply: Reply<Vec<JobId>>);
+    /// and gets that job's id. A batch that an earlier call with the same `receipt` has stored is
+    /// not stored again, and its answer is empty.
+    fn insert(&self, rows: Vec<Row>, receipt: Option<Receipt>, reply: Reply<Vec<Enqueued>>);
 
     /// Does the parts of `exchange` in the order of its fields, or its updates beside the rest.
     fn exchange(&self, exchange: Arc<Exchange>, reply: Reply<Exchanged>);
 
-    /// Says that there is a worker. From now on the store rings its `Wakers` when other
+    /// Says that there is a worker. From now on the store wakes its `Wakers` when other
     /// connections may have added work. It may be called again.
     fn listen(&self);
 
@@ -50,16 +42,26 @@ pub(super) trait Store: Debug + Send + Sync {
     /// Highest id first.
     fn list(&self, filter: &JobFilter) -> Result<Vec<JobStatus>, Error>;
 
+    /// Of every job that matches, whatever the filter's limit, lowest first.
+    fn ids(&self, filter: &JobFilter) -> Result<Vec<JobId>, Error>;
+
     /// Sorted by kind. The wait of a `waiting` job counts from when it was due. A `scheduled` job
-    /// that is past due counts as `waiting`, here and in `status` and `list`.
+    /// that is past due counts as `waiting`, here and in every other read.
     fn stats(&self, counting: Counting) -> Result<Vec<KindStats>, Error>;
 
-    /// Makes an unfinished job `cancelled`. False if there is no such job.
-    fn cancel(&self, id: JobId) -> Result<bool, Error>;
+    /// Applies `change` to those of `ids` that allow it, in one commit, and counts them.
+    fn change(&self, change: Change, ids: &[JobId]) -> Result<u64, Error>;
 
-    /// Makes a `dead` or `cancelled` job `waiting`: due now, with no attempts or progress, not
-    /// `alone`, and with its errors and token kept.
-    fn retry(&self, id: JobId) -> Result<Retried, Error>;
+    /// The other, unfinished job that has this job's unique key.
+    fn key_holder(&self, id: JobId) -> Result<Option<JobId>, Error>;
+
+    fn set_paused(&self, kind: &str, is_paused: bool) -> Result<(), Error>;
+
+    /// The database's time, and every schedule by name.
+    fn schedules(&self) -> Result<(SystemTime, Vec<StoredSchedule>), Error>;
+
+    /// True if it applied.
+    fn write_schedule(&self, name: &str, write: ScheduleWrite) -> Result<bool, Error>;
 }
 
 /// A job to store: `scheduled` if it has a delay, else `waiting`.
@@ -77,6 +79,23 @@ pub(super) struct Row {
     pub(super) dead: bool,
 }
 
+impl Row {
+    /// About what it costs in memory while it waits.
+    pub(super) fn weight(&self) -> usize {
+        let texts = [&self.unique_key, &self.trace, &self.error];
+        512 + self.payload.len() + texts.into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}
+
+/// Names a batch that is sent until it is acknowledged, though it may have been stored already.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Receipt {
+    /// A random number.
+    pub(super) sender: i64,
+    /// It counts the sender's batches, from 1.
+    pub(super) batch: i64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Counting {
     Everything,
@@ -84,101 +103,59 @@ pub(super) enum Counting {
     Backlog,
 }
 
+/// What an operator does to jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Retried {
-    Yes,
-    /// It is missing, or neither dead nor cancelled.
-    No,
-    /// This unfinished job has its unique key.
-    KeyTakenBy(JobId),
+pub(super) enum Change {
+    /// Makes an unfinished job `cancelled`.
+    Cancel,
+    /// Makes a `dead` or `cancelled` job `waiting`, unless an unfinished job has its unique key. It
+    /// is due now, with no attempts, progress or crashes, and keeps its errors and token.
+    Retry,
+    /// Makes a `scheduled` job `waiting`, and due no later than now.
+    RunNow,
+    /// Deletes a job that is not `running`, if it is in this state or none is given.
+    Delete(Option<JobState>),
 }
 
-/// One claim of one job. A write under it applies only while the job is `running` with this token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Lease {
-    pub(super) id: JobId,
-    pub(super) token: i64,
+/// What a schedule enqueues, and when.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Definition {
+    pub(super) kind: String,
+    pub(super) expression: String,
+    pub(super) zone: String,
 }
 
-/// How an attempt ended.
 #[derive(Clone, Debug)]
-pub(super) enum Outcome {
-    /// To `succeeded`, with this JSON as its result.
-    Succeeded(String),
-    /// Records the error and clears `alone`. To `scheduled` for `retry_in` from now, or `dead`.
-    Failed { error: String, retry_in: Option<Duration> },
-    /// To `waiting`, with the attempt given back, and its due time and `alone` kept.
-    HandedBack,
+pub(super) struct StoredSchedule {
+    pub(super) name: String,
+    pub(super) definition: Definition,
+    /// Every slot up to this time has been enqueued or passed over.
+    pub(super) handled_until: SystemTime,
+    /// When a worker last said that it has this definition.
+    pub(super) seen: SystemTime,
+    pub(super) last_slot: Option<SystemTime>,
+    pub(super) last_job: Option<JobId>,
+    /// `None` once that job is gone.
+    pub(super) last_state: Option<JobState>,
 }
 
-/// A write under a lease.
 #[derive(Clone, Debug)]
-pub(super) struct Update {
-    pub(super) lease: Lease,
-    /// Replaces the stored progress, if it is `Some`.
-    pub(super) progress: Option<Progress>,
-    /// `None` renews the lease.
-    pub(super) outcome: Option<Outcome>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Kind {
-    pub(super) name: &'static str,
-    pub(super) max_attempts: u32,
-}
-
-/// How long after finishing a job is deleted.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Retention {
-    /// For `succeeded` and `cancelled`.
-    pub(super) finished: Duration,
-    pub(super) dead: Option<Duration>,
-}
-
-/// All that a worker has to say and to ask at one time.
-#[derive(Debug)]
-pub(super) struct Exchange {
-    /// The kinds that it claims and prunes.
-    pub(super) kinds: Arc<[Kind]>,
-    /// How long a claim or a renewal lasts.
-    pub(super) lease: Duration,
-    /// No lease appears twice.
-    pub(super) updates: Vec<Update>,
-    /// Finished jobs are not kept, so one that has succeeded may be deleted at once.
-    pub(super) forgets: bool,
-    /// Prunes, and rescues `running` jobs of any kind whose lease has ended: each gets the error
-    /// [`LEASE_ENDED`], and is `dead` if it was `alone`. Otherwise it is `waiting`, with its due
-    /// time kept, and `alone` if `attempts + 1 >= max_attempts`.
-    pub(super) chores: Option<Retention>,
-    /// If above 0, first makes `scheduled` jobs of any kind that are due `waiting`. Then claims at
-    /// most this many, by highest priority, earliest due time and lowest id. A claim adds one to
-    /// the job's attempts and token, clears its progress, and stamps it with `max_attempts`.
-    pub(super) claim: usize,
-    /// Whether one of those may be a job that is `alone`, which then goes first.
-    pub(super) claim_alone: bool,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Exchanged {
-    /// The updates that did not apply.
-    pub(super) lost: Vec<Lease>,
-    /// Whether a chore filled its batch.
-    pub(super) more_chores: bool,
-    /// In the order in which they should start.
-    pub(super) claimed: Vec<Claimed>,
-    /// The time until the first `scheduled` job of any kind is due.
-    pub(super) next_due: Option<Duration>,
-}
-
-#[derive(Debug)]
-pub(super) struct Claimed {
-    pub(super) lease: Lease,
-    /// An index into [`Exchange::kinds`].
-    pub(super) kind: usize,
-    pub(super) payload: String,
-    pub(super) trace: Option<String>,
-    pub(super) priority: i32,
-    /// Counts from 1.
-    pub(super) attempt: u32,
-    pub(super) alone: bool,
+pub(super) enum ScheduleWrite {
+    /// Makes the schedule or replaces its definition, and marks it seen. Its `handled_until` is
+    /// raised to this one, and never lowered.
+    Define {
+        definition: Definition,
+        handled_until: SystemTime,
+    },
+    /// Marks it seen, if it still has this definition.
+    Confirm(Definition),
+    /// Moves `handled_until` on, and stores `job` for the slot `to` in the same commit. It does
+    /// neither unless `handled_until` is still `from`, and the job's unique key is free. So of all
+    /// the workers that try a slot, however often, one succeeds.
+    Advance {
+        from: SystemTime,
+        to: SystemTime,
+        job: Option<Row>,
+    },
+    Delete,
 }

@@ -26,7 +26,7 @@ pub(crate) use self::connection::Connection;
 pub(crate) use self::errors::{Failure, Result};
 pub(crate) use self::param::Param;
 pub(crate) use self::pool::Pool;
-pub(crate) use self::schema::{IfMissing, Schema};
+pub(crate) use self::schema::Schema;
 use self::url::Target;
 use crate::reply::{self, Reply};
 use crate::{Error, ErrorKind};

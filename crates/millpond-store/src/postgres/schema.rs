@@ -1,10 +1,11 @@
 //! Creates and migrates the parts of the schema `millpond`, each of which has its own version.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio_postgres::error::SqlState;
 
 use super::{Connection, Database, Failure, Result};
+use crate::setup::Setup;
 use crate::{Error, ErrorKind};
 
 /// The advisory lock under which every part migrates: "millpond" in ASCII.
@@ -12,6 +13,9 @@ const LOCK: i64 = i64::from_be_bytes(*b"millpond");
 
 /// A migration may wait for others, and rewrite a table.
 const MIGRATION_LIMIT: Duration = Duration::from_secs(300);
+
+/// Every other user of a table queues behind a migration that waits for it, so that wait is short.
+const LOCK_WAIT: Duration = Duration::from_secs(1);
 
 /// One part of the schema.
 #[derive(Debug)]
@@ -22,46 +26,52 @@ pub(crate) struct Schema {
     pub(crate) steps: &'static [&'static str],
 }
 
-/// What to do with a database that lacks the part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum IfMissing {
-    Create,
-    /// Make nothing, and fail with `NotFound`.
-    Fail,
-}
-
 impl Database {
     /// Brings `schema` up to date, and blocks meanwhile.
-    pub(crate) fn migrate(&self, schema: &'static Schema, missing: IfMissing) -> Result<(), Error> {
+    pub(crate) fn migrate(&self, schema: &'static Schema, setup: Setup) -> Result<(), Error> {
         crate::reply::wait(|reply| {
-            self.spawn(async move |pool| reply.send(pool.migrate(schema, missing).await));
+            self.spawn(async move |pool| reply.send(pool.migrate(schema, setup).await));
         })
     }
 }
 
 impl super::Pool {
     /// Brings `schema` up to date. If it already is, this takes no lock and only reads.
-    pub(crate) async fn migrate(&self, schema: &Schema, missing: IfMissing) -> Result<(), Error> {
+    pub(crate) async fn migrate(&self, schema: &Schema, setup: Setup) -> Result<(), Error> {
         let place = &self.target.place;
-        let version = async |db: &Connection| schema.version(db, place, missing).await;
+        let version = async |db: &Connection| schema.version(db, place, setup).await;
         if self.call(super::LIMIT, &version).await? == schema.steps.len() {
             return Ok(());
         }
         let migrate = async |db: &Connection| {
-            db.transaction(async || {
+            let in_transaction = async || {
                 db.execute("SELECT pg_advisory_xact_lock($1)", &[&LOCK]).await?;
+                db.batch(&format!("SET LOCAL lock_timeout = {}", LOCK_WAIT.as_millis())).await?;
                 let from = version(db).await?;
-                schema.apply(db, from).await.map_err(|failure| foreign(failure, place))
-            })
-            .await
+                schema.apply(db, from).await.map_err(|failure| explain(failure, place, from))
+            };
+            match db.transaction(in_transaction).await {
+                Err(failure) if failure.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(false),
+                answer => answer.map(|()| true),
+            }
         };
-        self.call(MIGRATION_LIMIT, migrate).await
+        let began = Instant::now();
+        while !self.call(MIGRATION_LIMIT, &migrate).await? {
+            let problem = "cannot be migrated while an open transaction uses Millpond's tables";
+            if began.elapsed() >= MIGRATION_LIMIT {
+                let message = format!("{place} {problem}; nothing was changed");
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            }
+            tracing::warn!("{place} {problem}; trying again");
+            tokio::time::sleep(LOCK_WAIT * 2).await;
+        }
+        Ok(())
     }
 }
 
 impl Schema {
     /// 0 where the part is to be created.
-    async fn version(&self, db: &Connection, place: &str, missing: IfMissing) -> Result<usize> {
+    async fn version(&self, db: &Connection, place: &str, setup: Setup) -> Result<usize> {
         let Self { component, steps } = self;
         let Catalog { encoding, has_versions, .. } = Catalog::read(db).await?;
         if encoding != "UTF8" {
@@ -71,16 +81,17 @@ impl Schema {
         let sql = "SELECT version::bigint FROM millpond.versions WHERE component = $1";
         let row = if has_versions { db.query_opt(sql, &[component]).await? } else { None };
         let found: i64 = row.map_or(Ok(0), |row| row.try_get(0))?;
+        let part = format!("{place}, for {component},");
         match usize::try_from(found) {
-            Ok(0) if missing == IfMissing::Fail => {
+            Ok(0) if !setup.creates => {
                 let message = format!("{place} has no Millpond tables for {component}");
                 Err(Error::new(ErrorKind::NotFound, message).into())
             }
-            Ok(version) if version <= steps.len() => Ok(version),
-            _ => {
-                let place = format!("{place}, for {component},");
-                Err(Error::newer_schema(&place, found, steps.len()).into())
+            Ok(version @ 1..) if version < steps.len() && !setup.migrates => {
+                Err(Error::older_schema(&part, version, steps.len()).into())
             }
+            Ok(version) if version <= steps.len() => Ok(version),
+            _ => Err(Error::newer_schema(&part, found, steps.len()).into()),
         }
     }
 
@@ -124,19 +135,20 @@ impl Catalog {
     }
 }
 
-/// Explains a name that is already taken.
-fn foreign(failure: Failure, place: &str) -> Failure {
+/// Explains why a part could not be brought up to date from the version `from`.
+fn explain(failure: Failure, place: &str, from: usize) -> Failure {
     let taken =
         [SqlState::DUPLICATE_TABLE, SqlState::DUPLICATE_FUNCTION, SqlState::DUPLICATE_OBJECT];
-    match failure.refusal() {
-        Some(refusal) if taken.contains(refusal.code()) => {
-            let message = format!(
-                "{place} has a schema `millpond` that belongs to something else ({}); nothing was \
-                 changed",
-                refusal.message()
-            );
-            Error::new(ErrorKind::Unreadable, message).into()
-        }
-        _ => failure,
-    }
+    let Some(refusal) = failure.refusal() else { return failure };
+    let (kind, problem) = if taken.contains(refusal.code()) {
+        (ErrorKind::Unreadable, "has a schema `millpond` that belongs to something else")
+    } else if from > 0 && refusal.code() == &SqlState::INSUFFICIENT_PRIVILEGE {
+        let problem = "needs a migration, which this user may not make; start this version once as \
+                       the owner of the schema `millpond`";
+        (ErrorKind::Denied, problem)
+    } else {
+        return failure;
+    };
+    Error::new(kind, format!("{place} {problem} ({}); nothing was changed", refusal.message()))
+        .into()
 }

@@ -3,12 +3,14 @@
 //! Only SQLite opens the file, since closing any other descriptor would drop the process's locks.
 
 mod errors;
+mod files;
 mod open;
 mod writer;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use files::{Files, Leaving};
 pub(crate) use open::OpenMode;
 use rusqlite::Connection;
 pub(crate) use writer::Watcher;
@@ -20,7 +22,7 @@ use crate::reply::Reply;
 
 #[derive(Debug)]
 pub(crate) struct Database {
-    path: Arc<Path>,
+    files: Arc<Files>,
     /// Declared first so that it closes first: the last connection folds the log into the file.
     reader: Lock<Connection>,
     writer: Writer,
@@ -34,25 +36,26 @@ impl Database {
         steps: &[&str],
         watcher: Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
-        let path: Arc<Path> = path.into();
-        let writing = open::migrated(&path, open_mode, steps)?;
-        let reader = open::connect(&path, OpenMode::Existing);
-        let reader = Lock(Mutex::new(reader.map_err(|error| errors::explain(&path, &error))?));
-        let writer = Writer::start(Arc::clone(&path), writing, watcher)?;
-        Ok(Self { path, reader, writer })
+        let writing = open::migrated(path, open_mode, steps)?;
+        let explain = |error: rusqlite::Error| errors::explain(path, &error);
+        let reader = Lock(Mutex::new(open::connect(path, false).map_err(explain)?));
+        let files = Arc::new(Files::find(path)?);
+        let writer = Writer::start(Arc::clone(&files), writing, watcher)?;
+        Ok(Self { files, reader, writer })
     }
 
     pub(crate) fn read<T>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        query(&self.reader.lock()).map_err(|error| errors::explain(&self.path, &error))
+        self.files.check_unchanged()?;
+        query(&self.reader.lock()).map_err(|error| self.files.explain(&error))
     }
 
     /// Runs `change` in a transaction that others may share, and answers after the commit.
     pub(crate) fn write<T: Send + 'static>(
         &self,
-        change: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnMut(&Connection, &Files) -> rusqlite::Result<T> + Send + 'static,
         reply: Reply<T>,
     ) {
         self.writer.send(change, reply);

@@ -7,21 +7,19 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::errors::explain;
+use crate::setup::Setup;
 use crate::{Error, ErrorKind};
 
 /// A locked file is tried again this many times, a millisecond apart. SQLite's own pauses grow to
 /// 100 ms, which lets a busy process starve the others.
 const TRIES: i32 = 10_000;
 
-/// The files that may be opened, besides those that hold a store.
+/// Which files may be opened, and what may be done to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OpenMode {
-    /// No others.
-    Existing,
-    /// Missing and empty ones.
-    Empty,
-    /// Any SQLite database.
-    Any,
+pub(crate) struct OpenMode {
+    pub(crate) setup: Setup,
+    /// Whether a store may be added to a database that has other tables.
+    pub(crate) beside_other_tables: bool,
 }
 
 enum Failure {
@@ -35,12 +33,12 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-pub(super) fn connect(path: &Path, open_mode: OpenMode) -> rusqlite::Result<Connection> {
+pub(super) fn connect(path: &Path, creates: bool) -> rusqlite::Result<Connection> {
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, open_mode != OpenMode::Existing);
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, creates);
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(pause))?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(48);
     connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864",
     )?;
@@ -64,7 +62,7 @@ pub(super) fn migrated(
 }
 
 fn migrate(path: &Path, open_mode: OpenMode, steps: &[&str]) -> Result<Connection, Failure> {
-    let mut connection = connect(path, open_mode)?;
+    let mut connection = connect(path, open_mode.setup.creates)?;
     // Nothing is written, the journal mode included, until the file is known to suit the mode.
     let found = version(&*connection.transaction()?, path, open_mode, steps.len())?;
     let mode = use_wal(&connection)?;
@@ -77,10 +75,10 @@ fn migrate(path: &Path, open_mode: OpenMode, steps: &[&str]) -> Result<Connectio
     }
     if found < steps.len() {
         let locked = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let found = version(&locked, path, open_mode, steps.len())?;
         locked.execute_batch(
             "CREATE TABLE IF NOT EXISTS millpond_schema (version INTEGER NOT NULL)",
         )?;
-        let found = version(&locked, path, OpenMode::Any, steps.len())?;
         for (step, next) in steps.iter().zip(1_i64..).skip(found) {
             locked.execute_batch(step)?;
             locked.execute("INSERT INTO millpond_schema VALUES (?1)", [next])?;
@@ -115,18 +113,23 @@ fn version(
     let count = |sql| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
     if count("SELECT count(*) FROM sqlite_schema WHERE name = 'millpond_schema'")? > 0 {
         let found = count("SELECT coalesce(max(version), 0) FROM millpond_schema")?;
-        return usize::try_from(found).ok().filter(|&found| found <= known).ok_or_else(|| {
-            Failure::Refused(Error::newer_schema(&format!("the store {path:?}"), found, known))
-        });
+        let place = format!("the store {path:?}");
+        return match usize::try_from(found) {
+            Ok(version) if version < known && !open_mode.setup.migrates => {
+                Err(Failure::Refused(Error::older_schema(&place, version, known)))
+            }
+            Ok(version) if version <= known => Ok(version),
+            _ => Err(Failure::Refused(Error::newer_schema(&place, found, known))),
+        };
     }
-    let (kind, problem) = match (open_mode, count("SELECT count(*) FROM sqlite_schema")?) {
-        (OpenMode::Any, _) | (OpenMode::Empty, 0) => return Ok(0),
-        (OpenMode::Existing, _) => (ErrorKind::NotFound, "holds no job store"),
-        (OpenMode::Empty, _) => (
-            ErrorKind::Unreadable,
-            "is another program's database; choose another path, or open it with \
-             `beside_other_tables` to add the store to it",
-        ),
+    let (kind, problem) = if !open_mode.setup.creates {
+        (ErrorKind::NotFound, "holds no job store")
+    } else if open_mode.beside_other_tables || count("SELECT count(*) FROM sqlite_schema")? == 0 {
+        return Ok(0);
+    } else {
+        let problem = "is another program's database; choose another path, or open it with \
+                       `beside_other_tables` to add the store to it";
+        (ErrorKind::Unreadable, problem)
     };
     Err(Failure::Refused(Error::new(kind, format!("{path:?} {problem}"))))
 }

@@ -1,6 +1,5 @@
 //! The thread that writes. Whatever arrives during one commit shares the next, and its `fsync`.
 
-use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
@@ -9,7 +8,7 @@ use std::{iter, slice};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use super::errors::explain;
+use super::files::Files;
 use crate::lock::Lock;
 use crate::reply::Reply;
 use crate::{Error, ErrorKind};
@@ -29,7 +28,7 @@ pub(crate) trait Watcher: Send + Sync {
 }
 
 trait Write: Send {
-    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()>;
+    fn apply(&mut self, connection: &Connection, files: &Files) -> rusqlite::Result<()>;
     fn answer(self: Box<Self>, committed: Result<(), Error>);
 }
 
@@ -39,9 +38,9 @@ struct Pending<F, T> {
     reply: Reply<T>,
 }
 
-impl<T: Send, F: FnMut(&Connection) -> rusqlite::Result<T> + Send> Write for Pending<F, T> {
-    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        self.value = Some((self.change)(connection)?);
+impl<T: Send, F: FnMut(&Connection, &Files) -> rusqlite::Result<T> + Send> Write for Pending<F, T> {
+    fn apply(&mut self, connection: &Connection, files: &Files) -> rusqlite::Result<()> {
+        self.value = Some((self.change)(connection, files)?);
         Ok(())
     }
 
@@ -62,13 +61,13 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn start(
-        path: Arc<Path>,
+        files: Arc<Files>,
         connection: Connection,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
         let ((writes, arriving), (closing, closed)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().name("millpond-sqlite".into()).spawn(move || {
-            serve(&path, connection, &arriving, &*watcher);
+            serve(&files, connection, &arriving, &*watcher);
             drop(closing);
         });
         let thread = thread.map_err(|error| {
@@ -80,7 +79,7 @@ impl Writer {
 
     pub(super) fn send<T: Send + 'static>(
         &self,
-        change: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnMut(&Connection, &Files) -> rusqlite::Result<T> + Send + 'static,
         reply: Reply<T>,
     ) {
         if let Some(writes) = &self.writes {
@@ -100,7 +99,7 @@ impl Drop for Writer {
 }
 
 fn serve(
-    path: &Path,
+    files: &Files,
     mut connection: Connection,
     arriving: &Receiver<Box<dyn Write>>,
     watcher: &dyn Watcher,
@@ -121,7 +120,7 @@ fn serve(
         match arriving.recv_timeout(patience) {
             Ok(first) => {
                 let group = iter::once(first).chain(arriving.try_iter()).take(GROUP).collect();
-                write(path, &mut connection, group);
+                write(files, &mut connection, group);
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
@@ -133,20 +132,16 @@ fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))
 }
 
-fn write(path: &Path, connection: &mut Connection, mut group: Vec<Box<dyn Write>>) {
-    let together = commit(connection, &mut group);
+fn write(files: &Files, connection: &mut Connection, mut group: Vec<Box<dyn Write>>) {
+    let together = commit(files, connection, &mut group);
     // One large job on a nearly full disk must not keep the outcomes of others from being written.
     let apart = group.len() > 1
         && together.as_ref().is_err_and(|error| {
-            matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DiskFull | ErrorCode::DatabaseCorrupt)
-            )
+            matches!(error.kind(), ErrorKind::DiskFull | ErrorKind::Unreadable)
         });
-    let together = together.map_err(|error| explain(path, &error));
     for mut write in group {
         let committed = if apart {
-            commit(connection, slice::from_mut(&mut write)).map_err(|error| explain(path, &error))
+            commit(files, connection, slice::from_mut(&mut write))
         } else {
             together.clone()
         };
@@ -154,8 +149,24 @@ fn write(path: &Path, connection: &mut Connection, mut group: Vec<Box<dyn Write>
     }
 }
 
-fn commit(connection: &mut Connection, group: &mut [Box<dyn Write>]) -> rusqlite::Result<()> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    group.iter_mut().try_for_each(|write| write.apply(&transaction))?;
-    transaction.commit()
+fn commit(
+    files: &Files,
+    connection: &mut Connection,
+    group: &mut [Box<dyn Write>],
+) -> Result<(), Error> {
+    let mut apply_all = |connection: &mut Connection| {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        group.iter_mut().try_for_each(|write| write.apply(&transaction, files))?;
+        transaction.commit()
+    };
+    files.check_unchanged()?;
+    let mut committed = apply_all(connection);
+    if committed.as_ref().is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DiskFull))
+    {
+        // After a checkpoint the log is written again from its start, in space that it has already.
+        let checkpoint = connection.query_row("PRAGMA wal_checkpoint", [], |_| Ok(()));
+        committed = checkpoint.and_then(|()| apply_all(connection));
+    }
+    committed.map_err(|error| files.explain(&error))?;
+    files.check_unchanged()
 }

@@ -67,6 +67,55 @@ fn places_that_cannot_hold_a_store_say_why() {
 }
 
 #[test]
+fn another_drivers_connection_string_is_refused_and_makes_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let inside = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    for place in [
+        inside("Host=db;Username=app;Password=hunter2"),
+        inside("Server=db;Pwd=hunter2/+x;Database=shop"),
+        inside("user=app Password=hunter2"),
+        inside("app:hunter2@tcp(db:3306)/shop"),
+        inside("app/hunter2@db:1521"),
+        inside("sqlite:hunter2.db"),
+        inside("jobs.db?key=hunter2"),
+        inside("${hunter2}"),
+        inside("hunter2.db\n"),
+    ] {
+        let error = Jobs::open(&place).expect_err(&place);
+        let text = error.to_string();
+        assert!(error.kind() == ErrorKind::Invalid && !text.contains("hunter2"), "{text}");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+
+    fs::create_dir(inside("env=prod@eu")).unwrap();
+    Jobs::open(inside("env=prod@eu/订单 jobs (1).db")).unwrap();
+    fs::write(inside("a=b.db"), "").unwrap();
+    Jobs::open(inside("a=b.db")).unwrap();
+}
+
+/// better-sqlite3 1237.
+#[cfg(unix)]
+#[test]
+fn no_job_is_acknowledged_into_a_file_that_is_gone() {
+    for endings in [&["", "-wal", "-shm"][..], &[""], &["-wal"], &["-shm"]] {
+        let site = Site::sqlite();
+        let jobs = site.open();
+        let id = jobs.enqueue(&work("before")).unwrap();
+        for ending in endings {
+            fs::remove_file(site.location() + ending).unwrap();
+        }
+        if endings.len() > 1 {
+            // Another process makes a new store in its place.
+            site.open();
+        }
+        for error in [jobs.enqueue(&work("after")).err(), jobs.status(id).err()] {
+            let error = error.expect("it is refused");
+            assert!(error.to_string().contains("deleted or replaced"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn a_job_joins_the_users_transaction() {
     let site = Site::sqlite();
     site.sql("CREATE TABLE orders (id INTEGER)");

@@ -12,7 +12,8 @@ use super::follower::Follower;
 use super::tenant::Tenant;
 use crate::fleet::{FleetAction, SCHEMA, revision, roster, status};
 use crate::outage::Outage;
-use crate::postgres::{Connection, Database, IfMissing, Result};
+use crate::postgres::{Connection, Database, Result};
+use crate::setup::Setup;
 use crate::{Error, ErrorKind};
 
 const BEAT: Duration = Duration::from_secs(1);
@@ -95,7 +96,7 @@ impl Beat {
     /// A step that fails does not keep the others from renewing their leases.
     fn beat(&mut self) -> Result<(), Error> {
         if !self.is_migrated {
-            self.line.database.migrate(&SCHEMA, IfMissing::Create)?;
+            self.line.database.migrate(&SCHEMA, Setup::ALL)?;
             self.is_migrated = true;
         }
         let mut steps = Vec::from_iter(self.tenants.iter_mut().map(|t| t.renew(&self.line)));

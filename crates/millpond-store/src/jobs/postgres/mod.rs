@@ -1,23 +1,28 @@
 //! Jobs in PostgreSQL. What runs often is a function in the schema: one round trip, and a plan that
 //! the server keeps, through PgBouncer too.
 
+mod change;
 mod exchange;
+mod held_keys;
 mod insert;
 mod read;
-mod write;
+mod schedules;
 
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use self::insert::Inserter;
-use super::store::{Counting, Exchange, Exchanged, Retried, Row, Store};
+use super::exchange::{Exchange, Exchanged};
+use super::store::{Change, Counting, Receipt, Row, ScheduleWrite, Store, StoredSchedule};
 use super::wakers::Wakers;
-use super::{JobFilter, JobId, JobStatus, KindStats};
+use super::{Enqueued, JobFilter, JobId, JobStatus, KindStats};
 use crate::Error;
-use crate::postgres::{Database, IfMissing, LIMIT, Schema};
+use crate::postgres::{Database, LIMIT, Schema};
 use crate::reply::Reply;
+use crate::setup::Setup;
 
-const SCHEMA: Schema = Schema { component: "jobs", steps: &[include_str!("1.sql")] };
+const SCHEMA: Schema =
+    Schema { component: "jobs", steps: &[include_str!("1.sql"), include_str!("2.sql")] };
 
 /// The schema's functions notify it.
 const CHANNEL: &str = "millpond_jobs";
@@ -34,17 +39,17 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) fn open(url: &str, missing: IfMissing, wakers: &Arc<Wakers>) -> Result<Self, Error> {
+    pub(super) fn open(url: &str, setup: Setup, wakers: &Arc<Wakers>) -> Result<Self, Error> {
         let database = Database::new(url)?;
-        database.migrate(&SCHEMA, missing)?;
+        database.migrate(&SCHEMA, setup)?;
         let inserter = Inserter::start(&database);
         Ok(Self { database, inserter, wakers: Arc::clone(wakers), listening: Once::new() })
     }
 }
 
 impl Store for Postgres {
-    fn insert(&self, rows: Vec<Row>, reply: Reply<Vec<JobId>>) {
-        self.inserter.send(rows, reply);
+    fn insert(&self, rows: Vec<Row>, receipt: Option<Receipt>, reply: Reply<Vec<Enqueued>>) {
+        self.inserter.send(rows, receipt, reply);
     }
 
     fn exchange(&self, exchange: Arc<Exchange>, reply: Reply<Exchanged>) {
@@ -69,12 +74,32 @@ impl Store for Postgres {
         self.database.wait(SCAN_LIMIT, async move |db| read::stats(db, counting).await)
     }
 
-    fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        self.database.wait(LIMIT, async move |db| write::cancel(db, id).await)
+    fn ids(&self, filter: &JobFilter) -> Result<Vec<JobId>, Error> {
+        let filter = filter.clone();
+        self.database.wait(SCAN_LIMIT, async move |db| read::ids(db, &filter).await)
     }
 
-    fn retry(&self, id: JobId) -> Result<Retried, Error> {
-        self.database.wait(LIMIT, async move |db| write::retry(db, id).await)
+    fn change(&self, change: Change, ids: &[JobId]) -> Result<u64, Error> {
+        let ids: Vec<i64> = column(ids, |id| id.0);
+        self.database.wait(LIMIT, async move |db| change::apply(db, change, &ids).await)
+    }
+
+    fn key_holder(&self, id: JobId) -> Result<Option<JobId>, Error> {
+        self.database.wait(LIMIT, async move |db| read::key_holder(db, id).await)
+    }
+
+    fn set_paused(&self, kind: &str, is_paused: bool) -> Result<(), Error> {
+        let kind = kind.to_owned();
+        self.database.wait(LIMIT, async move |db| change::set_paused(db, &kind, is_paused).await)
+    }
+
+    fn schedules(&self) -> Result<(SystemTime, Vec<StoredSchedule>), Error> {
+        self.database.wait(LIMIT, async |db| schedules::read(db).await)
+    }
+
+    fn write_schedule(&self, name: &str, write: ScheduleWrite) -> Result<bool, Error> {
+        let name = name.to_owned();
+        self.database.wait(LIMIT, async move |db| schedules::write(db, &name, &write).await)
     }
 }
 

@@ -9,22 +9,45 @@ use crate::postgres::{Connection, Result};
 use crate::{Error, ErrorKind};
 
 /// The state as users see it.
-const STATE: &str =
+pub(super) const STATE: &str =
     "CASE WHEN state = 'scheduled' AND due_at <= now() THEN 'waiting' ELSE state END";
 
-fn select(condition: &str) -> String {
+fn columns(has_payloads: bool) -> String {
+    let payloads = if has_payloads { "payload, result" } else { "''::text, NULL::text" };
     format!(
-        "SELECT id, kind, {STATE}, priority, unique_key, attempts, max_attempts, created_at, due_at,
-             finished_at, progress_done, progress_total, payload, result, errors::text, trace
-         FROM millpond.jobs WHERE {condition}"
+        "id, kind, {STATE}, priority, unique_key, attempts, max_attempts, created_at, due_at,
+         finished_at, progress_done, progress_total, {payloads}, errors::text, trace, slot_at, alone"
     )
 }
 
 pub(super) async fn status(db: &Connection, id: JobId) -> Result<Option<JobStatus>> {
-    db.query_opt(&select("id = $1"), &[&id.0]).await?.as_ref().map(decode).transpose()
+    let sql = format!("SELECT {} FROM millpond.jobs WHERE id = $1", columns(true));
+    db.query_opt(&sql, &[&id.0]).await?.as_ref().map(decode).transpose()
 }
 
 pub(super) async fn list(db: &Connection, filter: &JobFilter) -> Result<Vec<JobStatus>> {
+    let order = format!("id DESC LIMIT {}", filter.limit);
+    matching(db, filter, &columns(filter.has_payloads), &order).await?.iter().map(decode).collect()
+}
+
+pub(super) async fn ids(db: &Connection, filter: &JobFilter) -> Result<Vec<JobId>> {
+    let rows: Vec<Row> = matching(db, filter, "id", "id").await?;
+    rows.iter().map(|row| Ok(JobId(row.try_get(0)?))).collect()
+}
+
+pub(super) async fn key_holder(db: &Connection, id: JobId) -> Result<Option<JobId>> {
+    let sql = "SELECT holder.id FROM millpond.jobs AS job
+                   JOIN millpond.jobs AS holder USING (kind, unique_key)
+               WHERE job.id = $1 AND holder.id <> $1 AND holder.finished_at IS NULL";
+    db.query_opt(sql, &[&id.0]).await?.map(|row| Ok(JobId(row.try_get(0)?))).transpose()
+}
+
+async fn matching(
+    db: &Connection,
+    filter: &JobFilter,
+    columns: &str,
+    order: &str,
+) -> Result<Vec<Row>> {
     // Each is written as its index is, so that the planner may use it.
     let among = match filter.state {
         None => "true".to_owned(),
@@ -35,12 +58,11 @@ pub(super) async fn list(db: &Connection, filter: &JobFilter) -> Result<Vec<JobS
         Some(JobState::Running) => "state = 'running'".to_owned(),
         Some(finished) => format!("state = '{finished}' AND finished_at IS NOT NULL"),
     };
-    let sql = select(&format!(
-        "{among} AND ($1 IS NULL OR kind = $1) AND id < $2 ORDER BY id DESC LIMIT $3"
-    ));
-    let before = filter.before.map_or(i64::MAX, i64::from);
-    let rows = db.query(&sql, &[&filter.kind, &before, &(filter.limit as i64)]).await?;
-    rows.iter().map(decode).collect()
+    let sql = format!(
+        "SELECT {columns} FROM millpond.jobs
+         WHERE {among} AND ($1 IS NULL OR kind = $1) AND id < $2 ORDER BY {order}"
+    );
+    db.query(&sql, &[&filter.kind, &filter.before.map_or(i64::MAX, i64::from)]).await
 }
 
 pub(super) async fn stats(db: &Connection, counting: Counting) -> Result<Vec<KindStats>> {
@@ -61,7 +83,8 @@ pub(super) async fn stats(db: &Connection, counting: Counting) -> Result<Vec<Kin
         Ok((row.try_get(0)?, state.parse()?, count as u64, duration(row.try_get(3)?)))
     };
     let groups: Result<Vec<_>> = db.query(&sql, &[]).await?.iter().map(group).collect();
-    groups.map(KindStats::sum)
+    let paused = db.query_one("SELECT ARRAY(TABLE millpond.paused_kinds)", &[]).await?;
+    Ok(KindStats::sum(groups?, paused.try_get(0)?))
 }
 
 fn decode(row: &Row) -> Result<JobStatus> {
@@ -86,5 +109,7 @@ fn decode(row: &Row) -> Result<JobStatus> {
         result: row.try_get(13)?,
         errors: AttemptError::decode_all(row.try_get(14)?).map_err(unreadable)?,
         trace: row.try_get(15)?,
+        slot: row.try_get(16)?,
+        suspect: row.try_get(17)?,
     })
 }

@@ -1,51 +1,75 @@
 //! A worker's exchange: outcomes and renewals, chores, and claims.
 
-use std::cmp::Reverse;
+use std::time::Instant;
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{between, due, millis};
+use super::{between, claim, due, millis, read};
 use crate::jobs::JobId;
-use crate::jobs::store::{
-    CHORE_BATCH, Claimed, Exchange, Exchanged, KEPT_ERRORS, Kind, LEASE_ENDED, Lease, Outcome,
-    Retention, Update,
+use crate::jobs::exchange::{
+    CHORE_BATCH, Chores, Exchange, Exchanged, Kind, LEASE_ENDED, Lease, Outcome, Retention, Update,
 };
+use crate::sqlite::{Files, Leaving};
 
 const BATCH: i64 = CHORE_BATCH as i64;
 
-/// Adds the message `?1`, at the time `?2`, to a job's errors, of which it keeps `?3`.
+/// Adds the message `?1`, at the time `?2`, to a job's errors, of which it keeps the latest 20.
 macro_rules! add_error {
     () => {
         "errors = json_insert(
-             iif(json_array_length(errors) < ?3, errors, json_remove(errors, '$[0]')),
+             iif(json_array_length(errors) < 20, errors, json_remove(errors, '$[0]')),
              '$[#]', json_object('attempt', attempts, 'time', ?2, 'message', ?1))"
     };
 }
 
-pub(super) fn run(db: &Connection, exchange: &Exchange, now: i64) -> Result<Exchanged> {
+pub(super) fn run(
+    db: &Connection,
+    files: &Files,
+    exchange: &Exchange,
+    now: i64,
+) -> Result<Exchanged> {
     let mut answer = Exchanged::default();
     let lease_until = due(now, exchange.lease);
     for update in &exchange.updates {
-        if !apply(db, update, now, lease_until)? {
+        if !apply(db, update, exchange.forgets, now, lease_until)? {
             answer.lost.push(update.lease);
         }
     }
-    if let Some(retention) = exchange.chores {
-        answer.more_chores = rescue(db, now)? | prune(db, &exchange.kinds, retention, now)?;
+    if let Some(Chores { retention, rescue_before }) = exchange.chores {
+        let more_to_rescue = Instant::now() < rescue_before && rescue(db, now)?;
+        answer.more_chores = prune(db, &exchange.kinds, retention, now)? || more_to_rescue;
     }
+    let paused: Vec<String> = read::paused_kinds(db)?;
+    let is_paused = |&index: &usize| paused.iter().any(|name| name == exchange.kinds[index].name);
+    answer.paused = (0..exchange.kinds.len()).filter(is_paused).collect();
+
     let mut next_due = first_scheduled(db)?;
-    if exchange.claim > 0 {
-        if next_due.is_some_and(|due| due <= now) {
-            promote(db, now)?;
+    if let Some(wanted) = &exchange.claim {
+        // A job that is run and cannot be recorded would be run again.
+        answer.claim_error = files.lack_of_room(db, 0, Leaving::AQuarter)?;
+        if answer.claim_error.is_none() && next_due.is_some_and(|due| due <= now) {
+            answer.more_jobs = promote(db, now)? == CHORE_BATCH;
             next_due = first_scheduled(db)?;
         }
-        answer.claimed = claim(db, exchange, lease_until)?;
+        if answer.claim_error.is_none() && !answer.more_jobs {
+            let kinds: Vec<usize> =
+                wanted.kinds.iter().copied().filter(|kind| !is_paused(kind)).collect();
+            let chosen = claim::choose(db, &exchange.kinds, &kinds, wanted)?;
+            answer.claimed = claim::take(db, exchange, &chosen, wanted.bytes, now)?;
+            answer.more_jobs = wanted.is_filled_by(&answer.claimed);
+        }
     }
     answer.next_due = next_due.map(|due| between(now, due));
     Ok(answer)
 }
 
-fn apply(db: &Connection, update: &Update, now: i64, lease_until: i64) -> Result<bool> {
+fn apply(
+    db: &Connection,
+    update: &Update,
+    forgets: bool,
+    now: i64,
+    lease_until: i64,
+) -> Result<bool> {
     let Lease { id: JobId(id), token } = update.lease;
     if let Some(progress) = update.progress {
         db.prepare_cached(
@@ -54,36 +78,34 @@ fn apply(db: &Connection, update: &Update, now: i64, lease_until: i64) -> Result
         )?
         .execute([id, token, progress.done as i64, progress.total as i64])?;
     }
-    let changed = match &update.outcome {
+    let changed = match update.outcome.as_deref() {
         None => db
             .prepare_cached(
-                "UPDATE millpond_jobs SET lease_until = ?3
+                "UPDATE millpond_jobs SET lease_until = ?3, started = started OR ?4
                  WHERE id = ?1 AND token = ?2 AND state = 'running'",
             )?
-            .execute([id, token, lease_until]),
+            .execute([id, token, lease_until, update.has_started.into()]),
+        Some(Outcome::Succeeded(_)) if forgets => db
+            .prepare_cached(
+                "DELETE FROM millpond_jobs WHERE id = ?1 AND token = ?2 AND state = 'running'",
+            )?
+            .execute([id, token]),
         Some(Outcome::Succeeded(result)) => db
             .prepare_cached(
                 "UPDATE millpond_jobs
-                 SET state = 'succeeded', lease_until = NULL, finished_at = ?3, result = ?4
+                 SET state = 'succeeded', lease_until = NULL, finished_at = ?3, result = ?4, alone = 0
                  WHERE id = ?1 AND token = ?2 AND state = 'running'",
             )?
             .execute(params![id, token, now, result]),
         Some(Outcome::Failed { error, retry_in }) => db
             .prepare_cached(concat!(
-                "UPDATE millpond_jobs SET state = iif(?6 IS NULL, 'dead', 'scheduled'), alone = 0,
-                     lease_until = NULL, due_at = coalesce(?6, due_at),
-                     finished_at = iif(?6 IS NULL, ?2, NULL), ",
+                "UPDATE millpond_jobs SET state = iif(?5 IS NULL, 'dead', 'scheduled'), alone = 0,
+                     crashes = 0, lease_until = NULL, due_at = coalesce(?5, due_at),
+                     finished_at = iif(?5 IS NULL, ?2, NULL), ",
                 add_error!(),
-                " WHERE id = ?4 AND token = ?5 AND state = 'running'"
+                " WHERE id = ?3 AND token = ?4 AND state = 'running'"
             ))?
-            .execute(params![
-                error,
-                now,
-                KEPT_ERRORS as i64,
-                id,
-                token,
-                retry_in.map(|pause| due(now, pause))
-            ]),
+            .execute(params![error, now, id, token, retry_in.map(|pause| due(now, pause))]),
         Some(Outcome::HandedBack) => db
             .prepare_cached(
                 "UPDATE millpond_jobs
@@ -97,14 +119,29 @@ fn apply(db: &Connection, update: &Update, now: i64, lease_until: i64) -> Result
 
 /// True if there may be more.
 fn rescue(db: &Connection, now: i64) -> Result<bool> {
-    let mut rescue = db.prepare_cached(concat!(
-        "UPDATE millpond_jobs SET state = iif(alone, 'dead', 'waiting'), lease_until = NULL,
-             finished_at = iif(alone, ?2, NULL), alone = attempts + 1 >= max_attempts, ",
+    let mut unstarted = db.prepare_cached(
+        "UPDATE millpond_jobs SET state = 'waiting', lease_until = NULL, attempts = attempts - 1,
+             crashes = max(crashes, 1)
+         WHERE id IN (SELECT id FROM millpond_jobs INDEXED BY millpond_jobs_running
+                      WHERE state = 'running' AND lease_until < ?1 AND NOT started LIMIT ?2)",
+    )?;
+    let mut started = db.prepare_cached(concat!(
+        "UPDATE millpond_jobs SET state = ended.next, lease_until = NULL, crashes = crashes + 1,
+             alone = iif(ended.next = 'dead', alone, ended.next = 'scheduled'),
+             due_at = iif(ended.next = 'scheduled', ?2 + (2000 << min(crashes, 10)), due_at),
+             finished_at = iif(ended.next = 'dead', ?2, NULL), ",
         add_error!(),
-        " WHERE id IN (SELECT id FROM millpond_jobs INDEXED BY millpond_jobs_running
-                       WHERE state = 'running' AND lease_until < ?2 LIMIT ?4)"
+        " FROM (SELECT id, CASE
+                    WHEN attempts >= max_attempts THEN 'dead'
+                    WHEN crashes > 0 OR attempts + 1 = max_attempts THEN 'scheduled'
+                    ELSE 'waiting' END AS next
+                FROM millpond_jobs INDEXED BY millpond_jobs_running
+                WHERE state = 'running' AND lease_until < ?2 AND started LIMIT ?3) AS ended
+          WHERE millpond_jobs.id = ended.id"
     ))?;
-    Ok(rescue.execute(params![LEASE_ENDED, now, KEPT_ERRORS as i64, BATCH])? == CHORE_BATCH)
+    let rescued =
+        [unstarted.execute([now, BATCH])?, started.execute(params![LEASE_ENDED, now, BATCH])?];
+    Ok(rescued.contains(&CHORE_BATCH))
 }
 
 /// True if there may be more.
@@ -144,60 +181,4 @@ fn promote(db: &Connection, now: i64) -> Result<usize> {
              WHERE state = 'scheduled' AND due_at <= ?1 ORDER BY due_at LIMIT ?2)",
     )?
     .execute([now, BATCH])
-}
-
-fn claim(db: &Connection, exchange: &Exchange, lease_until: i64) -> Result<Vec<Claimed>> {
-    let mut chosen = first_waiting(db, &exchange.kinds, true, exchange.claim_alone.into())?;
-    chosen.extend(first_waiting(db, &exchange.kinds, false, exchange.claim - chosen.len())?);
-
-    // Two statements a job are quicker than `RETURNING`, which builds a table for each.
-    let mut take = db.prepare_cached(
-        "UPDATE millpond_jobs SET state = 'running', attempts = attempts + 1, token = token + 1,
-             lease_until = ?2, max_attempts = ?3, progress_done = NULL, progress_total = NULL
-         WHERE id = ?1",
-    )?;
-    // Text that an outside writer got wrong must fail its own job, not every claim.
-    let mut read = db.prepare_cached(
-        "SELECT token, CAST(payload AS BLOB), CAST(trace AS BLOB), priority, attempts, alone
-         FROM millpond_jobs WHERE id = ?1",
-    )?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let claim = |(id, kind): (i64, usize)| {
-        take.execute([id, lease_until, exchange.kinds[kind].max_attempts.into()])?;
-        read.query_row([id], |row| {
-            Ok(Claimed {
-                lease: Lease { id: JobId(id), token: row.get(0)? },
-                kind,
-                payload: text(row.get_ref(1)?.as_blob()?),
-                trace: row.get_ref(2)?.as_blob_or_null()?.map(text),
-                priority: row.get(3)?,
-                attempt: row.get(4)?,
-                alone: row.get(5)?,
-            })
-        })
-    };
-    chosen.into_iter().map(claim).collect()
-}
-
-/// The id and the kind's index of the first `limit` jobs over all `kinds`.
-fn first_waiting(
-    db: &Connection,
-    kinds: &[Kind],
-    alone: bool,
-    limit: usize,
-) -> Result<Vec<(i64, usize)>> {
-    let mut heads = db.prepare_cached(
-        "SELECT priority, due_at, id FROM millpond_jobs INDEXED BY millpond_jobs_waiting
-         WHERE state = 'waiting' AND kind = ?1 AND alone = ?2
-         ORDER BY priority DESC, due_at, id LIMIT ?3",
-    )?;
-    let mut found: Vec<(Reverse<i64>, i64, i64, usize)> = Vec::new();
-    for (index, kind) in kinds.iter().enumerate() {
-        let mut rows = heads.query(params![kind.name, alone, limit as i64])?;
-        while let Some(row) = rows.next()? {
-            found.push((Reverse(row.get(0)?), row.get(1)?, row.get(2)?, index));
-        }
-    }
-    found.sort();
-    Ok(found.into_iter().take(limit).map(|(_, _, id, kind)| (id, kind)).collect())
 }

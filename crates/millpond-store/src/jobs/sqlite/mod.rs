@@ -2,25 +2,34 @@
 //!
 //! Queries name their index, so that statistics which a user gathers cannot change the plans.
 
+mod change;
+mod claim;
 mod exchange;
+mod insert;
 mod read;
-mod write;
+mod schedules;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::store::{Counting, Exchange, Exchanged, Retried, Row, Store};
+use rusqlite::Connection;
+
+use super::exchange::{Exchange, Exchanged};
+use super::store::{Change, Counting, Receipt, Row, ScheduleWrite, Store, StoredSchedule};
 use super::wakers::Wakers;
-use super::{JobFilter, JobId, JobStatus, KindStats};
+use super::{Enqueued, JobFilter, JobId, JobStatus, KindStats};
 use crate::Error;
 use crate::reply::{self, Reply};
-use crate::sqlite::{Database, OpenMode, Watcher};
+use crate::sqlite::{Database, Files, Leaving, OpenMode, Watcher};
 
-const STEPS: &[&str] = &[include_str!("1.sql")];
+const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 #[derive(Debug)]
-pub(super) struct Sqlite(Database);
+pub(super) struct Sqlite {
+    database: Database,
+    opened_at: i64,
+}
 
 impl Sqlite {
     pub(super) fn open(
@@ -28,7 +37,21 @@ impl Sqlite {
         open_mode: OpenMode,
         wakers: &Arc<Wakers>,
     ) -> Result<Self, Error> {
-        Database::open(path, open_mode, STEPS, wakers.clone()).map(Self)
+        let (database, opened_at) =
+            (Database::open(path, open_mode, STEPS, wakers.clone())?, now());
+        if open_mode.setup.migrates {
+            // This is for jobs that are enqueued in SQL. Our own inserts do it again.
+            database.write(move |db, _| insert::skip_old_ids(db, opened_at), Reply::new(drop));
+        }
+        Ok(Self { database, opened_at })
+    }
+
+    /// Blocks until `change` is committed.
+    fn write<T: Send + 'static>(
+        &self,
+        mut change: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        reply::wait(|reply| self.database.write(move |db, _| change(db), reply))
     }
 }
 
@@ -43,41 +66,79 @@ impl Watcher for Wakers {
 }
 
 impl Store for Sqlite {
-    fn insert(&self, rows: Vec<Row>, reply: Reply<Vec<JobId>>) {
-        self.0.write(move |db| write::insert(db, &rows, now()), reply);
+    fn insert(&self, rows: Vec<Row>, receipt: Option<Receipt>, reply: Reply<Vec<Enqueued>>) {
+        let opened_at = self.opened_at;
+        let insert = move |db: &Connection, files: &Files| {
+            // Spilled jobs have been accepted already, so they may use the reserve.
+            let bytes: usize = rows.iter().map(|row| row.payload.len()).sum();
+            if receipt.is_none()
+                && let Some(refusal) = files.lack_of_room(db, bytes, Leaving::All)?
+            {
+                return Ok(Err(refusal));
+            }
+            insert::skip_old_ids(db, opened_at)?;
+            insert::batch(db, &rows, receipt, now()).map(Ok)
+        };
+        self.database.write(insert, Reply::new(|answer| reply.send(answer.flatten())));
     }
 
     fn exchange(&self, exchange: Arc<Exchange>, reply: Reply<Exchanged>) {
-        self.0.write(move |db| exchange::run(db, &exchange, now()), reply);
+        self.database.write(move |db, files| exchange::run(db, files, &exchange, now()), reply);
     }
 
-    /// The writer sees that the wakers are heard when the worker's first exchange wakes it.
+    /// The writer sees that there is a worker when the first exchange wakes it.
     fn listen(&self) {}
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
-        self.0.read(|db| read::status(db, id, now()))
+        self.database.read(|db| read::status(db, id, now()))
     }
 
     fn list(&self, filter: &JobFilter) -> Result<Vec<JobStatus>, Error> {
-        self.0.read(|db| read::list(db, filter, now()))
+        self.database.read(|db| read::list(db, filter, now()))
+    }
+
+    fn ids(&self, filter: &JobFilter) -> Result<Vec<JobId>, Error> {
+        self.database.read(|db| read::ids(db, filter, now()))
     }
 
     fn stats(&self, counting: Counting) -> Result<Vec<KindStats>, Error> {
-        self.0.read(|db| read::stats(db, counting, now()))
+        self.database.read(|db| read::stats(db, counting, now()))
     }
 
-    fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        reply::wait(|reply| self.0.write(move |db| write::cancel(db, id, now()), reply))
+    fn change(&self, change: Change, ids: &[JobId]) -> Result<u64, Error> {
+        let ids = ids.to_vec();
+        self.write(move |db| change::apply(db, change, &ids, now()))
     }
 
-    fn retry(&self, id: JobId) -> Result<Retried, Error> {
-        reply::wait(|reply| self.0.write(move |db| write::retry(db, id, now()), reply))
+    fn key_holder(&self, id: JobId) -> Result<Option<JobId>, Error> {
+        self.database.read(|db| read::key_holder(db, id))
+    }
+
+    fn set_paused(&self, kind: &str, is_paused: bool) -> Result<(), Error> {
+        let kind = kind.to_owned();
+        self.write(move |db| change::set_paused(db, &kind, is_paused))
+    }
+
+    fn schedules(&self) -> Result<(SystemTime, Vec<StoredSchedule>), Error> {
+        self.database.read(|db| schedules::read(db, now()))
+    }
+
+    fn write_schedule(&self, name: &str, write: ScheduleWrite) -> Result<bool, Error> {
+        let (name, opened_at) = (name.to_owned(), self.opened_at);
+        self.write(move |db| {
+            insert::skip_old_ids(db, opened_at)?;
+            schedules::write(db, &name, &write, now())
+        })
     }
 }
 
 /// The host's clock, which every process on the file shares.
 fn now() -> i64 {
-    millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+    unix_millis(SystemTime::now())
+}
+
+fn unix_millis(time: SystemTime) -> i64 {
+    millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
 }
 
 fn millis(duration: Duration) -> i64 {
@@ -98,17 +159,16 @@ fn between(earlier: i64, later: i64) -> Duration {
 mod tests {
     use super::*;
     use crate::ErrorKind;
+    use crate::setup::Setup;
 
     #[test]
     fn a_full_disk_refuses_a_job_and_keeps_the_others() {
         let folder = tempfile::tempdir().unwrap();
-        let store =
-            Sqlite::open(&folder.path().join("db"), OpenMode::Empty, &Arc::default()).unwrap();
+        let mode = OpenMode { setup: Setup::ALL, beside_other_tables: false };
+        let store = Sqlite::open(&folder.path().join("db"), mode, &Arc::default()).unwrap();
         // SQLite reports its own cap on a file as it does a full disk.
         let cap = |pages: i64| {
-            let set =
-                move |db: &rusqlite::Connection| db.pragma_update(None, "max_page_count", pages);
-            reply::wait(|reply| store.0.write(set, reply)).unwrap();
+            store.write(move |db| db.pragma_update(None, "max_page_count", pages)).unwrap();
         };
         let insert = |bytes| {
             let row = Row {
@@ -121,10 +181,10 @@ mod tests {
                 error: None,
                 dead: false,
             };
-            reply::wait(|reply| store.insert(vec![row], reply))
+            reply::wait(|reply| store.insert(vec![row], None, reply))
         };
         insert(10).unwrap();
-        cap(20);
+        cap(40);
         let error = insert(500_000).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::DiskFull);
         assert!(error.to_string().contains("free some disk space"), "{error}");

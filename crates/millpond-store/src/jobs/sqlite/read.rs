@@ -9,40 +9,70 @@ use crate::jobs::store::Counting;
 use crate::jobs::{AttemptError, JobFilter, JobId, JobState, JobStatus, KindStats, Progress};
 
 /// The state as users see it at the time `?1`.
-const STATE: &str = "iif(state = 'scheduled' AND due_at <= ?1, 'waiting', state)";
+pub(super) const STATE: &str = "iif(state = 'scheduled' AND due_at <= ?1, 'waiting', state)";
 
-fn select(condition: &str) -> String {
+fn columns(has_payloads: bool) -> String {
+    let payloads = if has_payloads { "CAST(payload AS BLOB), result" } else { "NULL, NULL" };
     format!(
-        "SELECT id, kind, {STATE}, priority, CAST(unique_key AS BLOB), attempts, max_attempts,
-             created_at, due_at, finished_at, progress_done, progress_total, CAST(payload AS BLOB),
-             result, errors, CAST(trace AS BLOB)
-         FROM millpond_jobs WHERE {condition}"
+        "id, kind, {STATE}, priority, CAST(unique_key AS BLOB), attempts, max_attempts, created_at,
+         due_at, finished_at, progress_done, progress_total, {payloads}, errors,
+         CAST(trace AS BLOB), slot_at, alone"
     )
 }
 
 pub(super) fn status(db: &Connection, id: JobId, now: i64) -> Result<Option<JobStatus>> {
-    db.prepare_cached(&select("id = ?2"))?.query_row([now, id.0], decode).optional()
+    let sql = format!("SELECT {} FROM millpond_jobs WHERE id = ?2", columns(true));
+    db.prepare_cached(&sql)?.query_row([now, id.0], decode).optional()
 }
 
 pub(super) fn list(db: &Connection, filter: &JobFilter, now: i64) -> Result<Vec<JobStatus>> {
+    let order = format!("id DESC LIMIT {}", filter.limit);
+    matching(db, filter, &columns(filter.has_payloads), &order, decode, now)
+}
+
+pub(super) fn ids(db: &Connection, filter: &JobFilter, now: i64) -> Result<Vec<JobId>> {
+    matching(db, filter, "id", "id", |row| row.get(0).map(JobId), now)
+}
+
+fn matching<T>(
+    db: &Connection,
+    filter: &JobFilter,
+    columns: &str,
+    order: &str,
+    decode: impl FnMut(&Row<'_>) -> Result<T>,
+    now: i64,
+) -> Result<Vec<T>> {
     // Rare states are found by their index, and common ones by walking back from the newest job.
     let among = match filter.state {
-        Some(state @ (JobState::Dead | JobState::Cancelled)) => {
-            format!("id IN (SELECT id {} AND state = '{state}')", indexed(state))
+        Some(JobState::Dead) => "INDEXED BY millpond_jobs_dead WHERE state = 'dead'".to_owned(),
+        Some(state @ JobState::Cancelled) => {
+            format!("WHERE id IN (SELECT id {} AND state = '{state}')", indexed(state))
         }
         Some(state @ (JobState::Running | JobState::Scheduled)) => {
-            format!("id IN (SELECT id {})", indexed(state))
+            format!("WHERE id IN (SELECT id {})", indexed(state))
         }
-        _ => "1".to_owned(),
+        _ => "WHERE 1".to_owned(),
     };
-    let sql = select(&format!(
-        "{among} AND (?2 IS NULL OR {STATE} = ?2) AND (?3 IS NULL OR kind = ?3) AND id < ?4
-         ORDER BY id DESC LIMIT ?5"
-    ));
+    let sql = format!(
+        "SELECT {columns} FROM millpond_jobs {among}
+             AND (?2 IS NULL OR {STATE} = ?2) AND (?3 IS NULL OR kind = ?3) AND id < ?4
+         ORDER BY {order}"
+    );
     let (state, before) =
         (filter.state.map(JobState::name), filter.before.map_or(i64::MAX, i64::from));
-    let arguments = params![now, state, filter.kind, before, filter.limit as i64];
-    db.prepare(&sql)?.query_map(arguments, decode)?.collect()
+    db.prepare(&sql)?.query_map(params![now, state, filter.kind, before], decode)?.collect()
+}
+
+pub(super) fn key_holder(db: &Connection, id: JobId) -> Result<Option<JobId>> {
+    let sql = "SELECT holder.id FROM millpond_jobs AS job
+                   JOIN millpond_jobs AS holder INDEXED BY millpond_jobs_unique USING (kind, unique_key)
+               WHERE job.id = ?1 AND holder.id != ?1 AND holder.finished_at IS NULL";
+    db.query_row(sql, [id.0], |row| row.get(0).map(JobId)).optional()
+}
+
+pub(super) fn paused_kinds(db: &Connection) -> Result<Vec<String>> {
+    let mut kinds = db.prepare_cached("SELECT kind FROM millpond_paused_kinds")?;
+    kinds.query_map([], |row| row.get(0))?.collect()
 }
 
 /// `FROM` and `WHERE` for the index that holds the jobs in `state`.
@@ -70,7 +100,7 @@ pub(super) fn stats(db: &Connection, counting: Counting, now: i64) -> Result<Vec
         Ok((kind, state, count as u64, between(due, now)))
     };
     let groups: Result<Vec<_>> = db.prepare_cached(&sql)?.query_map([now], group)?.collect();
-    groups.map(KindStats::sum)
+    Ok(KindStats::sum(groups?, paused_kinds(db)?))
 }
 
 fn decode(row: &Row<'_>) -> Result<JobStatus> {
@@ -95,6 +125,8 @@ fn decode(row: &Row<'_>) -> Result<JobStatus> {
         errors: AttemptError::decode_all(row.get_ref(14)?.as_str()?)
             .map_err(FromSqlError::other)?,
         trace: text(15)?,
+        slot: row.get::<_, Option<i64>>(16)?.map(moment),
+        suspect: row.get(17)?,
     })
 }
 
@@ -105,4 +137,4 @@ impl FromSql for State {
 }
 
 /// Keeps rusqlite's trait off the public type.
-struct State(JobState);
+pub(super) struct State(pub(super) JobState);

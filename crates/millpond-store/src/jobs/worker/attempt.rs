@@ -1,58 +1,84 @@
 //! What a handler knows of the attempt that it is in.
 
-use crate::jobs::store::Lease;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::jobs::exchange::{Claimed, Lease};
 use crate::jobs::{JobId, Progress};
 use crate::lock::Lock;
 
-/// One run of one job. The default is a first attempt in memory, for testing a handler.
+/// One run of one job. Clones are the same attempt. The default is a first attempt in memory, for
+/// testing a handler.
 ///
-/// A cancel, a lost lease, a timeout and a shutdown all show through [`millpond::current`].
+/// A cancel, a lost lease, a timeout and a shutdown all show through [`millpond::current`]. For an
+/// async handler, they drop its future.
+#[derive(Clone, Debug)]
+pub struct Attempt(Arc<Facts>);
+
 #[derive(Debug)]
-pub struct Attempt {
+struct Facts {
     lease: Option<Lease>,
     number: u32,
     trace: Option<String>,
+    slot: Option<SystemTime>,
     progress: Lock<Option<Progress>>,
 }
 
 impl Attempt {
-    pub(super) fn new(lease: Option<Lease>, number: u32, trace: Option<String>) -> Self {
-        Self { lease, number, trace, progress: Lock::default() }
+    pub(super) fn of_claim(job: &Claimed) -> Self {
+        let (lease, trace, progress) = (Some(job.lease), job.trace.clone(), Lock::default());
+        Self(Arc::new(Facts { lease, number: job.attempt, trace, slot: job.slot, progress }))
     }
 
-    /// The job's id. A job that [`spill`](super::Worker::spill) runs in memory has none.
+    pub(super) fn in_memory(trace: Option<String>) -> Self {
+        let progress = Lock::default();
+        Self(Arc::new(Facts { lease: None, number: 1, trace, slot: None, progress }))
+    }
+
+    /// The job's id, which no other job of this store has had or will have. A job that
+    /// [`spill`](super::Worker::spill) runs in memory has none.
     pub fn id(&self) -> Option<JobId> {
-        self.lease.map(|lease| lease.id)
+        self.0.lease.map(|lease| lease.id)
     }
 
     /// Which attempt this is, from 1.
     pub fn number(&self) -> u32 {
-        self.number
+        self.0.number
     }
 
     /// A number that grows with every claim of this job, and is 0 in memory. Keep it with what you
     /// write elsewhere, and refuse writes with a lower one, to shut out an attempt that froze.
     pub fn token(&self) -> i64 {
-        self.lease.map_or(0, |lease| lease.token)
+        self.0.lease.map_or(0, |lease| lease.token)
     }
 
     /// The trace context that the job was enqueued with.
     pub fn trace(&self) -> Option<&str> {
-        self.trace.as_deref()
+        self.0.trace.as_deref()
+    }
+
+    /// The time that the job is for, if a [schedule](super::WorkerBuilder::schedule) enqueued it. It
+    /// is the same however late or often the job runs.
+    pub fn slot(&self) -> Option<SystemTime> {
+        self.0.slot
     }
 
     /// Says how far it has come. It does not wait: the latest value is stored at the next poll.
     pub fn progress(&self, done: u64, total: u64) {
-        *self.progress.lock() = Some(Progress { done, total });
+        *self.0.progress.lock() = Some(Progress { done, total });
     }
 
     pub(super) fn latest_progress(&self) -> Option<Progress> {
-        *self.progress.lock()
+        *self.0.progress.lock()
+    }
+
+    pub(super) fn lease(&self) -> Option<Lease> {
+        self.0.lease
     }
 }
 
 impl Default for Attempt {
     fn default() -> Self {
-        Self::new(None, 1, None)
+        Self::in_memory(None)
     }
 }

@@ -82,8 +82,9 @@ impl Backlog {
                 && let Some(report) =
                     report.lock().as_ref().filter(|it| it.catch_ups == began_after)
             {
-                let handles = |name: &str| common.handlers.iter().any(|it| it.kind.name == name);
-                let own = kinds.iter().filter(|stats| handles(&stats.kind));
+                let on_pool = common.handlers.iter().filter(|handler| handler.limiter().is_none());
+                let handles = |name: &str| on_pool.clone().any(|it| it.kind.name == name);
+                let own = kinds.iter().filter(|stats| handles(&stats.kind) && !stats.paused);
                 let waiting: u64 = own.clone().map(|stats| stats.waiting).sum();
                 let oldest = own.map(|stats| stats.oldest_wait).max().unwrap_or_default();
                 report.feeder.report(waiting as usize, oldest);

@@ -1,17 +1,19 @@
 //! Sets a worker up.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{fmt, thread};
+use std::{fmt, io, thread};
 
 use millpond::{BoxError, Pool};
 
 use super::coordinator::{Coordinator, Terms};
 use super::handler::Handler;
 use super::{Attempt, Common, Owner, Worker};
+use crate::jobs::exchange::Retention;
 use crate::jobs::limits::{self, FOREVER};
-use crate::jobs::store::Retention;
-use crate::jobs::{Job, Jobs};
+use crate::jobs::schedule::{Schedule, Scheduler};
+use crate::jobs::{Cron, Job, Jobs, NewJob};
 use crate::{Error, ErrorKind};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
@@ -23,6 +25,7 @@ pub struct WorkerBuilder {
     jobs: Jobs,
     pool: Pool,
     handlers: Vec<Handler>,
+    schedules: Vec<Result<Schedule, Error>>,
     terms: Terms,
 }
 
@@ -31,7 +34,7 @@ impl WorkerBuilder {
         let retention = Retention { finished: Duration::from_secs(86_400), dead: None };
         let terms =
             Terms { lease: Duration::from_secs(15), poll: Duration::from_secs(1), retention };
-        Self { jobs, pool, handlers: Vec::new(), terms }
+        Self { jobs, pool, handlers: Vec::new(), schedules: Vec::new(), terms }
     }
 
     /// Runs jobs of type `J` with `handler`. A worker claims no kind that it has no handler for.
@@ -42,7 +45,35 @@ impl WorkerBuilder {
         mut self,
         handler: impl Fn(J, &Attempt) -> Result<J::Output, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.handlers.push(Handler::new(handler));
+        self.handlers.push(Handler::blocking(handler));
+        self
+    }
+
+    /// Runs jobs of type `J` as tasks on `runtime`, each under a permit of `limiter`, and at most
+    /// 1,024 at once. They use none of the pool's threads. Handlers may share a limiter.
+    ///
+    /// The future is dropped on a cancel, a lost lease, the pool's `run_timeout` or `deadline`, or the
+    /// signal of [`close`](Worker::close). The rest is as for [`handle`](Self::handle), and the pool
+    /// counts their outcomes.
+    #[cfg(feature = "tokio")]
+    pub fn handle_async<J: Job, F>(
+        mut self,
+        runtime: &tokio::runtime::Handle,
+        limiter: &millpond::Limiter,
+        handler: impl Fn(J, Attempt) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<J::Output, BoxError>> + Send + 'static,
+    {
+        let body = super::future::AsyncBody::new(runtime, limiter, handler);
+        self.handlers.push(Handler::new::<J>(super::handler::Body::Async(body)));
+        self
+    }
+
+    /// Enqueues `job` at each time of `cron`, once, however many workers have a schedule of this
+    /// `name`. Any worker with a handler for its kind may run it.
+    pub fn schedule(mut self, name: impl Into<String>, cron: Cron, job: impl Into<NewJob>) -> Self {
+        self.schedules.push(Schedule::new(name.into(), cron, job.into()));
         self
     }
 
@@ -73,17 +104,24 @@ impl WorkerBuilder {
         self
     }
 
-    /// Starts claiming jobs.
+    /// Starts claiming jobs, and enqueuing those of its schedules.
     pub fn start(self) -> Result<Worker, Error> {
         self.check()?;
-        let Self { jobs, pool, handlers, terms } = self;
+        let Self { jobs, pool, handlers, schedules, terms } = self;
+        let no_thread = |error: io::Error| {
+            Error::new(ErrorKind::Other, format!("the worker's thread could not start: {error}"))
+        };
+        let schedules: Vec<Schedule> = schedules.into_iter().collect::<Result<_, _>>()?;
+        let scheduler = (!schedules.is_empty())
+            .then(|| Scheduler::start(jobs.clone(), schedules, terms.poll).map_err(no_thread))
+            .transpose()?;
         let (inbox, memory) = Default::default();
         let common = Arc::new(Common { jobs, pool, handlers, inbox, memory });
-        let coordinator = Coordinator::new(Arc::clone(&common), terms);
+        let coordinator = Coordinator::new(Arc::clone(&common), terms, scheduler);
         let thread = thread::Builder::new().name("millpond-jobs".into());
-        thread.spawn(|| coordinator.run()).map_err(|error| {
-            Error::new(ErrorKind::Other, format!("the worker's thread could not start: {error}"))
-        })?;
+        thread.spawn(|| coordinator.run()).map_err(no_thread)?;
+        let weak: Weak<Common> = Arc::downgrade(&common);
+        millpond::wait_at_exit(weak);
         Ok(Worker(Arc::new(Owner(common))))
     }
 
@@ -99,8 +137,14 @@ impl WorkerBuilder {
         if self.pool.state() != millpond::State::Running {
             return invalid(format!("pool {:?} is shut down", self.pool.name()));
         }
-        if self.handlers.is_empty() {
+        if self.handlers.is_empty() && self.schedules.is_empty() {
             return invalid("a worker needs a handler; call `handle` before `start`".into());
+        }
+        let mut names: HashSet<&str> = HashSet::new();
+        for Schedule { name, .. } in self.schedules.iter().flatten() {
+            if !names.insert(name) {
+                return invalid(format!("two schedules have the name {name:?}"));
+            }
         }
         for (index, handler) in self.handlers.iter().enumerate() {
             let name = handler.kind.name;

@@ -13,7 +13,7 @@ pub(super) const LAST_WORDS: Duration = Duration::from_secs(5);
 pub struct WorkerReport {
     /// Jobs that closing gave to the store, with no attempt spent.
     pub handed_back: usize,
-    /// Jobs that ignored the signal. They will run again.
+    /// Jobs that ignored the signal. They keep their leases, and run again if the process ends first.
     pub still_running: usize,
     /// Outcomes that the store did not take in time. Those jobs run again when their leases end.
     pub unrecorded: usize,
@@ -39,6 +39,10 @@ impl Deadlines {
         Self::from_now(FOREVER, FOREVER)
     }
 
+    pub(super) fn signal_now() -> Self {
+        Self::from_now(Duration::ZERO, FOREVER)
+    }
+
     pub(super) fn or_sooner(self, other: Option<Self>) -> Self {
         let other = other.unwrap_or(self);
         Self { signal: self.signal.min(other.signal), give_up: self.give_up.min(other.give_up) }
@@ -52,8 +56,10 @@ pub(super) enum Stage {
     Grace(Deadlines),
     /// They have been signalled.
     Force(Deadlines),
-    /// Nothing runs, and the store has until then.
+    /// The store has until then to take the outcomes.
     Flush(Instant),
+    /// The worker has reported, and renews the leases of the jobs that ignored their signal.
+    Linger,
 }
 
 impl Stage {
@@ -63,7 +69,7 @@ impl Stage {
 
     pub(super) fn deadline(self) -> Option<Instant> {
         match self {
-            Self::Open => None,
+            Self::Open | Self::Linger => None,
             Self::Grace(deadlines) => Some(deadlines.signal),
             Self::Force(deadlines) => Some(deadlines.give_up),
             Self::Flush(until) => Some(until),
@@ -76,7 +82,7 @@ impl Stage {
             Self::Open => Self::Grace(deadlines),
             Self::Grace(old) => Self::Grace(old.or_sooner(Some(deadlines))),
             Self::Force(old) => Self::Force(old.or_sooner(Some(deadlines))),
-            Self::Flush(_) => self,
+            Self::Flush(_) | Self::Linger => self,
         }
     }
 }

@@ -4,23 +4,27 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::backlog::Backlog;
+use super::Common;
 use super::claims::Claims;
 use super::closing::{Deadlines, LAST_WORDS, Stage, WorkerReport};
 use super::inbox::{Mail, Urgency};
-use super::prefetch::{self, Prefetch};
-use super::run::Run;
-use super::{Attempt, Common};
+use super::lane::{Lane, Plan};
+use super::link::Link;
+use super::run::{Run, Stop};
+use super::saver::Saver;
+use super::starter::Starter;
 use crate::Error;
-use crate::jobs::store::{Claimed, Exchange, Exchanged, Kind, Outcome, Retention};
+use crate::jobs::exchange::{
+    Chores, Claim, Claimed, Exchange, Exchanged, Kind, Lease, Outcome, Retention,
+};
+use crate::jobs::schedule::Scheduler;
 use crate::outage::Outage;
-use crate::reply::Reply;
 
-/// The first pause before a full pool is looked at again. It doubles up to the poll.
-const RECHECK: Duration = Duration::from_millis(1);
 /// The least wait for a scheduled job, so that many close together are claimed together.
 const SOONEST: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Nothing more is claimed while the payloads and results that a worker holds have this many bytes.
+const HELD_BYTES: usize = 48 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
@@ -33,46 +37,46 @@ pub(super) struct Coordinator {
     common: Arc<Common>,
     terms: Terms,
     kinds: Arc<[Kind]>,
+    scheduler: Option<Scheduler>,
     claims: Claims,
-    prefetch: Prefetch,
-    backlog: Backlog,
+    lanes: Vec<Lane>,
+    /// The lane that claimed last. They take turns.
+    last_lane: usize,
+    starter: Starter,
+    saver: Saver,
+    link: Link,
+    /// Claims may fail while the rest of each exchange succeeds, as on a disk that is nearly full.
+    claim_outage: Outage,
     stage: Stage,
     report: WorkerReport,
     /// The exchange in flight, and when it was sent.
     sent: Option<(Arc<Exchange>, Instant)>,
-    exchanges: Outage,
-    /// How many spilled jobs are in flight.
-    saving: usize,
-    saves: Outage,
     next_poll: Instant,
     /// Whether the next exchange renews leases and does chores.
     upkeep: bool,
-    /// From when there may be jobs to claim.
-    work_from: Option<Instant>,
-    /// The pool had no room: when to look again, and how long that pause is.
-    held_off: Option<(Instant, Duration)>,
 }
 
 impl Coordinator {
-    pub(super) fn new(common: Arc<Common>, terms: Terms) -> Self {
+    pub(super) fn new(common: Arc<Common>, terms: Terms, scheduler: Option<Scheduler>) -> Self {
         let (now, poll) = (Instant::now(), terms.poll.min(terms.lease / 3));
+        let longest_pause = poll.min(LONGEST_PAUSE);
         Self {
-            kinds: common.handlers.iter().map(|handler| handler.kind).collect(),
-            backlog: Backlog::new(&common),
-            common,
             terms: Terms { poll, ..terms },
-            claims: Claims::default(),
-            prefetch: Prefetch::new(now),
+            kinds: common.handlers.iter().map(|handler| handler.kind).collect(),
+            scheduler,
+            claims: Claims::new(common.handlers.len()),
+            lanes: Lane::all(&common, poll, now),
+            last_lane: 0,
+            starter: Starter::new(&common, terms.lease, now),
+            saver: Saver::new(longest_pause),
+            link: Link::new(terms.lease, longest_pause, now),
+            claim_outage: Outage::new("claim jobs", longest_pause),
             stage: Stage::Open,
             report: WorkerReport::default(),
             sent: None,
-            exchanges: Outage::new("use the job store", poll.min(LONGEST_PAUSE)),
-            saving: 0,
-            saves: Outage::new("store spilled jobs", poll.min(LONGEST_PAUSE)),
             next_poll: now,
             upkeep: false,
-            work_from: None,
-            held_off: None,
+            common,
         }
     }
 
@@ -90,15 +94,19 @@ impl Coordinator {
                 self.poll(now);
             }
             let expiry = self.claims.stop_expired(now);
+            if self.common.jobs.0.isolation.has_suspect() {
+                self.claims.make_way_for_suspect();
+            }
             if self.is_over(now) {
                 return;
             }
             let times = [
                 expiry,
                 self.stage.deadline(),
-                self.save(now),
+                self.starter.tend_suspect(now),
+                self.saver.save(&self.common, now),
                 self.exchange(now),
-                self.backlog.count(now),
+                self.lanes[0].count_backlog(now),
             ];
             wake = times.into_iter().flatten().fold(self.next_poll, Instant::min);
         }
@@ -108,36 +116,64 @@ impl Coordinator {
         if let Some(deadlines) = mail.close {
             self.close(deadlines);
         }
-        let (had_alone, mut handed_back) = (self.claims.has_alone(), 0);
-        if !mail.ended.is_empty() {
-            self.held_off = None;
+        for lease in mail.announced {
+            if let Some(kind) = self.claims.announce(lease) {
+                self.lane_of(kind).look_again();
+            }
         }
-        let ended = mail.ended.len();
-        for (lease, outcome) in mail.ended {
-            handed_back += usize::from(matches!(outcome, Outcome::HandedBack));
-            self.claims.end(lease, outcome);
+        for (lease, outcome, ran) in mail.ended {
+            self.ended(lease, outcome, ran, now);
         }
-        self.prefetch.finished(ended - handed_back, now);
-        self.report.handed_back += if self.stage.is_open() { 0 } else { handed_back };
-        if mail.rung || handed_back > 0 || had_alone && !self.claims.has_alone() {
-            self.work_from = Some(now);
+        if mail.is_woken {
+            self.expect_work(now);
         }
         if let Some(answer) = mail.exchanged {
             self.exchanged(answer, now);
         }
         if let Some(answer) = mail.saved {
-            self.saved(answer, now);
+            self.saver.saved(&self.common, answer, now);
         }
     }
 
-    fn poll(&mut self, now: Instant) {
-        (self.next_poll, self.upkeep, self.work_from) = (now + self.terms.poll, true, Some(now));
-        self.each_run(Run::fail_if_timed_out);
-        if let Some(before) = now.checked_sub(self.terms.poll) {
-            self.claims.shed(self.prefetch.window(&self.common.pool.settings()), before);
+    fn ended(&mut self, lease: Lease, outcome: Outcome, ran: Option<Duration>, now: Instant) {
+        let is_handed_back = matches!(outcome, Outcome::HandedBack);
+        let Some(kind) = self.claims.end(lease, outcome) else {
+            // Its lease was lost, and now it has made room.
+            return self.lanes.iter_mut().for_each(Lane::look_again);
+        };
+        match ran.filter(|_| !is_handed_back) {
+            Some(took) => {
+                self.starter.job_ran(kind, took);
+                self.lane_of(kind).job_finished(now);
+            }
+            None => self.came_back(kind, now),
         }
-        if self.common.pool.state() != millpond::State::Running {
-            self.close(Deadlines::never());
+    }
+
+    fn came_back(&mut self, kind: usize, now: Instant) {
+        self.report.handed_back += usize::from(!self.stage.is_open());
+        self.lane_of(kind).job_came_back(now);
+    }
+
+    fn lane_of(&mut self, kind: usize) -> &mut Lane {
+        let index = self.lanes.iter().position(|lane| lane.kinds.contains(&kind));
+        &mut self.lanes[index.unwrap_or(0)]
+    }
+
+    fn expect_work(&mut self, from: Instant) {
+        self.lanes.iter_mut().for_each(|lane| lane.expect_work(from));
+    }
+
+    fn poll(&mut self, now: Instant) {
+        (self.next_poll, self.upkeep) = (now + self.terms.poll, true);
+        self.expect_work(now);
+        self.lanes.iter_mut().for_each(|lane| lane.shed(&self.claims, now));
+        self.common.handlers.iter().for_each(|handler| handler.failures.keep_time(now));
+        match self.common.pool.state() {
+            millpond::State::Running => {}
+            // The pool has signalled its own tasks, and knows nothing of the async ones.
+            millpond::State::Stopping => self.close(Deadlines::signal_now()),
+            _ => self.close(Deadlines::never()),
         }
     }
 
@@ -147,6 +183,7 @@ impl Coordinator {
 
     fn close(&mut self, deadlines: Deadlines) {
         if self.stage.is_open() {
+            self.scheduler = None;
             self.common.memory.close();
             self.each_run(|run| _ = run.withdraw());
         }
@@ -157,23 +194,30 @@ impl Coordinator {
     fn is_over(&mut self, now: Instant) -> bool {
         let memory = &self.common.memory;
         let active = || self.claims.active() + memory.active();
-        let late = self.stage.deadline().is_some_and(|deadline| now >= deadline);
+        let is_late = self.stage.deadline().is_some_and(|deadline| now >= deadline);
         self.stage = match self.stage {
-            Stage::Grace(_) | Stage::Force(_) if active() == 0 => Stage::Flush(now + LAST_WORDS),
-            Stage::Grace(deadlines) if late => {
-                self.each_run(Run::stop);
+            Stage::Grace(_) | Stage::Force(_) | Stage::Linger if active() == 0 => {
+                Stage::Flush(now + LAST_WORDS)
+            }
+            Stage::Grace(deadlines) if is_late => {
+                self.each_run(|run| run.stop(Stop::Closing));
                 Stage::Force(deadlines)
             }
-            Stage::Force(_) if late => {
+            Stage::Force(_) if is_late => {
                 self.report.still_running = active();
-                self.claims.give_up();
                 memory.give_up();
                 Stage::Flush(now + LAST_WORDS)
             }
             stage => stage,
         };
         let Stage::Flush(until) = self.stage else { return false };
-        now >= until || self.sent.is_none() && self.claims.unrecorded() + memory.unsaved() == 0
+        let is_flushed = self.sent.is_none() && self.claims.unrecorded() + memory.unsaved() == 0;
+        if now < until && !is_flushed {
+            return false;
+        }
+        self.publish();
+        self.stage = Stage::Linger;
+        self.claims.active() == 0
     }
 
     /// Sends an exchange if there is cause, or says when there will be.
@@ -181,165 +225,135 @@ impl Coordinator {
         if self.sent.is_some() {
             return None;
         }
-        if let Some(retry) = self.exchanges.pause_ends(now) {
+        if let Some(retry) = self.link.pause_ends(now) {
             return Some(retry);
         }
         let (claim, later) = self.plan_claim(now);
-        let updates = self.claims.updates(self.upkeep);
-        let chores = (self.upkeep && self.stage.is_open()).then_some(self.terms.retention);
+        let updates = self.claims.updates(self.upkeep, self.link.transfer());
+        let Terms { lease, retention, .. } = self.terms;
+        let chores = (self.upkeep && self.stage.is_open())
+            .then(|| Chores { retention, rescue_before: self.link.rescue_before(now) });
         self.upkeep = false;
-        if claim == 0 && updates.is_empty() && chores.is_none() {
+        if claim.is_none() && updates.is_empty() && chores.is_none() {
             return later;
         }
-        if claim > 0 {
-            self.work_from = None;
-        }
-        let exchange = Arc::new(Exchange {
-            kinds: Arc::clone(&self.kinds),
-            lease: self.terms.lease,
-            updates,
-            forgets: self.terms.retention.finished.is_zero(),
-            chores,
-            claim,
-            claim_alone: !self.claims.has_alone(),
-        });
+        let (kinds, forgets) = (Arc::clone(&self.kinds), retention.finished.is_zero());
+        let exchange = Arc::new(Exchange { kinds, lease, updates, forgets, chores, claim });
         self.sent = Some((Arc::clone(&exchange), now));
-        let reply = self.reply(|mail, answer| mail.exchanged = Some(answer));
+        let reply = self.common.inbox.reply(|mail, answer| mail.exchanged = Some(answer));
         self.common.jobs.0.store.exchange(exchange, reply);
         None
     }
 
-    /// How many jobs to claim now, and if none, when to think again.
-    fn plan_claim(&mut self, now: Instant) -> (usize, Option<Instant>) {
-        let Some(from) = self.work_from.filter(|_| self.stage.is_open()) else { return (0, None) };
-        let from = self.held_off.map_or(from, |(until, _)| until.max(from));
-        if from > now {
-            return (0, Some(from));
+    /// What to claim now, and if nothing, when to think again.
+    fn plan_claim(&mut self, now: Instant) -> (Option<Claim>, Option<Instant>) {
+        if !self.stage.is_open() || self.common.jobs.0.isolation.has_suspect() {
+            return (None, None);
         }
-        let settings = self.common.pool.settings();
-        let wanted = self.prefetch.window(&settings).saturating_sub(self.claims.active());
-        if wanted == 0 {
-            self.backlog.fell_behind(now);
-            return (0, None);
+        if let Some(retry) = self.claim_outage.pause_ends(now) {
+            return (None, Some(retry));
         }
-        match prefetch::room(&self.common.pool, &settings) {
-            0 => {
-                self.backlog.fell_behind(now);
-                (0, Some(self.hold_off(now)))
+        let bytes = HELD_BYTES.saturating_sub(self.claims.bytes()).min(self.link.transfer());
+        let mut later: Option<Instant> = None;
+        for turn in 1..=self.lanes.len() {
+            let index = (self.last_lane + turn) % self.lanes.len();
+            let lane = &mut self.lanes[index];
+            match lane.plan(&self.claims, bytes, now) {
+                Plan::Wait(until) => later = [later, until].into_iter().flatten().min(),
+                Plan::Claim(jobs) => {
+                    self.last_lane = index;
+                    let mut kinds: Vec<usize> = lane.kinds.clone();
+                    kinds.retain(|&kind| self.common.handlers[kind].can_run());
+                    let takes_suspect = self.starter.suspect.may_be_claimed(now);
+                    return (Some(Claim { kinds, jobs, bytes, takes_suspect }), None);
+                }
             }
-            room => (wanted.min(room), None),
         }
-    }
-
-    fn hold_off(&mut self, now: Instant) -> Instant {
-        let pause = self.held_off.map_or(RECHECK, |(_, pause)| pause * 2).min(self.terms.poll);
-        self.held_off = Some((now + pause, pause));
-        now + pause
+        (None, later)
     }
 
     fn exchanged(&mut self, answer: Result<Exchanged, Error>, now: Instant) {
         let Some((exchange, sent)) = self.sent.take() else { return };
-        let Exchanged { lost, more_chores, claimed, next_due } = match answer {
+        let answer = match answer {
             Ok(answer) => answer,
             Err(error) => {
-                (self.upkeep, self.work_from) = (true, Some(now));
-                return self.exchanges.failed(&error, now);
+                self.upkeep = true;
+                self.expect_work(now);
+                return self.link.failed(&error, now);
             }
         };
-        self.exchanges.succeeded(now);
+        let outcomes = exchange.updates.iter().filter_map(|update| update.outcome.as_deref());
+        let bytes_received: usize = answer.claimed.iter().map(|job| job.payload.len()).sum();
+        self.link.answered(sent, bytes_received.max(outcomes.map(Outcome::bytes).sum()), now);
         let expires = sent + self.terms.lease;
-        self.claims.recorded(&exchange.updates, &lost, expires);
-        let bytes = claimed.iter().map(|job| job.payload.len()).sum();
-        self.prefetch.exchanged(now - sent, claimed.len(), bytes);
-        self.upkeep |= more_chores;
-
-        let more = (exchange.claim > 0 && claimed.len() == exchange.claim).then_some(now);
-        if more.is_some() {
-            self.backlog.fell_behind(now);
-        } else if exchange.claim > 0 {
-            self.backlog.caught_up();
+        self.claims.recorded(&exchange.updates, &answer.lost, expires);
+        self.upkeep |= answer.more_chores;
+        if let Some(wait) = answer.next_due {
+            self.expect_work(now + wait.max(SOONEST).min(self.terms.poll));
         }
-        let due = next_due.map(|wait| now + wait.max(SOONEST).min(self.terms.poll));
-        self.work_from = [self.work_from, more, due].into_iter().flatten().min();
+        self.follow_pauses(&answer.paused);
 
-        let mut starting = self.stage.is_open() && now < expires;
-        for job in claimed {
-            let lease = job.lease;
-            if starting && !self.start(job, expires) {
-                (starting, self.work_from) = (false, Some(self.hold_off(now)));
-            }
-            if !starting {
-                self.claims.hand_back(lease);
-                self.report.handed_back += usize::from(!self.stage.is_open());
-            }
+        if let Some(error) = &answer.claim_error {
+            self.claim_outage.failed(error, now);
+            self.link.shrink();
+            self.expect_work(now);
+        } else if exchange.claim.is_some() {
+            self.claim_outage.succeeded(now);
+            self.lanes[self.last_lane].claimed(&answer, now - sent, now);
         }
+        answer.unread.into_iter().for_each(|lease| self.claims.hand_back(lease));
+        self.start_all(answer.claimed, now, expires);
     }
 
-    /// False if the pool refuses it.
-    fn start(&mut self, job: Claimed, expires: Instant) -> bool {
-        // A job on its last chance must not be left in the queue for another's crash to take.
-        let priority = if job.alone { i32::MAX } else { job.priority };
-        let task = self.common.pool.task(self.kinds[job.kind].name);
-        let Ok(slot) = task.id(job.lease.id).priority(priority).try_reserve() else {
-            return false;
-        };
-        self.held_off = None;
-        let (lease, inbox) = (job.lease, Arc::clone(&self.common.inbox));
-        let report =
-            move |outcome| inbox.post(Urgency::Routine, |mail| mail.ended.push((lease, outcome)));
-        let attempt = Attempt::new(Some(lease), job.attempt, job.trace);
-        let run = Run::new(&self.common, job.kind, attempt, report);
-        run.submit(slot, job.payload);
-        self.claims.add(lease, run, job.alone, expires);
-        true
-    }
-
-    /// Sends spilled jobs to the store if there are any, or says when it will.
-    fn save(&mut self, now: Instant) -> Option<Instant> {
-        let retry = self.saves.pause_ends(now);
-        if self.saving == 0 && retry.is_none() {
-            let rows = self.common.memory.batch();
-            self.saving = rows.len();
-            if !rows.is_empty() {
-                let reply = self.reply(|mail, ids| mail.saved = Some(ids.map(drop)));
-                self.common.jobs.insert(rows, reply);
+    fn follow_pauses(&self, paused: &[usize]) {
+        for (kind, handler) in self.common.handlers.iter().enumerate() {
+            let was_paused = handler.is_paused();
+            handler.set_paused(paused.contains(&kind));
+            if handler.is_paused() && !was_paused {
+                self.each_run(|run| _ = run.kind == kind && run.withdraw());
             }
         }
-        retry
     }
 
-    fn saved(&mut self, answer: Result<(), Error>, now: Instant) {
-        match answer {
-            Ok(()) => {
-                self.common.memory.saved(self.saving);
-                self.saves.succeeded(now);
+    fn start_all(&mut self, jobs: Vec<Claimed>, now: Instant, expires: Instant) {
+        let mut is_starting = self.stage.is_open() && now < expires;
+        for job in jobs {
+            if is_starting {
+                let round_trip = self.link.round_trip();
+                is_starting = self.starter.start(job, &mut self.claims, round_trip, now, expires);
+            } else {
+                self.claims.hand_back(job.lease);
+                self.came_back(job.kind, now);
             }
-            Err(error) => self.saves.failed(&error, now),
         }
-        self.saving = 0;
     }
 
-    fn reply<T: 'static>(&self, file: fn(&mut Mail, Result<T, Error>)) -> Reply<T> {
-        let inbox = Arc::clone(&self.common.inbox);
-        Reply::new(move |answer| inbox.post(Urgency::Pressing, |mail| file(mail, answer)))
-    }
-}
-
-/// Reports even after a panic, so that `close` always returns.
-impl Drop for Coordinator {
-    fn drop(&mut self) {
-        let memory = &self.common.memory;
+    /// Lets `close` return. Only the first call does anything.
+    fn publish(&self) {
+        let Common { memory, inbox, handlers, .. } = &*self.common;
+        if inbox.has_report() {
+            return;
+        }
         memory.close();
+        handlers.iter().for_each(|handler| handler.failures.sum_up());
         let (unrecorded, unstored) = (self.claims.unrecorded(), memory.unsaved());
         if unrecorded + unstored > 0 {
             tracing::error!(unrecorded, unstored, "a worker closed before the store had answered");
         }
-        self.common.inbox.publish(&WorkerReport {
+        inbox.publish(&WorkerReport {
             handed_back: self.report.handed_back + memory.handed_back(),
             lost_leases: self.claims.lost,
             unrecorded,
             unstored,
             ..self.report
         });
+    }
+}
+
+/// Even after a panic, `close` returns and no job waits for an answer from the store.
+impl Drop for Coordinator {
+    fn drop(&mut self) {
+        self.claims.runs().for_each(|run| run.stop(Stop::LeaseEnded));
+        self.publish();
     }
 }

@@ -2,36 +2,92 @@
 
 use std::any::Any;
 use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, iter, panic};
 
-use millpond::BoxError;
+use millpond::{BoxError, Limiter};
 
 use super::Attempt;
-use crate::jobs::store::{Kind, Outcome};
-use crate::jobs::{Job, Permanent, job, limits};
+use super::failure_log::FailureLog;
+use crate::jobs::exchange::{Kind, Outcome};
+use crate::jobs::{Job, Permanent, job, json, limits};
 
 /// From a payload to a result, both as JSON.
-type Call = Box<dyn Fn(&str, &Attempt) -> Result<String, BoxError> + Send + Sync>;
+pub(super) type Call = Box<dyn Fn(String, &Attempt) -> Result<String, BoxError> + Send + Sync>;
 
 pub(super) struct Handler {
     pub(super) kind: Kind,
-    pub(super) call: Call,
+    pub(super) body: Body,
+    pub(super) failures: FailureLog,
     backoff: fn(u32) -> Duration,
+    /// As the store last said.
+    is_paused: AtomicBool,
+}
+
+pub(super) enum Body {
+    Blocking(Call),
+    #[cfg(feature = "tokio")]
+    Async(super::future::AsyncBody),
+}
+
+/// A newer program may have written the payload, so this is retried like any other failure.
+#[derive(Debug)]
+struct Undecodable(serde_json::Error);
+
+/// It takes the JSON, so that a running job does not have its payload in memory twice.
+pub(super) fn decode<J: Job>(payload: String) -> Result<J, BoxError> {
+    Ok(serde_json::from_str(&payload).map_err(Undecodable)?)
+}
+
+pub(super) fn encode<J: Job>(output: &J::Output) -> Result<String, BoxError> {
+    Ok(json::encode(J::KIND, "result", output).map_err(Permanent::new)?)
 }
 
 impl Handler {
-    pub(super) fn new<J: Job>(
+    pub(super) fn new<J: Job>(body: Body) -> Self {
+        Self {
+            kind: Kind { name: J::KIND, max_attempts: J::MAX_ATTEMPTS },
+            body,
+            failures: FailureLog::new(J::KIND),
+            backoff: J::backoff,
+            is_paused: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn blocking<J: Job>(
         handle: impl Fn(J, &Attempt) -> Result<J::Output, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        let call = move |payload: &str, attempt: &Attempt| {
-            let job = serde_json::from_str(payload)
-                .map_err(|error| Permanent::new(format!("its payload does not decode: {error}")))?;
-            let output = handle(job, attempt)?;
-            Ok(job::encode(J::KIND, "result", &output).map_err(Permanent::new)?)
+        let call = move |payload: String, attempt: &Attempt| {
+            encode::<J>(&handle(decode(payload)?, attempt)?)
         };
-        let kind = Kind { name: J::KIND, max_attempts: J::MAX_ATTEMPTS };
-        Self { kind, call: Box::new(call), backoff: J::backoff }
+        Self::new::<J>(Body::Blocking(Box::new(call)))
+    }
+
+    /// What bounds an async handler. `None` for one that runs on the pool.
+    pub(super) fn limiter(&self) -> Option<&Limiter> {
+        match &self.body {
+            Body::Blocking(_) => None,
+            #[cfg(feature = "tokio")]
+            Body::Async(body) => Some(&body.limiter),
+        }
+    }
+
+    /// Whether it has somewhere to run.
+    pub(super) fn can_run(&self) -> bool {
+        match &self.body {
+            Body::Blocking(_) => true,
+            #[cfg(feature = "tokio")]
+            Body::Async(body) => body.has_runtime(),
+        }
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.is_paused.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_paused(&self, is_paused: bool) {
+        self.is_paused.store(is_paused, Ordering::Relaxed);
     }
 
     pub(super) fn failed(&self, attempt: &Attempt, error: &(dyn Error + 'static)) -> Outcome {
@@ -45,12 +101,14 @@ impl Handler {
                 message += &text;
             }
         }
-        let last = attempt.number() >= self.kind.max_attempts;
-        let retry = !last && !chain.clone().any(Permanent::marks);
-        let retry_in = retry.then(|| self.pause(attempt.number()));
-        let (kind, id, error) = (self.kind.name, attempt.id().map(i64::from), message.as_str());
-        tracing::warn!(kind, id, attempt = attempt.number(), ?retry_in, error, "a job failed");
-        Outcome::Failed { error: limits::storable(&message), retry_in }
+        let message = limits::storable(&message);
+        let is_last = attempt.number() >= self.kind.max_attempts;
+        let is_retried = !is_last && !chain.clone().any(Permanent::marks);
+        let retry_in = is_retried.then(|| self.pause(attempt.number()));
+        // The decoder's words may quote the payload, which is kept out of logs.
+        let logged = if error.is::<Undecodable>() { Undecodable::HEADLINE } else { &message };
+        self.failures.record(attempt, retry_in, logged);
+        Outcome::Failed { error: message, retry_in }
     }
 
     pub(super) fn panicked(&self, attempt: &Attempt, payload: &(dyn Any + Send)) -> Outcome {
@@ -61,7 +119,7 @@ impl Handler {
     }
 
     fn pause(&self, attempt: u32) -> Duration {
-        // The coordinator calls this too, and must outlive the user's overflow.
+        // An overflow in the user's function must not cost the job its outcome.
         let backoff = self.backoff;
         let pause = panic::catch_unwind(|| backoff(attempt));
         let pause = pause.unwrap_or_else(|_| job::default_backoff(attempt));
@@ -74,3 +132,15 @@ impl fmt::Debug for Handler {
         self.kind.name.fmt(f)
     }
 }
+
+impl Undecodable {
+    const HEADLINE: &str = "its payload does not decode";
+}
+
+impl fmt::Display for Undecodable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", Self::HEADLINE, self.0)
+    }
+}
+
+impl Error for Undecodable {}

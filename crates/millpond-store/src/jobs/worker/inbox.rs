@@ -3,14 +3,15 @@
 use std::mem;
 use std::sync::{Arc, Condvar, PoisonError};
 use std::task::Wake;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_channel::oneshot;
 
 use super::closing::{Deadlines, WorkerReport};
 use crate::Error;
-use crate::jobs::store::{Exchanged, Lease, Outcome};
+use crate::jobs::exchange::{Exchanged, Lease, Outcome};
 use crate::lock::Lock;
+use crate::reply::Reply;
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -25,6 +26,7 @@ struct State {
     urgency: Option<Urgency>,
     /// While the coordinator sleeps, the least that wakes it.
     wakes_for: Option<Urgency>,
+    was_closed: bool,
     report: Option<WorkerReport>,
     closers: Vec<oneshot::Sender<WorkerReport>>,
 }
@@ -39,8 +41,11 @@ pub(super) enum Urgency {
 #[derive(Default)]
 pub(super) struct Mail {
     /// There may be jobs to claim.
-    pub(super) rung: bool,
-    pub(super) ended: Vec<(Lease, Outcome)>,
+    pub(super) is_woken: bool,
+    /// Jobs that wait for the store to know that they are starting.
+    pub(super) announced: Vec<Lease>,
+    /// With how long each one's handler ran, if it did.
+    pub(super) ended: Vec<(Lease, Outcome, Option<Duration>)>,
     pub(super) exchanged: Option<Result<Exchanged, Error>>,
     /// The answer for a batch of spilled jobs.
     pub(super) saved: Option<Result<(), Error>>,
@@ -72,11 +77,29 @@ impl Inbox {
         mem::take(&mut state.mail)
     }
 
+    /// A reply whose answer `file` puts in the mail.
+    pub(super) fn reply<T: 'static>(
+        self: &Arc<Self>,
+        file: fn(&mut Mail, Result<T, Error>),
+    ) -> Reply<T> {
+        let inbox = Arc::clone(self);
+        Reply::new(move |answer| inbox.post(Urgency::Pressing, |mail| file(mail, answer)))
+    }
+
     pub(super) fn close(&self, deadlines: Deadlines) {
+        self.state.lock().was_closed = true;
         self.post(Urgency::Pressing, |mail| mail.close = Some(deadlines.or_sooner(mail.close)));
     }
 
-    /// Ready once the coordinator has ended.
+    pub(super) fn was_closed(&self) -> bool {
+        self.state.lock().was_closed
+    }
+
+    pub(super) fn has_report(&self) -> bool {
+        self.state.lock().report.is_some()
+    }
+
+    /// Ready once the worker has closed.
     pub(super) fn report(&self) -> impl Future<Output = WorkerReport> + use<> {
         let (sender, receiver) = oneshot::channel();
         let mut state = self.state.lock();
@@ -100,6 +123,6 @@ impl Inbox {
 /// The store's waker.
 impl Wake for Inbox {
     fn wake(self: Arc<Self>) {
-        self.post(Urgency::Routine, |mail| mail.rung = true);
+        self.post(Urgency::Routine, |mail| mail.is_woken = true);
     }
 }

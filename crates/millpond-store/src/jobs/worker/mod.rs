@@ -2,19 +2,30 @@
 //!
 //! Each worker has one thread of its own, the coordinator, so leases are renewed however busy the
 //! pool is. It alone talks to the store, one exchange at a time: whatever ends during one exchange
-//! is recorded by the next, in the same commit that claims more. Pool threads only post to its inbox.
+//! is recorded by the next, in the same commit that claims more. Handlers only post to its inbox.
 
 mod attempt;
 mod backlog;
+mod blocking;
 mod builder;
 mod claims;
 mod closing;
+mod common;
 mod coordinator;
+mod failure_log;
+#[cfg(feature = "tokio")]
+mod future;
 mod handler;
 mod inbox;
+mod lane;
+mod link;
 mod prefetch;
+mod room;
 mod run;
+mod saver;
 mod spill;
+mod starter;
+mod suspect;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,38 +34,26 @@ use std::time::Duration;
 pub use attempt::Attempt;
 pub use builder::WorkerBuilder;
 pub use closing::WorkerReport;
-use millpond::Pool;
 pub use spill::Spilled;
 
 use self::closing::Deadlines;
-use self::handler::Handler;
-use self::inbox::Inbox;
-use self::spill::Memory;
-use super::Jobs;
+use self::common::Common;
 
 /// Claims jobs and runs them on a pool. Clones are the same worker.
 ///
 /// Dropping the last clone, or shutting the pool down, closes it with no deadline and without
-/// waiting. Call [`close`](Self::close) before the process ends, or its jobs wait out their leases.
+/// waiting. A normal exit closes it too: what has not started is stored, but running jobs get little
+/// time. So call [`close`](Self::close) first.
 #[derive(Clone)]
 #[must_use = "dropping a worker closes it"]
 pub struct Worker(Arc<Owner>);
 
 struct Owner(Arc<Common>);
 
-/// What the coordinator, the tasks and the user's clones share.
-struct Common {
-    jobs: Jobs,
-    pool: Pool,
-    handlers: Vec<Handler>,
-    inbox: Arc<Inbox>,
-    memory: Memory,
-}
-
 impl Worker {
     /// Stops claiming, and hands back unstarted jobs with their attempts unspent. Running jobs have
-    /// `grace` to finish, and are then signalled and have `force` more. One that fails after the
-    /// signal is handed back too.
+    /// `grace` to finish, and are then signalled and have `force` more. One that gives up after the
+    /// signal is handed back too. The signal drops an async handler's future.
     ///
     /// It returns once the store has every outcome, or 5 s after the last if the store does not
     /// answer. The pool is left running, so close the worker first.

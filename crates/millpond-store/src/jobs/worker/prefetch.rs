@@ -1,17 +1,13 @@
-//! How many jobs to claim.
+//! How many jobs to hold beyond those that can run at once.
 //!
-//! A worker holds a job for each of the pool's threads, plus about as many as it finishes during two
-//! exchanges. So quick jobs go in large batches, and slow ones stay in the store for other workers.
-//! It fills at most half of the pool's queue, and leaves the rest to the pool's other users.
+//! It is about as many as finish during two exchanges. So quick jobs go in large batches, and slow
+//! ones stay in the store for other workers.
 
 use std::time::{Duration, Instant};
 
-use millpond::{Growth, Pool, Settings};
-
-/// The most jobs held beyond one a thread.
 const PREFETCH: usize = 1024;
 /// About the most bytes of their payloads.
-const PREFETCH_BYTES: usize = 32 << 20;
+const PREFETCH_BYTES: usize = 8 << 20;
 const SHORTEST_HORIZON: Duration = Duration::from_millis(20);
 const LONGEST_HORIZON: Duration = Duration::from_secs(1);
 
@@ -38,40 +34,20 @@ impl Prefetch {
         self.mean_payload = bytes.checked_div(jobs).unwrap_or(self.mean_payload).max(1);
     }
 
-    /// How many unfinished jobs to hold.
-    pub(super) fn window(&self, settings: &Settings) -> usize {
+    pub(super) fn jobs(&self) -> usize {
         // The job that has just ended is no sign that jobs are quick.
-        let prefetch = (self.recent - 1.0) as usize;
-        threads(settings) + prefetch.min(PREFETCH).min(PREFETCH_BYTES / self.mean_payload)
+        ((self.recent - 1.0) as usize).min(PREFETCH).min(self.jobs_in(PREFETCH_BYTES))
     }
-}
 
-/// The threads that jobs can count on. A pool that queues first grows only once its queue is full.
-fn threads(settings: &Settings) -> usize {
-    let stays_at_core = settings.growth == Growth::QueueFirst
-        && settings.core_threads > 0
-        && settings.queue_capacity >= settings.max_threads;
-    // Far above any real pool, and safe to add to.
-    if stays_at_core { settings.core_threads } else { settings.max_threads }.min(1 << 16)
-}
-
-/// How many more tasks a worker may give the pool now.
-pub(super) fn room(pool: &Pool, settings: &Settings) -> usize {
-    let now = pool.snapshot();
-    if now.paused || now.state != millpond::State::Running {
-        return 0;
+    /// About how many jobs have this many bytes.
+    pub(super) fn jobs_in(&self, bytes: usize) -> usize {
+        bytes.div_ceil(self.mean_payload)
     }
-    let taken = now.busy_threads + now.queued + now.reserved + now.waiters;
-    (threads(settings) + settings.queue_capacity / 2).saturating_sub(taken)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn settings() -> Settings {
-        Pool::builder("jobs").threads(4).build().unwrap().settings()
-    }
 
     #[test]
     fn slow_jobs_are_not_prefetched() {
@@ -79,23 +55,23 @@ mod tests {
         let mut prefetch = Prefetch::new(start);
         for second in 1..10 {
             prefetch.finished(1, start + Duration::from_secs(second));
-            assert_eq!(prefetch.window(&settings()), 4);
+            assert_eq!(prefetch.jobs(), 0);
         }
     }
 
     #[test]
     fn quick_jobs_open_the_window_and_a_lull_shuts_it() {
-        let (mut now, settings) = (Instant::now(), settings());
+        let mut now = Instant::now();
         let mut prefetch = Prefetch::new(now);
         for _ in 0..14 {
             now += Duration::from_millis(50);
             prefetch.exchanged(Duration::from_millis(50), 1, 100);
-            prefetch.finished(prefetch.window(&settings), now);
+            prefetch.finished(4 + prefetch.jobs(), now);
         }
-        assert_eq!(prefetch.window(&settings), 4 + PREFETCH);
+        assert_eq!(prefetch.jobs(), PREFETCH);
         prefetch.exchanged(Duration::from_millis(50), 2, 2 << 20);
-        assert_eq!(prefetch.window(&settings), 4 + 32);
+        assert_eq!(prefetch.jobs(), 8);
         prefetch.finished(0, now + Duration::from_secs(1));
-        assert_eq!(prefetch.window(&settings), 4);
+        assert_eq!(prefetch.jobs(), 0);
     }
 }

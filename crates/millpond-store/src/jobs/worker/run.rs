@@ -1,191 +1,239 @@
-//! One attempt on its way through the pool. However that goes, it has exactly one outcome.
+//! One attempt, from its claim until its handler has returned. It has exactly one outcome.
+//!
+//! ```text
+//! Queued ──▶ Announced ──the store knows──▶ Running ──▶ an outcome
+//!    └───────────┴──withdrawn, or dropped──▶ handed back
+//! ```
+//!
+//! Waiting for the store costs a commit, so a quick job with attempts to spare skips `Announced`.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::error::Error;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use millpond::current::{self, Token};
-use millpond::{BoxError, ErrorKind, Handle, Slot};
+use futures_channel::oneshot;
+use millpond::{BoxError, Handle};
+use tracing::Span;
 
 use super::handler::Handler;
+use super::inbox::Urgency;
 use super::{Attempt, Common};
-use crate::jobs::store::Outcome;
+use crate::jobs::exchange::Outcome;
+use crate::jobs::isolation::Presence;
 use crate::lock::Lock;
 
 pub(super) struct Run {
-    common: Arc<Common>,
+    pub(super) common: Arc<Common>,
     /// An index into the handlers.
-    kind: usize,
+    pub(super) kind: usize,
     pub(super) attempt: Attempt,
+    /// Whether the store must know of its start before its handler is called.
+    is_announced: bool,
     state: Lock<State>,
 }
 
-type Report = Box<dyn FnOnce(Outcome) + Send>;
+/// It is given the outcome, and how long the handler ran if it did.
+type Report = Box<dyn FnOnce(Outcome, Option<Duration>) + Send>;
 
 /// Nothing is called or dropped under its lock, since a cancel may drop the [`Task`] in place.
 struct State {
     /// Whoever takes this decides the outcome.
     report: Option<Report>,
-    task: Option<Handle<Result<(), millpond::Error>>>,
-    started: bool,
-    /// The worker has signalled it, so a failure is not the job's fault.
-    stopped: bool,
+    phase: Phase,
+    canceller: Option<Canceller>,
+    stop: Option<Stop>,
+}
+
+enum Phase {
+    Queued,
+    /// Dropping the sender lets the task go on.
+    Announced(Option<oneshot::Sender<()>>),
+    Running(Instant),
+}
+
+/// Why the worker signalled a job. A failure that follows is not the job's fault.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stop {
+    Closing,
+    LeaseEnded,
+}
+
+pub(super) enum Canceller {
+    Blocking(Handle<Result<(), millpond::Error>>),
+    #[cfg(feature = "tokio")]
+    Async(tokio::task::AbortHandle),
+}
+
+/// The part that a pool or a runtime owns. If that drops it unrun, the job is handed back.
+pub(super) struct Task {
+    pub(super) run: Arc<Run>,
+    pub(super) payload: String,
+    pub(super) priority: i32,
+    pub(super) _presence: Presence,
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.run.end(Outcome::HandedBack);
+    }
 }
 
 /// A job reports its outcome just before its task ends. Were the handle dropped then, the pool would
 /// take the job for one whose caller had left.
 impl Drop for State {
     fn drop(&mut self) {
-        if let Some(task) = self.task.take() {
+        if let Some(Canceller::Blocking(task)) = self.canceller.take() {
             task.detach();
         }
     }
 }
-
-/// The part that the pool owns. If the pool drops it unrun, the job is handed back.
-struct Task(Arc<Run>);
 
 impl Run {
     pub(super) fn new(
         common: &Arc<Common>,
         kind: usize,
         attempt: Attempt,
-        report: impl FnOnce(Outcome) + Send + 'static,
+        is_announced: bool,
+        report: impl FnOnce(Outcome, Option<Duration>) + Send + 'static,
     ) -> Arc<Self> {
         let report: Option<Report> = Some(Box::new(report));
-        let state = Lock(Mutex::new(State { report, task: None, started: false, stopped: false }));
-        Arc::new(Self { common: Arc::clone(common), kind, attempt, state })
+        let state = State { report, phase: Phase::Queued, canceller: None, stop: None };
+        let (common, state) = (Arc::clone(common), Lock(Mutex::new(state)));
+        Arc::new(Self { common, kind, attempt, is_announced, state })
     }
 
-    pub(super) fn submit(self: &Arc<Self>, slot: Slot, payload: String) {
-        let task = Task(Arc::clone(self));
-        // Only a token shows the signal on a work-stealing pool.
-        let perform = current::with_token(move |token| task.perform(&payload, token));
-        // A failure is kept with its job, so the pool is not to log it as unread.
-        let task = slot.submit_fallible(perform).settled();
+    pub(super) fn handler(&self) -> &Handler {
+        &self.common.handlers[self.kind]
+    }
+
+    pub(super) fn set_canceller(&self, canceller: Canceller) {
         let mut state = self.state.lock();
-        if state.stopped {
+        state.canceller = Some(canceller);
+        if let Some(why) = state.stop {
             drop(state);
-            task.cancel();
-        } else {
-            state.task = Some(task);
+            self.signal(why);
         }
     }
 
-    /// Hands it back if it has not started, and says whether it did.
+    /// Tells the store that it is about to start, if it must. The future is ready once the store knows,
+    /// or the job has been withdrawn.
+    pub(super) fn announce(&self) -> Option<impl Future + use<>> {
+        let lease = self.attempt.lease().filter(|_| self.is_announced)?;
+        let (sender, known) = oneshot::channel();
+        let mut state = self.state.lock();
+        state.report.as_ref()?;
+        state.phase = Phase::Announced(Some(sender));
+        drop(state);
+        self.common.inbox.post(Urgency::Routine, |mail| mail.announced.push(lease));
+        Some(known)
+    }
+
+    /// Ends the wait that [`announce`](Self::announce) began.
+    pub(super) fn release(&self) {
+        let sender = match &mut self.state.lock().phase {
+            Phase::Announced(sender) => sender.take(),
+            _ => None,
+        };
+        drop(sender);
+    }
+
+    /// False if it was withdrawn first.
+    pub(super) fn start(&self) -> bool {
+        let mut state = self.state.lock();
+        if state.report.is_some() {
+            state.phase = Phase::Running(Instant::now());
+        }
+        state.report.is_some()
+    }
+
+    /// Whether it still waits for a thread or a permit.
+    pub(super) fn is_queued(&self) -> bool {
+        matches!(self.state.lock().phase, Phase::Queued)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.state.lock().report.is_none()
+    }
+
+    /// Hands it back if its handler has not been called, and says whether it did.
     pub(super) fn withdraw(&self) -> bool {
         let report = {
             let mut state = self.state.lock();
-            if state.started { None } else { state.report.take() }
+            if matches!(state.phase, Phase::Running(_)) { None } else { state.report.take() }
         };
         let Some(report) = report else { return false };
-        self.signal();
-        report(Outcome::HandedBack);
+        self.signal(Stop::Closing);
+        self.release();
+        report(Outcome::HandedBack, None);
         true
     }
 
     /// Withdraws it, or else signals it.
-    pub(super) fn stop(&self) {
+    pub(super) fn stop(&self, why: Stop) {
         if !self.withdraw() {
-            self.signal();
+            self.signal(why);
         }
     }
 
-    fn signal(&self) {
-        let task = {
+    fn signal(&self, why: Stop) {
+        let canceller = {
             let mut state = self.state.lock();
-            state.stopped = true;
-            state.task.take()
+            state.stop.get_or_insert(why);
+            state.canceller.take()
         };
-        if let Some(task) = task {
-            task.cancel();
+        match canceller {
+            Some(Canceller::Blocking(task)) => drop(task.cancel()),
+            #[cfg(feature = "tokio")]
+            Some(Canceller::Async(task)) => task.abort(),
+            None => {}
         }
     }
 
-    /// Fails it if the pool has timed it out, without waiting for a handler that may never return.
-    pub(super) fn fail_if_timed_out(&self) {
-        let settled = {
-            let mut state = self.state.lock();
-            let unreported = state.started && state.report.is_some();
-            state.task.take_if(|task| unreported && task.is_finished())
-        };
-        if let Some(Ok(Err(error))) = settled.map(Handle::join)
-            && error.kind() == ErrorKind::TimedOut
-        {
-            self.end(self.handler().failed(&self.attempt, &error));
-        }
+    /// Why it was told to stop, if that was not for its own slowness.
+    pub(super) fn stopped_by(&self) -> Option<Stop> {
+        let stop = self.state.lock().stop;
+        let is_stopping = || self.common.pool.state() == millpond::State::Stopping;
+        stop.or_else(|| is_stopping().then_some(Stop::Closing))
     }
 
     /// Does nothing if it already has an outcome.
     pub(super) fn end(&self, outcome: Outcome) {
-        let report = self.state.lock().report.take();
-        if let Some(report) = report {
-            report(outcome);
-        }
-    }
-
-    fn handler(&self) -> &Handler {
-        &self.common.handlers[self.kind]
-    }
-
-    /// False if it was withdrawn first.
-    fn start(&self) -> bool {
         let mut state = self.state.lock();
-        state.started = state.report.is_some();
-        state.started
-    }
-
-    fn call(&self, payload: &str) -> Result<String, BoxError> {
-        let (handler, attempt) = (self.handler(), &self.attempt);
-        let call = || {
-            let (kind, id, trace) = (handler.kind.name, attempt.id(), attempt.trace());
-            let (id, number) = (id.map(i64::from), attempt.number());
-            let span = tracing::info_span!("job", kind, id, attempt = number, trace);
-            span.in_scope(|| (handler.call)(payload, attempt))
+        let Some(report) = state.report.take() else { return };
+        let ran = match state.phase {
+            Phase::Running(since) => Some(since.elapsed()),
+            _ => None,
         };
-        let result = self.common.jobs.0.tracer.restore(attempt.trace(), call);
-        result.unwrap_or_else(|| Err("the `wrap` given to `propagate` did not run the job".into()))
+        drop(state);
+        report(outcome, ran);
     }
 
-    fn outcome_of(&self, error: &BoxError, token: &Token) -> Outcome {
-        if !token.is_cancelled() {
-            return self.handler().failed(&self.attempt, &**error);
-        }
-        let stopped = self.state.lock().stopped;
-        if stopped || self.common.pool.state() == millpond::State::Stopping {
+    pub(super) fn span(&self) -> Span {
+        let (kind, id) = (self.handler().kind.name, self.attempt.id().map(i64::from));
+        let (attempt, trace) = (self.attempt.number(), self.attempt.trace());
+        tracing::info_span!("job", kind, id, attempt, trace)
+    }
+
+    /// Runs the user's code under the job's trace context.
+    pub(super) fn in_trace<T>(&self, body: impl FnOnce() -> T) -> Result<T, BoxError> {
+        let value = self.common.jobs.0.tracer.restore(self.attempt.trace(), body);
+        value.ok_or_else(|| "the `wrap` given to `propagate` did not run the job".into())
+    }
+
+    pub(super) fn failed(&self, error: &(dyn Error + 'static)) -> Outcome {
+        self.handler().failed(&self.attempt, error)
+    }
+
+    /// The outcome of a handler that was cut off at a point which it did not choose, for the reason
+    /// `why`. A job with one attempt is not to be repeated, so it is left to an operator.
+    pub(super) fn cut_off(&self, why: Stop) -> Outcome {
+        if self.handler().kind.max_attempts > 1 {
             return Outcome::HandedBack;
         }
-        let error = BoxError::from(format!("it timed out, and then returned: {error}"));
-        self.handler().failed(&self.attempt, &*error)
-    }
-}
-
-impl Task {
-    /// Errors and panics go on to the pool, which counts them.
-    fn perform(self, payload: &str, token: &Token) -> Result<(), BoxError> {
-        let run = &self.0;
-        if !run.start() {
-            return Ok(());
-        }
-        // An error's `Display` is the user's code too.
-        let judged = || match run.call(payload) {
-            Ok(result) => (Outcome::Succeeded(result), Ok(())),
-            Err(error) => (run.outcome_of(&error, token), Err(error)),
-        };
-        match panic::catch_unwind(AssertUnwindSafe(judged)) {
-            Ok((outcome, result)) => {
-                run.end(outcome);
-                result
-            }
-            Err(payload) => {
-                run.end(run.handler().panicked(&run.attempt, &*payload));
-                panic::resume_unwind(payload)
-            }
-        }
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.end(Outcome::HandedBack);
+        let error = BoxError::from(match why {
+            Stop::Closing => "it was stopped by a shutdown, and has only one attempt",
+            Stop::LeaseEnded => "it was stopped when its lease ended, and has only one attempt",
+        });
+        self.failed(&*error)
     }
 }

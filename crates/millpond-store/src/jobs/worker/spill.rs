@@ -4,16 +4,17 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::inbox::Urgency;
-use super::run::Run;
-use super::{Attempt, Common, Worker};
-use crate::jobs::enqueue::{only, weight};
-use crate::jobs::store::{Outcome, Row};
+use super::run::{Run, Task};
+use super::{Attempt, Common, Worker, blocking};
+use crate::jobs::exchange::Outcome;
+use crate::jobs::store::Row;
 use crate::jobs::{JobId, NewJob, limits};
 use crate::lock::Lock;
 use crate::{Error, ErrorKind};
 
-/// With this many bytes waiting for a store that is down, no more jobs are taken into memory.
-const UNSAVED_BYTES: usize = 64 << 20;
+/// With jobs of this weight in memory, the next are stored. It is in memory twice: once to run, and
+/// once in case it must be stored after all.
+const MEMORY_BYTES: usize = 12 << 20;
 
 /// Where [`Worker::spill`] put a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,9 +29,10 @@ pub enum Spilled {
 impl Worker {
     /// Runs a job from memory if the pool has room, at no cost in writes, and otherwise stores it.
     ///
-    /// A job in memory is stored after all if it expires in the queue, if shutdown comes first, or
-    /// if it fails. **A crash loses every job that is in memory**, queued or running, and leaves no
-    /// trace of it. A job with a delay or a unique key is always stored.
+    /// A job in memory is stored after all if it expires in the queue, if a shutdown or a normal exit
+    /// comes first, or if it fails. **A crash loses every job that is in memory**, queued or running,
+    /// and leaves no trace of it. A job with a delay, a unique key, a paused kind or an async handler
+    /// is always stored.
     ///
     /// It is `Invalid` for a kind that this worker does not handle.
     pub fn spill(&self, job: impl Into<NewJob>) -> Result<Spilled, Error> {
@@ -49,7 +51,7 @@ impl Worker {
             left.transpose().map(|row| common.jobs.start_insert(row.map(|row| vec![row])));
         async {
             match storing {
-                Some(ids) => only(ids).await.map(Spilled::Stored),
+                Some(batch) => Ok(Spilled::Stored(batch.await?[0].id)),
                 None => Ok(Spilled::InMemory),
             }
         }
@@ -63,28 +65,35 @@ fn offer(common: &Arc<Common>, row: Row) -> Result<Option<Row>, Error> {
         let message = format!("this worker has no handler for {:?}; enqueue the job", row.kind);
         return Err(Error::new(ErrorKind::Invalid, message));
     };
-    if !row.delay.is_zero() || row.unique_key.is_some() {
+    let handler = &common.handlers[kind];
+    let needs_store = !row.delay.is_zero() || row.unique_key.is_some();
+    if needs_store || handler.is_paused() || handler.limiter().is_some() {
         return Ok(Some(row));
     }
-    let task = common.pool.task(row.kind).priority(row.priority).bytes(row.payload.len());
-    let Ok(slot) = task.try_reserve() else { return Ok(Some(row)) };
-    let (payload, attempt) = (row.payload.clone(), Attempt::new(None, 1, row.trace.clone()));
+    let Some(presence) = common.jobs.0.isolation.enter(false) else { return Ok(Some(row)) };
+    let submitter = common.pool.task(row.kind).priority(row.priority).bytes(row.payload.len());
+    let Ok(slot) = submitter.try_reserve() else { return Ok(Some(row)) };
+    let (payload, priority) = (row.payload.clone(), row.priority);
+    let attempt = Attempt::in_memory(row.trace.clone());
 
     let mut memory = common.memory.0.lock();
-    if memory.closed || memory.unsaved_bytes >= UNSAVED_BYTES {
+    if memory.closed || memory.bytes >= MEMORY_BYTES {
         drop(memory);
         return Ok(Some(row));
     }
     memory.last_key += 1;
+    memory.bytes += row.weight();
     let (key, shared) = (memory.last_key, Arc::clone(common));
-    let run = Run::new(common, kind, attempt, move |outcome| ended(&shared, key, row, outcome));
+    let report = move |outcome, _| ended(&shared, key, row, outcome);
+    let run = Run::new(common, kind, attempt, false, report);
     memory.runs.insert(key, Arc::clone(&run));
     drop(memory);
-    run.submit(slot, payload);
+    blocking::submit(Task { run, payload, priority, _presence: presence }, slot);
     Ok(None)
 }
 
 fn ended(common: &Common, key: u64, row: Row, outcome: Outcome) {
+    let weight = row.weight();
     let unsaved = match outcome {
         Outcome::Succeeded(_) => None,
         Outcome::HandedBack => Some(row),
@@ -95,10 +104,11 @@ fn ended(common: &Common, key: u64, row: Row, outcome: Outcome) {
     };
     let mut memory = common.memory.0.lock();
     let run = memory.runs.remove(&key);
+    memory.bytes -= weight;
     let wanted = memory.closed || unsaved.is_some();
     if let Some(row) = unsaved {
         memory.handed_back += usize::from(memory.closed && row.error.is_none());
-        memory.unsaved_bytes += weight(&row);
+        memory.bytes += row.weight();
         memory.unsaved.push_back(row);
     }
     drop((memory, run));
@@ -119,7 +129,8 @@ struct State {
     runs: HashMap<u64, Arc<Run>>,
     /// They stay here until the store has answered for them.
     unsaved: VecDeque<Row>,
-    unsaved_bytes: usize,
+    /// The weight of all of them.
+    bytes: usize,
     handed_back: usize,
 }
 
@@ -154,20 +165,21 @@ impl Memory {
         self.0.lock().handed_back
     }
 
-    /// Copies of the first rows to store.
-    pub(super) fn batch(&self) -> Vec<Row> {
+    /// Copies of the first `rows` to store, or else of as many as make a reasonable write.
+    pub(super) fn batch(&self, rows: Option<usize>) -> Vec<Row> {
         let mut bytes = 0;
         let fits = |row: &&Row| {
-            bytes += weight(row);
-            bytes <= limits::WRITE_BYTES
+            bytes += row.weight();
+            bytes <= limits::TRANSFER_BYTES
         };
-        self.0.lock().unsaved.iter().take(limits::BATCH).take_while(fits).cloned().collect()
+        let most = rows.unwrap_or(limits::BATCH);
+        self.0.lock().unsaved.iter().take(most).take_while(fits).cloned().collect()
     }
 
     /// The store has the first `rows`.
     pub(super) fn saved(&self, rows: usize) {
         let mut memory = self.0.lock();
-        let bytes: usize = memory.unsaved.drain(..rows).map(|row| weight(&row)).sum();
-        memory.unsaved_bytes -= bytes;
+        let bytes: usize = memory.unsaved.drain(..rows).map(|row| row.weight()).sum();
+        memory.bytes -= bytes;
     }
 }

@@ -3,8 +3,11 @@
 mod backlog;
 mod crash;
 mod enqueue;
+mod exit;
 mod format;
 mod leases;
+mod payloads;
 mod run;
 mod shutdown;
 mod spill;
+mod timeouts;

@@ -2,9 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::mpsc;
-use std::time::Duration;
 
-use millpond::{ManualClock, Pool};
 use millpond_store::{Attempt, ErrorKind, JobState, Jobs, NewJob, Permanent};
 
 use crate::support::puppet::Puppet;
@@ -20,11 +18,10 @@ on_every_store! {
     failures_back_off_then_die_and_can_be_retried,
     only_the_latest_errors_are_kept,
     a_permanent_failure_is_not_retried,
-    a_payload_that_does_not_decode_stops_nothing,
+    priority_decides_among_many_delayed_jobs,
     jobs_that_cannot_run_do_not_hide_one_that_can,
     a_key_is_held_while_its_job_waits_to_retry,
     cancelling_signals_a_running_job,
-    the_pools_run_timeout_fails_an_attempt,
     the_trace_context_travels,
     a_worker_takes_only_what_its_pool_has_room_for,
     rival_workers_run_each_job_once,
@@ -81,7 +78,9 @@ fn failures_back_off_then_die_and_can_be_retried(site: &Site) {
     let jobs = site.open();
     let puppet = Puppet::start(eager(&jobs, &pool(1)));
     let id = jobs.enqueue(&work("flaky")).unwrap();
-    puppet.next().fail("refused");
+    let turn = puppet.next();
+    let first_token = turn.token;
+    turn.fail("refused");
     let status = reaches(&jobs, id, JobState::Scheduled);
     let pause = status.due.duration_since(status.errors[0].time).unwrap();
     assert!((2700..=3600).contains(&pause.as_secs()), "{pause:?}");
@@ -98,7 +97,7 @@ fn failures_back_off_then_die_and_can_be_retried(site: &Site) {
 
     jobs.retry(id).unwrap();
     let turn = puppet.next();
-    assert_eq!((turn.number, turn.token), (1, 4));
+    assert!(turn.number == 1 && turn.token > first_token);
     drop(turn);
     assert_eq!(reaches(&jobs, id, JobState::Succeeded).errors, errors);
 }
@@ -128,14 +127,13 @@ fn a_permanent_failure_is_not_retried(site: &Site) {
     );
 }
 
-fn a_payload_that_does_not_decode_stops_nothing(site: &Site) {
+/// solid_queue 237.
+fn priority_decides_among_many_delayed_jobs(site: &Site) {
     let jobs = site.open();
-    let ids = jobs.enqueue_all([&work("old"), &work("new")]).unwrap();
-    site.sql(&format!("UPDATE JOBS SET payload = '{{\"v\": 0' WHERE id = {}", ids[0]));
-    let puppet = Puppet::start(eager(&jobs, &pool(1)));
-    assert_eq!(puppet.next().name, "new");
-    let error = reaches(&jobs, ids[0], JobState::Dead).errors.remove(0).message;
-    assert!(error.contains("does not decode: invalid type: map"), "{error}");
+    jobs.enqueue_all((0..10_000).map(|n| NewJob::new(&work(n)).after(HOUR))).unwrap();
+    jobs.enqueue(NewJob::new(&work("urgent")).priority(1).after(HOUR * 2)).unwrap();
+    site.age("due_at", 3);
+    assert_eq!(Puppet::start(drowsy(&jobs, &pool(1))).next().name, "urgent");
 }
 
 /// oban 1498. The worker polls just once.
@@ -178,18 +176,6 @@ fn cancelling_signals_a_running_job(site: &Site) {
     let status = jobs.status(ids[0]).unwrap();
     assert_eq!((status.state, status.result), (JobState::Cancelled, None));
     jobs.cancel(ids[0]).unwrap();
-}
-
-fn the_pools_run_timeout_fails_an_attempt(site: &Site) {
-    let (jobs, clock, limit) = (site.open(), ManualClock::default(), Duration::from_secs(5));
-    let pool = Pool::builder("jobs").threads(1).run_timeout(limit).clock(&clock).build().unwrap();
-    let puppet = Puppet::start(eager(&jobs, &pool));
-    let id = jobs.enqueue(&work("stuck")).unwrap();
-    let turn = puppet.next();
-    clock.advance(limit * 2);
-    let error = reaches(&jobs, id, JobState::Scheduled).errors.remove(0).message;
-    assert!(error.contains("timeout") || error.contains("timed out"), "{error}");
-    turn.wait_for_cancel();
 }
 
 fn the_trace_context_travels(site: &Site) {

@@ -7,7 +7,7 @@ use millpond_store::{JobState, NewJob};
 
 use crate::support::puppet::Puppet;
 use crate::support::site::{Site, on_every_store};
-use crate::support::{HOUR, eager, pool, reaches, until, work};
+use crate::support::{HOUR, drowsy, eager, pool, reaches, until, work};
 
 on_every_store! {
     unstarted_jobs_go_back_with_their_attempts,
@@ -21,8 +21,9 @@ fn unstarted_jobs_go_back_with_their_attempts(site: &Site) {
     let (jobs, pool, (release, gate)) = (site.open(), pool(2), mpsc::channel::<()>());
     // With one thread taken, the second job that it claims has to queue.
     pool.execute(move || _ = gate.recv()).unwrap();
+    until(|| pool.snapshot().running == 1);
     let ids = jobs.enqueue_all((0..3).map(|n| NewJob::new(&work(n)))).unwrap();
-    let puppet = Puppet::start(eager(&jobs, &pool));
+    let puppet = Puppet::start(drowsy(&jobs, &pool));
     let turn = puppet.next();
     reaches(&jobs, ids[1], JobState::Running);
 

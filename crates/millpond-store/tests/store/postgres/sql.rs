@@ -75,12 +75,13 @@ fn an_exchange_reads_few_rows_of_a_large_table() {
     site.open();
     let exchange = |held: &str, states: &str| {
         format!(
-            "SELECT cardinality(ids) FROM millpond._exchange('{{a,b}}', '{{3,3}}', 60, {held},
-                 '{{1}}', {states}, '{{1}}', '{{}}', '{{}}', '{{}}', 86400, NULL, '', 1000, 10, true,
-                 true);"
+            "SELECT cardinality(ids) FROM millpond._exchange_2('{{a,b}}', '{{3,3}}', 60, true,
+                 {held}, (SELECT array_agg(token) FROM JOBS WHERE id = ANY ({held})), '{{true}}',
+                 {states}, '{{1}}', '{{}}', '{{}}', '{{}}', 86400, NULL, '', 1000,
+                 '{{a,b}}', 10, 5, true);"
         )
     };
-    let idle = exchange("'{}'", "'{}'");
+    let idle = exchange("'{}'::bigint[]", "'{}'");
     let read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
                 WHERE relnamespace = 'millpond'::regnamespace;";
     let output = site.sql(&format!(
@@ -92,9 +93,9 @@ fn an_exchange_reads_few_rows_of_a_large_table() {
          FROM generate_series(1, 5000), unnest('{{a,b,c}}'::text[]) AS kind,
              (VALUES ('waiting', '0'), ('scheduled', '1 h'), ('succeeded', '0')) AS s (state, wait);
          BEGIN; {read} {} {read} COMMIT;",
-        exchange("'{1}'", "'{succeeded}'"),
+        exchange("ARRAY[(SELECT min(id) FROM JOBS)]", "'{succeeded}'"),
     ));
     let last =
         Vec::from_iter(output.lines().rev().take(3).map(|line| line.parse::<u32>().unwrap()));
-    assert!(last[1] == 10 && (10..200).contains(&(last[0] - last[2])), "{output}");
+    assert!(last[1] == 5 && (10..200).contains(&(last[0] - last[2])), "{output}");
 }

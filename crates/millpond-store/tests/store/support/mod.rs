@@ -85,6 +85,11 @@ pub(crate) fn reaches(jobs: &Jobs, id: JobId, state: JobState) -> JobStatus {
     eventually(|| jobs.status(id).ok().filter(|status| status.state == state))
 }
 
+#[track_caller]
+pub(crate) fn finishes(jobs: &Jobs, id: JobId) -> JobStatus {
+    eventually(|| jobs.status(id).ok().filter(|status| status.state.is_finished()))
+}
+
 /// The SQL snippet in a page of the manual.
 pub(crate) fn sql_of(page: &str) -> &str {
     page.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use millpond_store::Jobs;
+use millpond_store::{JobId, Jobs};
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
@@ -102,6 +102,15 @@ impl Site {
             super::until(|| self.sql(busy) == "0");
         }
         self.end_leases();
+    }
+
+    /// Waits until the worker that holds a job has polled twice, so it has acted on the first.
+    pub(crate) fn wait_for_renewal(&self, id: JobId) {
+        let lease = || self.sql(&format!("SELECT lease_until FROM JOBS WHERE id = {id}"));
+        for _ in 0..2 {
+            let before = lease();
+            super::until(|| lease() != before);
+        }
     }
 
     /// How many leases have more than `minutes` left.

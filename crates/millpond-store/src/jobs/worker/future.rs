@@ -1,0 +1,163 @@
+//! Runs an attempt on the user's Tokio runtime, under a limiter's permit.
+
+use std::future::poll_fn;
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+
+use millpond::{BoxError, ErrorKind, Handle, Limiter, Permit};
+use tokio::runtime;
+use tracing::Instrument;
+
+use super::Attempt;
+use super::handler::{self, Body};
+use super::run::{Canceller, Run, Stop, Task};
+use crate::jobs::Job;
+use crate::jobs::exchange::Outcome;
+
+/// It gives the result as JSON.
+type Running = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
+
+/// The job's outcome, and how the pool is to count it.
+type Judged = (Outcome, Result<(), ErrorKind>);
+
+pub(super) struct AsyncBody {
+    pub(super) limiter: Limiter,
+    runtime: runtime::Handle,
+    has_runtime: AtomicBool,
+    call: Box<dyn Fn(String, Attempt) -> Result<Running, BoxError> + Send + Sync>,
+}
+
+impl AsyncBody {
+    pub(super) fn new<J: Job, F>(
+        runtime: &runtime::Handle,
+        limiter: &Limiter,
+        handle: impl Fn(J, Attempt) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<J::Output, BoxError>> + Send + 'static,
+    {
+        let call = move |payload: String, attempt: Attempt| -> Result<Running, BoxError> {
+            let running = handle(handler::decode(payload)?, attempt);
+            Ok(Box::pin(async { handler::encode::<J>(&running.await?) }))
+        };
+        let (limiter, runtime) = (limiter.clone(), runtime.clone());
+        Self { limiter, runtime, has_runtime: AtomicBool::new(true), call: Box::new(call) }
+    }
+
+    /// False once the runtime is known to have shut down.
+    pub(super) fn has_runtime(&self) -> bool {
+        self.has_runtime.load(Ordering::Relaxed)
+    }
+
+    /// It asks for the permit here, so that jobs start in the order of their claims.
+    pub(super) fn spawn(&self, task: Task) {
+        let run = Arc::clone(&task.run);
+        let spawned = Spawned { task, stage: Stage::Waiting };
+        let handle = self.runtime.spawn(perform(spawned, self.limiter.acquire()));
+        run.set_canceller(Canceller::Async(handle.abort_handle()));
+    }
+}
+
+fn body_of(run: &Run) -> &AsyncBody {
+    match &run.handler().body {
+        Body::Async(body) => body,
+        Body::Blocking(_) => unreachable!("a blocking handler is never given to a runtime"),
+    }
+}
+
+/// Reports the outcome when it is dropped, which is after the handler's future and its permit.
+struct Spawned {
+    task: Task,
+    stage: Stage,
+}
+
+enum Stage {
+    Waiting,
+    /// It got no permit, or was withdrawn.
+    NotRun,
+    Running,
+    Ended(Judged),
+}
+
+impl Drop for Spawned {
+    fn drop(&mut self) {
+        let (run, stage) = (&*self.task.run, mem::replace(&mut self.stage, Stage::NotRun));
+        let kind = run.handler().kind.name;
+        let why_dropped = || {
+            let stop = run.stopped_by();
+            if stop.is_none() && body_of(run).has_runtime.swap(false, Ordering::Relaxed) {
+                tracing::warn!(
+                    kind,
+                    "a handler's runtime has shut down, so its jobs are not claimed"
+                );
+            }
+            stop.unwrap_or(Stop::Closing)
+        };
+        let (outcome, counted) = match stage {
+            Stage::NotRun => return,
+            Stage::Waiting => {
+                why_dropped();
+                return;
+            }
+            Stage::Running => (run.cut_off(why_dropped()), Err(ErrorKind::Cancelled)),
+            Stage::Ended(judged) => judged,
+        };
+        run.common.pool.count_async_job(kind, counted);
+        run.end(outcome);
+    }
+}
+
+async fn perform(mut spawned: Spawned, permit: Handle<Permit>) {
+    let (payload, run) = (mem::take(&mut spawned.task.payload), Arc::clone(&spawned.task.run));
+    let permit = permit.await;
+    if let Some(known) = permit.as_ref().ok().and_then(|_| run.announce()) {
+        known.await;
+    }
+    if permit.is_err() || !run.start() {
+        spawned.stage = Stage::NotRun;
+        return;
+    }
+    spawned.stage = Stage::Running;
+    spawned.stage = Stage::Ended(guarded(&run, payload).await);
+}
+
+/// Polls the attempt under its trace context, and takes a panic for a failure.
+async fn guarded(run: &Run, payload: String) -> Judged {
+    let mut attempt = pin!(async { call(run, payload).instrument(run.span()).await });
+    poll_fn(|context| {
+        let poll = || run.in_trace(|| attempt.as_mut().poll(context));
+        match panic::catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(Ok(poll)) => poll,
+            Ok(Err(error)) => Poll::Ready((run.failed(&*error), Err(ErrorKind::Failed))),
+            Err(panic) => {
+                let outcome = run.handler().panicked(&run.attempt, &*panic);
+                Poll::Ready((outcome, Err(ErrorKind::Panicked)))
+            }
+        }
+    })
+    .await
+}
+
+async fn call(run: &Run, payload: String) -> Judged {
+    let settings = run.common.pool.settings();
+    let limit = [settings.run_timeout, settings.deadline].into_iter().flatten().min();
+    let running = async { (body_of(run).call)(payload, run.attempt.clone())?.await };
+    let result = match limit {
+        None => running.await,
+        Some(limit) => match tokio::time::timeout(limit, running).await {
+            Ok(result) => result,
+            Err(_) => {
+                let error = BoxError::from(format!("it timed out after {limit:?}"));
+                return (run.failed(&*error), Err(ErrorKind::TimedOut));
+            }
+        },
+    };
+    match result {
+        Ok(json) => (Outcome::Succeeded(json), Ok(())),
+        Err(error) => (run.failed(&*error), Err(ErrorKind::Failed)),
+    }
+}

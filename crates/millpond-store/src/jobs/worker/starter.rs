@@ -1,0 +1,100 @@
+//! Gives claimed jobs to the pool, or to their runtime.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::claims::Claims;
+use super::handler::Body;
+use super::inbox::Urgency;
+use super::run::{Run, Task};
+use super::suspect::Suspect;
+use super::{Attempt, Common, blocking};
+use crate::jobs::exchange::Claimed;
+
+/// A job announces its start if its kind runs for this many round trips, which makes the cost small.
+const ROUND_TRIPS: u32 = 40;
+
+pub(super) struct Starter {
+    common: Arc<Common>,
+    pub(super) suspect: Suspect,
+    /// A running mean for each kind, once one of its jobs has ended.
+    run_times: Vec<Option<Duration>>,
+}
+
+impl Starter {
+    pub(super) fn new(common: &Arc<Common>, lease: Duration, now: Instant) -> Self {
+        let run_times = vec![None; common.handlers.len()];
+        Self { common: Arc::clone(common), suspect: Suspect::new(lease, now), run_times }
+    }
+
+    pub(super) fn job_ran(&mut self, kind: usize, took: Duration) {
+        let mean = &mut self.run_times[kind];
+        *mean = Some(mean.map_or(took, |mean| (mean * 7 + took) / 8));
+    }
+
+    /// Adds the job to `claims`, whatever happens to it. False if it is on its way back to the store.
+    pub(super) fn start(
+        &mut self,
+        job: Claimed,
+        claims: &mut Claims,
+        round_trip: Duration,
+        now: Instant,
+        expires: Instant,
+    ) -> bool {
+        let Some(presence) = self.common.jobs.0.isolation.enter(job.is_suspect) else {
+            claims.hand_back(job.lease);
+            return false;
+        };
+        let (lease, inbox) = (job.lease, Arc::clone(&self.common.inbox));
+        let report = move |outcome, ran| {
+            inbox.post(Urgency::Routine, |mail| mail.ended.push((lease, outcome, ran)));
+        };
+        let (attempt, is_announced) = (Attempt::of_claim(&job), self.announces(&job, round_trip));
+        let run = Run::new(&self.common, job.kind, attempt, is_announced, report);
+        claims.add(&job, Arc::clone(&run), now, expires);
+        let task = Task { run, payload: job.payload, priority: job.priority, _presence: presence };
+        if job.is_suspect {
+            self.suspect.hold(task, now);
+            return true;
+        }
+        self.submit(task)
+    }
+
+    /// Without the announcement, a crash before the next renewal gives the job its attempt back. That
+    /// must not happen to a last attempt, nor again and again to a job that causes the crash.
+    fn announces(&self, job: &Claimed, round_trip: Duration) -> bool {
+        job.attempt >= self.common.handlers[job.kind].kind.max_attempts
+            || job.has_crashed
+            || self.run_times[job.kind].is_none_or(|time| time > round_trip * ROUND_TRIPS)
+    }
+
+    /// Starts the suspect if it may, and says when to call this again.
+    pub(super) fn tend_suspect(&mut self, now: Instant) -> Option<Instant> {
+        if let Some(mut task) = self.suspect.release(&self.common.jobs.0.isolation, now) {
+            // No other job can start until it has ended.
+            task.priority = i32::MAX;
+            self.submit(task);
+        }
+        self.suspect.deadline()
+    }
+
+    /// False if the pool refuses it.
+    fn submit(&self, task: Task) -> bool {
+        let handler = &self.common.handlers[task.run.kind];
+        match &handler.body {
+            Body::Blocking(_) => {
+                let mut submitter =
+                    self.common.pool.task(handler.kind.name).priority(task.priority);
+                if let Some(id) = task.run.attempt.id() {
+                    submitter = submitter.id(id);
+                }
+                submitter.try_reserve().map(|slot| blocking::submit(task, slot)).is_ok()
+            }
+            #[cfg(feature = "tokio")]
+            Body::Async(body) => {
+                body.spawn(task);
+                true
+            }
+        }
+    }
+}
