@@ -34,7 +34,8 @@ pub(super) struct Evidence {
 pub(super) fn task_seconds(period: &Summary) -> Option<f64> {
     let ended = period.run_time_seconds?.mean;
     // A stored window may have no count of `returned`.
-    let runs = period.counts.returned.max(period.counts.succeeded + period.counts.errors());
+    let outcomes = period.counts.succeeded + period.counts.errors();
+    let runs = period.counts.returned.max(outcomes.saturating_sub(period.counts.ran_async));
     let on_threads = runs.saturating_sub(period.counts.ran_in_caller) as f64;
     Some(ended.max(period.mean_busy_threads * period.seconds / (on_threads + 1.0)))
 }
@@ -248,7 +249,7 @@ impl Evidence {
     fn is_starved(&self) -> Option<bool> {
         let usual = self.usual.as_ref().filter(|usual| usual.mean_busy_threads > 0.0)?;
         let computing = usual.cpu_cores? / usual.mean_busy_threads;
-        let runs = self.now.counts.returned.max(self.now.counts.completions()).max(1);
+        let runs = self.now.counts.runs().max(1);
         let cpu_each = self.now.cpu_cores? * self.now.seconds / runs as f64;
         let cores = self.now.process.cpu_quota_cores?;
         let stretched = self.now.cpu_cores? > 0.3 * cores && cpu_each > 0.7 * task_seconds(usual)?;
@@ -266,8 +267,7 @@ impl Evidence {
         let usual = self.usual.as_ref()?;
         let run = usual.run_time_seconds?;
         let variation = ((run.p95 / run.mean - 1.0) / 2.0).clamp(0.2, 3.0);
-        let runs = |period: &Summary| period.counts.returned.max(period.counts.completions());
-        let [old, new] = [usual, &self.now].map(|period| runs(period).max(1) as f64);
+        let [old, new] = [usual, &self.now].map(|period| period.counts.runs().max(1) as f64);
         let noise = variation * (1.0 / old + 1.0 / new).sqrt();
         self.time_ratio().filter(|ratio| *ratio > 1.3 && ratio.ln() > 2.5 * noise)
     }

@@ -104,11 +104,13 @@ fn threads_needed(evidence: &Evidence, cause: Cause) -> Option<usize> {
         // Stored jobs are there to be done as fast as may be, whatever the rate of new ones.
         _ if now.gauges.jobs_waiting > 0 => {
             let before = usual.as_ref().map_or(0, |usual| usual.gauges.threads);
-            (now.arrival_rate * run / UTILISATION).max(before.max(2 * threads) as f64)
+            (now.thread_arrival_rate() * run / UTILISATION).max(before.max(2 * threads) as f64)
         }
         // Callers that wait for room arrive no faster than tasks finish.
-        Some(usual) => now.arrival_rate.max(usual.arrival_rate) * run / UTILISATION,
-        None => now.arrival_rate * run / UTILISATION,
+        Some(usual) => {
+            now.thread_arrival_rate().max(usual.thread_arrival_rate()) * run / UTILISATION
+        }
+        None => now.thread_arrival_rate() * run / UTILISATION,
     };
     let wanted = match now.gauges.max_threads.filter(|_| evidence.is_held_at_core()) {
         Some(most) => wanted.max(most as f64),

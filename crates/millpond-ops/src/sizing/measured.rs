@@ -71,7 +71,7 @@ impl Sizing {
         let (mut all, mut notes) = (self.clone(), Notes(&mut advice.measured));
         let (gauges, period) = (&pool.gauges, time(pool.seconds));
 
-        let rate = Some(pool.arrival_rate).filter(|rate| *rate > 0.0);
+        let rate = Some(pool.thread_arrival_rate()).filter(|rate| *rate > 0.0);
         notes.fill(&mut all.rate, rate, |n| {
             format!("rate = {}/s over {period}, refused tasks included", figure(n))
         });
@@ -138,7 +138,7 @@ impl Sizing {
 
 /// Why the measured task time may mislead.
 fn doubts(pool: &Summary) -> impl Iterator<Item = String> {
-    let tasks = pool.counts.completions().max(pool.counts.returned);
+    let tasks = pool.counts.runs();
     let cpu = pool.process.cpu_cores.zip(pool.process.cpu_quota_cores);
     let doubts = [
         (tasks < FEW_TASKS).then(|| format!("the task time is an average of only {tasks}")),

@@ -47,6 +47,7 @@ counts!(
     abandoned,
     forwarded,
     ran_in_caller,
+    ran_async,
     shed,
     unwanted,
     awaited
@@ -81,6 +82,11 @@ impl Counts {
     /// Tasks that ran to an outcome, good or bad.
     pub(crate) fn completions(&self) -> u64 {
         self.succeeded.saturating_add(self.failures())
+    }
+
+    /// Closures that came to an end. An async job is none, and says nothing about the threads.
+    pub(crate) fn runs(&self) -> u64 {
+        self.returned.max(self.completions().saturating_sub(self.ran_async))
     }
 
     pub(crate) fn since(&self, earlier: &Self) -> Self {

@@ -61,6 +61,14 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The arrivals that need a thread, which async jobs do not.
+    pub(crate) fn thread_arrival_rate(&self) -> f64 {
+        match self.counts.ran_async {
+            0 => self.arrival_rate,
+            jobs => (self.arrival_rate - jobs as f64 / self.seconds).max(0.0),
+        }
+    }
+
     /// The share of the busy threads' time that nobody had a use for, from 0 to 1.
     pub fn wasted_share(&self) -> f64 {
         self.share_of_busy_threads(self.mean_wasted_threads)

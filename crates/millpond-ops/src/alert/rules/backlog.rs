@@ -56,9 +56,10 @@ impl FallingBehind {
         let span = case.recent.last(SPAN);
         let counts = span.counts();
         let job_growth: f64 = span.samples().map(|sample| sample.job_growth).sum();
-        let kept = counts.submitted.saturating_sub(counts.cancelled + counts.forwarded);
-        let arrivals = (kept as f64 + job_growth).max(0.0);
-        (arrivals, (arrivals - counts.completions() as f64).max(0.0))
+        let elsewhere = counts.cancelled + counts.forwarded + counts.ran_async;
+        let arrivals = (counts.submitted.saturating_sub(elsewhere) as f64 + job_growth).max(0.0);
+        let completions = counts.completions().saturating_sub(counts.ran_async);
+        (arrivals, (arrivals - completions as f64).max(0.0))
     }
 }
 

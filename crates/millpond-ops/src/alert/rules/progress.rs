@@ -71,7 +71,8 @@ pub(super) struct Stall;
 fn is_still(sample: &Sample) -> bool {
     let counts = &sample.counts;
     let returned = counts.succeeded + counts.failed + counts.panicked;
-    sample.gauges.busy_threads > 0 && counts.started.max(returned) <= counts.ran_in_caller
+    let elsewhere = counts.ran_in_caller + counts.ran_async;
+    sample.gauges.busy_threads > 0 && counts.started.max(returned) <= elsewhere
 }
 
 impl Condition for Stall {

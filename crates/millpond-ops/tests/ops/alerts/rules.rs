@@ -47,6 +47,15 @@ fn tasks_that_run_in_their_callers_do_not_hide_a_stall() {
 }
 
 #[test]
+fn async_jobs_do_not_hide_a_stall() {
+    let service = Service::new("threads = 1");
+    let _gates = service.occupy(1);
+    assert_eq!(service.offer(1), 0);
+    service.each_second(20, || service.pool.count_async_job("mail", Ok(())));
+    assert!(service.firing().contains(&Rule::Stall));
+}
+
+#[test]
 fn bursts_that_fill_the_queue_and_drain_raise_nothing() {
     let service = Service::new("threads = 2\nqueue_capacity = 50");
     for _ in 0..20 {
