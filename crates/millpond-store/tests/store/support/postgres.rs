@@ -46,6 +46,30 @@ impl Postgres {
         output(initdb.arg("--pwfile").arg(home.write("password", &password)).arg("data"));
 
         let settings = settings.iter().map(|&setting| setting.to_owned()).collect();
+        Self::serve(home, password, settings)
+    }
+
+    /// A streaming standby of this server, with the same password and settings. It replicates as
+    /// `standby` through a loopback port: this server's own, or that of a proxy which makes it lag.
+    pub(crate) fn standby(&self, through_port: u16) -> Self {
+        let (home, password) = (Home::new(), self.password.clone());
+        let source = format!(
+            "host=127.0.0.1 port={through_port} user={USER} password={password} \
+             application_name=standby sslmode=disable"
+        );
+        let mut backup = home.command(program("pg_basebackup"));
+        backup.args(["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--pgdata=data"]);
+        output(backup.arg("--dbname").arg(source));
+        Self::serve(home, password, self.settings.clone())
+    }
+
+    /// Makes a standby the primary, and waits until it takes writes.
+    pub(crate) fn promote(&self) {
+        assert_eq!(sql(&self.url(), "SELECT pg_promote(true, 120)"), "t", "{}", self.log());
+    }
+
+    /// Starts a server on the folder `data` in `home`.
+    fn serve(home: Home, password: String, settings: Vec<String>) -> Self {
         let mut server = Self { daemon: Mutex::new(None), home, port: 0, password, settings };
         let started = (0..5).any(|_| {
             server.port = free_port();
