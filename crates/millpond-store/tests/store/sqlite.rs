@@ -1,13 +1,15 @@
 //! What is particular to a store in a file.
 
 use std::fs;
+#[cfg(target_os = "linux")]
+use std::{env, iter, path::Path, process::Command};
 
 use millpond_store::{ErrorKind, JobFilter, JobState, Jobs, NewJob};
 use rusqlite::Connection;
 
 use crate::support::puppet::Puppet;
 use crate::support::site::Site;
-use crate::support::{drowsy, pool, work};
+use crate::support::{HOUR, Work, drowsy, eager, pool, until, work};
 
 /// The file is refused with `words`, and is left as it was.
 #[track_caller]
@@ -134,12 +136,67 @@ fn a_job_joins_the_users_transaction() {
 
     let keyed = "INSERT INTO millpond_enqueue (kind, payload, delay, unique_key)
                  VALUES ('work', '1', 3600, 'k')";
-    db.execute_batch(&format!("{keyed}; {keyed}")).unwrap();
+    let changes =
+        || db.query_row("SELECT total_changes()", [], |row| row.get::<_, i64>(0)).unwrap();
+    for is_stored in [true, false] {
+        let before = changes();
+        db.execute_batch(keyed).unwrap();
+        assert_eq!(changes() > before, is_stored);
+    }
     let scheduled = jobs.list(&JobFilter::default().state(JobState::Scheduled)).unwrap();
     let holder = jobs.enqueue(NewJob::new(&work("")).unique_key("k")).unwrap();
     assert_eq!(Vec::from_iter(scheduled.iter().map(|job| job.id)), [holder]);
     let wrong = db.execute("INSERT INTO millpond_enqueue (kind, payload) VALUES ('work', '{')", []);
     assert!(wrong.unwrap_err().to_string().contains("must be JSON"));
+}
+
+#[test]
+fn a_restored_backup_gives_out_no_id_again() {
+    let enqueue_in_a_copy = || {
+        let site = Site::sqlite();
+        fs::write(site.path(), include_bytes!("../fixtures/jobs-1.db")).unwrap();
+        site.open().enqueue(&work("new")).unwrap()
+    };
+    let before = enqueue_in_a_copy();
+    // Ids follow the clock, by the millisecond.
+    until(|| enqueue_in_a_copy() > before);
+}
+
+/// It runs again in a namespace of its own, where it can mount a small disk.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs unshare, and the right to mount"]
+fn workers_drain_a_store_that_has_filled_its_disk() {
+    const DISK: &str = "MILLPOND_TEST_DISK";
+    let Some(disk) = env::var_os(DISK) else {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!(r#"mount -t tmpfs -o size=24m none "${DISK}" && exec "$0" "$@""#);
+        let mut again = Command::new("unshare");
+        again.args(["--map-root-user", "--mount", "sh", "-c", &script]).env(DISK, folder.path());
+        again.arg(env::current_exe().unwrap()).args(["--ignored", "--exact"]);
+        let output = again.arg("sqlite::workers_drain_a_store_that_has_filled_its_disk").output();
+        let output = output.unwrap();
+        return assert!(
+            String::from_utf8_lossy(&output.stdout).contains(" 1 passed"),
+            "{output:?}"
+        );
+    };
+    let jobs = Jobs::open(Path::new(&disk).join("jobs.db")).unwrap();
+    let batch = vec![NewJob::new(&work("x".repeat(2000))); 20];
+    let refusal =
+        iter::repeat_with(|| jobs.enqueue_all(batch.clone())).find_map(Result::err).unwrap();
+    assert_eq!(refusal.kind(), ErrorKind::DiskFull);
+    let stored = jobs.stats().unwrap()[0].waiting;
+
+    let worker = eager(&jobs, &pool(2)).handle(|_: Work, _: &_| Ok("done".into())).start().unwrap();
+    until(|| jobs.stats().unwrap()[0].succeeded == stored);
+    worker.close(HOUR, HOUR);
+
+    // Even with no byte left, deleting jobs makes room for new ones.
+    assert!(fs::write(Path::new(&disk).join("filler"), vec![0; 24 << 20]).is_err());
+    let succeeded = JobFilter::default().state(JobState::Succeeded);
+    assert_eq!(jobs.delete_all(&succeeded, drop).unwrap().done, stored);
+    jobs.enqueue_all(batch).unwrap();
 }
 
 #[cfg(feature = "ops")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use millpond_store::{Attempt, ErrorKind, Job, JobState};
+use millpond_store::{Attempt, ErrorKind, Job, JobState, NewJob};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ on_every_store! {
     floats_arrive_bit_for_bit,
     a_result_that_json_would_change_fails_its_job,
     a_payload_that_this_worker_cannot_decode_is_retried,
+    a_worker_holds_a_bounded_number_of_bytes,
 }
 
 /// Its handler returns what it was given.
@@ -105,4 +106,16 @@ fn a_payload_that_this_worker_cannot_decode_is_retried(site: &Site) {
     let status = jobs.status(ids[0]).unwrap();
     assert_eq!(status.state, JobState::Scheduled);
     assert!(status.errors[0].message.contains("does not decode: invalid type: map"), "{status:?}");
+}
+
+fn a_worker_holds_a_bounded_number_of_bytes(site: &Site) {
+    let jobs = site.open();
+    let large = NewJob::new(&work("x".repeat(1_000_000)));
+    let ids = jobs.enqueue_all(vec![large; 56]).unwrap();
+    let puppet = Puppet::start(eager(&jobs, &pool(80)));
+    let turns = Vec::from_iter((0..51).map(|_| puppet.next()));
+    site.wait_for_renewal(ids[0]);
+    assert_eq!(jobs.stats().unwrap()[0].running, 51);
+    drop(turns);
+    (51..56).for_each(|_| drop(puppet.next()));
 }

@@ -54,9 +54,12 @@ fn a_job_that_will_not_stop_is_reported(site: &Site) {
     let jobs = site.open();
     let id = jobs.enqueue(&work("stubborn")).unwrap();
     let puppet = Puppet::start(eager(&jobs, &pool(1)));
-    let _turn = puppet.next();
+    let turn = puppet.next();
     assert_eq!(puppet.worker.close(Duration::ZERO, Duration::ZERO).still_running, 1);
-    assert_eq!(jobs.status(id).unwrap().state, JobState::Running);
+    // The process goes on, and so the job is kept from other workers until its handler returns.
+    site.wait_for_renewal(id);
+    drop(turn);
+    assert_eq!(reaches(&jobs, id, JobState::Succeeded).attempts, 1);
 }
 
 fn shutting_the_pool_down_closes_the_worker(site: &Site) {

@@ -1,5 +1,6 @@
 //! What is particular to a store in PostgreSQL.
 
+mod failover;
 mod hosts;
 mod outages;
 mod refusals;

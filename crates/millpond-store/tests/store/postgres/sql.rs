@@ -1,12 +1,10 @@
 //! `millpond.enqueue`, notices, and the plans of a worker's statements.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
-
 use millpond_store::{JobId, JobState, NewJob};
 
-use crate::support::postgres::{program, try_sql};
+use crate::support::postgres::try_sql;
 use crate::support::puppet::Puppet;
+use crate::support::session::Session;
 use crate::support::site::Site;
 use crate::support::{drowsy, pool, work};
 
@@ -47,24 +45,37 @@ fn the_function_takes_options_and_names_what_is_wrong() {
     }
 }
 
+/// graphile-worker 121. Those that wait give up after ten seconds, so the others must be done by then.
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_key_in_an_open_transaction_holds_up_only_its_own_job() {
+fn a_key_in_an_open_transaction_holds_up_only_its_own_jobs() {
     let site = Site::postgres();
-    let jobs = site.open();
-    let mut psql = Command::new(program("psql"));
-    psql.args(["-XqAt", &site.location()]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut psql = psql.spawn().unwrap();
-    let mut input = psql.stdin.take().unwrap();
-    writeln!(input, "BEGIN; SELECT millpond.enqueue('work', '1', unique_key => 'k');").unwrap();
-    let holder = BufReader::new(psql.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let (jobs, mut session) = (site.open(), Session::open(&site.location()));
+    let holder = session.run("BEGIN; SELECT millpond.enqueue('work', '1', unique_key => 'held')");
+    let keyed = |key: &str| NewJob::new(&work(key)).unique_key(key);
+    let blocked = Vec::from_iter((0..70).map(|_| jobs.enqueue_unique_async(keyed("held"))));
+    let grouped = [keyed("beside"), NewJob::new(&work("plain"))].map(|job| jobs.enqueue_async(job));
+    for free in grouped {
+        pollster::block_on(free).unwrap();
+    }
+    for n in 0..5 {
+        jobs.enqueue(keyed(&n.to_string())).unwrap();
+    }
+    session.run("COMMIT");
+    for enqueued in blocked.into_iter().map(|answer| pollster::block_on(answer).unwrap()) {
+        assert_eq!((enqueued.id.to_string(), enqueued.is_new), (holder.clone(), false));
+    }
+    assert_eq!(site.sql("SELECT count(*) FROM JOBS"), "8");
+}
 
-    let blocked = jobs.enqueue_async(NewJob::new(&work("blocked")).unique_key("k"));
-    jobs.enqueue(NewJob::new(&work("free")).unique_key("another")).unwrap();
-    writeln!(input, "COMMIT;").unwrap();
-    assert_eq!(pollster::block_on(blocked).unwrap().to_string(), holder);
-    drop(input);
-    psql.wait().unwrap();
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_caller_in_sql_can_tell_whether_its_job_was_stored() {
+    let site = Site::postgres();
+    site.open();
+    let call =
+        "SELECT millpond.enqueue('work', '1', unique_key => 'k') = currval('millpond.job_ids')";
+    assert_eq!([site.sql(call), site.sql(call)], ["t", "f"]);
 }
 
 /// The plans are made while the table is empty, and must still serve when it is large.

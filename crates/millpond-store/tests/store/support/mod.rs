@@ -8,6 +8,8 @@ pub(crate) mod postgres;
 #[cfg(feature = "postgres")]
 pub(crate) mod proxy;
 pub(crate) mod puppet;
+#[cfg(feature = "postgres")]
+pub(crate) mod session;
 pub(crate) mod site;
 
 use std::thread;

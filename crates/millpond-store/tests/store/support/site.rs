@@ -56,13 +56,15 @@ impl Site {
         Jobs::open(self.location()).unwrap()
     }
 
-    /// Runs one statement, in which `JOBS` is the table, and gives its number or nothing.
+    /// Runs one statement, in which `JOBS` and `SCHEDULES` are those tables, and gives its number or nothing.
     pub(crate) fn sql(&self, statement: &str) -> String {
         match self {
             Self::File(_) => {
                 let db = rusqlite::Connection::open(self.path()).unwrap();
                 db.busy_timeout(super::PATIENCE).unwrap();
-                let statement = statement.replace("JOBS", "millpond_jobs");
+                let statement = statement
+                    .replace("JOBS", "millpond_jobs")
+                    .replace("SCHEDULES", "millpond_schedules");
                 match db.query_row(&statement, [], |row| row.get(0)) {
                     Ok(Value::Integer(number)) => number.to_string(),
                     Err(rusqlite::Error::QueryReturnedNoRows) => String::new(),
@@ -70,24 +72,37 @@ impl Site {
                 }
             }
             #[cfg(feature = "postgres")]
-            Self::Server { direct, .. } => {
-                postgres::sql(direct, &statement.replace("JOBS", "millpond.jobs"))
-            }
+            Self::Server { direct, .. } => postgres::sql(
+                direct,
+                &statement
+                    .replace("JOBS", "millpond.jobs")
+                    .replace("SCHEDULES", "millpond.schedules"),
+            ),
         }
     }
 
     /// Moves a time in every job `hours` into the past.
     pub(crate) fn age(&self, column: &str, hours: u32) {
         // It locks rows in the order that workers do, so that they cannot deadlock.
-        let (span, lock) = match self {
-            Self::File(_) => (format!("{hours} * 3600000"), ""),
-            #[cfg(feature = "postgres")]
-            Self::Server { .. } => (format!("interval '{hours} h'"), "ORDER BY id FOR UPDATE"),
-        };
+        let lock = if matches!(self, Self::File(_)) { "" } else { "ORDER BY id FOR UPDATE" };
         self.sql(&format!(
-            "UPDATE JOBS SET {column} = {column} - {span}
-             WHERE id IN (SELECT id FROM JOBS WHERE {column} IS NOT NULL {lock})"
+            "UPDATE JOBS SET {column} = {column} - {}
+             WHERE id IN (SELECT id FROM JOBS WHERE {column} IS NOT NULL {lock})",
+            self.hours(hours)
         ));
+    }
+
+    /// Moves a time in every schedule `hours` into the past.
+    pub(crate) fn age_schedules(&self, column: &str, hours: u32) {
+        self.sql(&format!("UPDATE SCHEDULES SET {column} = {column} - {}", self.hours(hours)));
+    }
+
+    fn hours(&self, hours: u32) -> String {
+        match self {
+            Self::File(_) => format!("{hours} * 3600000"),
+            #[cfg(feature = "postgres")]
+            Self::Server { .. } => format!("interval '{hours} h'"),
+        }
     }
 
     pub(crate) fn end_leases(&self) {
