@@ -2,6 +2,8 @@
 
 mod backlog;
 mod fleet;
+mod memory;
+mod release;
 mod throughput;
 
 use millpond_bench_harness::workload::{Contender, Measure, Rivals, Scale, Workload};
@@ -67,8 +69,22 @@ pub fn all() -> Vec<Workload> {
             ],
             measures: is_flat(),
         },
+        Workload {
+            name: "sqlite-memory",
+            title: "A worker's memory with jobs of 1 MB, on SQLite",
+            contenders: vec![Contender::rust("millpond", || run(Database::sqlite, memory::round))],
+            measures: memory::measures(),
+        },
+        Workload {
+            name: "postgres-memory",
+            title: "A worker's memory with jobs of 1 MB, on PostgreSQL",
+            contenders: vec![Contender::rust("millpond", || {
+                run(Database::postgres, memory::round)
+            })],
+            measures: memory::measures(),
+        },
     ];
-    jobs.into_iter().chain(fleet::all()).collect()
+    jobs.into_iter().chain(release::all()).chain(fleet::all()).collect()
 }
 
 fn life<Q: Queue>(open: Open) -> Vec<f64> {
