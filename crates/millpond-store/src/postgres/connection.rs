@@ -10,8 +10,8 @@ use tokio::time::{self, Instant};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Row};
 
+use super::target::Target;
 use super::tls::Tls;
-use super::url::Target;
 use super::{Param, Result};
 
 /// How long a cancel request or a goodbye may take.

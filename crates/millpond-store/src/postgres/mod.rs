@@ -9,9 +9,8 @@ mod listen;
 mod param;
 mod pool;
 mod schema;
+mod target;
 mod tls;
-mod url;
-mod verify;
 
 use std::pin::Pin;
 use std::rc::Rc;
@@ -27,7 +26,7 @@ pub(crate) use self::errors::{Failure, Result};
 pub(crate) use self::param::Param;
 pub(crate) use self::pool::Pool;
 pub(crate) use self::schema::Schema;
-use self::url::Target;
+use self::target::Target;
 use crate::reply::{self, Reply};
 use crate::{Error, ErrorKind};
 

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tokio::task;
 use tokio::time::{self, Instant};
 
-use super::url::Target;
+use super::target::Target;
 use super::{Connection, Result};
 use crate::{Error, ErrorKind};
 

@@ -1,5 +1,7 @@
 //! TLS with rustls, by libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
 
+mod verify;
+
 use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
@@ -16,8 +18,8 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
 use tokio_rustls::TlsConnector;
 
-use super::url::invalid;
-use super::verify::{Trust, Verifier};
+use self::verify::{Trust, Verifier};
+use super::target::invalid;
 use crate::Error;
 
 #[derive(Default)]
