@@ -3,9 +3,12 @@
 //! Nothing here relies on a session, so PgBouncer may hand each transaction to another one. SQL that
 //! is built on it must do likewise: qualified names, `SET LOCAL`, and transaction-level locks.
 
+mod connect;
 mod connection;
+mod defaults;
 mod errors;
 mod listen;
+mod options;
 mod param;
 mod pool;
 mod schema;
@@ -48,7 +51,7 @@ struct Task {
 type Started = Pin<Box<dyn Future<Output = ()>>>;
 
 impl Database {
-    /// Reads `url` and the certificates that it names. Only the first call connects.
+    /// Reads `url`, and libpq's variables and files. Only the first call connects.
     pub(crate) fn new(url: &str) -> Result<Self, Error> {
         let target = Target::parse(url)?;
         let place = target.place.as_str().into();

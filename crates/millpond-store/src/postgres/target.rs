@@ -1,118 +1,133 @@
-//! Reads a `postgres://` URL. No error repeats a part of it that might be the password.
+//! Where and how to connect: the options, checked and given their meaning.
 
-use std::error::Error as _;
+use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::ChannelBinding;
 
-use super::tls::{Tls, TlsOptions};
-use crate::{Error, ErrorKind};
+use super::LIMIT;
+use super::connect::{AuthMethods, Host, SessionKind, TcpSettings};
+use super::options::{self, Options, Password};
+use super::tls::{Tls, TlsMode};
+use crate::Error;
 
-/// Where and how to connect.
+/// It has no `Debug`, because it holds secrets.
 pub(super) struct Target {
-    pub(super) config: Config,
+    /// There is at least one.
+    pub(super) hosts: Vec<Host>,
+    pub(super) shuffles_hosts: bool,
+    pub(super) session_kind: SessionKind,
+    /// The time for one address, from the first packet until the session is ready.
+    pub(super) connect_timeout: Option<Duration>,
+    pub(super) tcp: TcpSettings,
     pub(super) tls: Tls,
+    pub(super) user: String,
+    pub(super) password: Password,
+    pub(super) auth_methods: AuthMethods,
+    pub(super) channel_binding: ChannelBinding,
+    pub(super) database: String,
+    pub(super) application_name: String,
+    /// Command-line options for the server's session.
+    pub(super) server_options: Option<String>,
     pub(super) through_pgbouncer: bool,
+    /// Names the database in a message.
     pub(super) place: String,
 }
 
-/// What the URL may override. A dead host gives way to the next in time, and a silent connection
-/// is found out within a minute.
-const DEFAULTS: &str = "application_name=millpond&connect_timeout=4\
-                        &keepalives_idle=30&keepalives_interval=10&keepalives_retries=3";
-
 impl Target {
+    /// Reads `url`, and the variables and files that libpq would.
     pub(super) fn parse(url: &str) -> Result<Self, Error> {
-        let Some(("postgres" | "postgresql", rest)) = url.trim().split_once("://") else {
-            return Err(invalid("must begin with postgres://"));
+        let target = Options::read(url).and_then(|options| Self::new(&options));
+        target.map_err(|error| options::hide_password(url, error))
+    }
+
+    fn new(options: &Options) -> Result<Self, Error> {
+        let hosts: Vec<Host> = Host::all(options)?;
+        refuse_unsupported(options, &hosts)?;
+        let tls = Tls::new(options)?;
+        // Report a wrong file now, even if the server happens to be down.
+        if tls.mode >= TlsMode::Require {
+            for host in hosts.iter().filter(|host| !host.is_socket()) {
+                tls.check_files(&host.name)?;
+            }
+        }
+        let user: String = match options.text("user") {
+            Some(user) => user,
+            None => whoami::username().map_err(|error| {
+                options.invalid("user", &format!("it is missing, as is this process's ({error})"))
+            })?,
         };
-        let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let unescaped = || invalid("is unclear; in a password, write / as %2F and ? as %3F");
-        if path.contains('@') {
-            return Err(unescaped());
-        }
-        // The driver ends the password at the first `@` of the whole URL.
-        let signs = authority.matches('@').count();
-        let authority = authority.replacen('@', "%40", signs.saturating_sub(1));
-        Self::from_parts(&format!("postgres://{authority}{path}"), &query.replace('@', "%40"))
-            .map_err(|error| if query.contains('@') { unescaped() } else { error })
-    }
-
-    fn from_parts(base: &str, query: &str) -> Result<Self, Error> {
-        let mut url = format!("{base}?{DEFAULTS}");
-        let (mut options, mut through_pgbouncer) = (TlsOptions::default(), false);
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (key, value) =
-                pair.split_once('=').ok_or_else(|| invalid("has a parameter with no value"))?;
-            let text = percent_decode_str(value).decode_utf8_lossy().into_owned();
-            match key {
-                "sslmode" => options.mode = Some(text),
-                "sslrootcert" => options.roots = Some(text),
-                "sslcert" => options.certificate = Some(text),
-                "sslkey" => options.key = Some(text),
-                "pgbouncer" => {
-                    let wrong = |_| invalid("may have pgbouncer=true or pgbouncer=false");
-                    through_pgbouncer = text.parse().map_err(wrong)?;
-                }
-                "keepalives_count" => url += &format!("&keepalives_retries={value}"),
-                _ => url += &format!("&{pair}"),
-            }
-        }
-        let mut config: Config = url.parse().map_err(|error: tokio_postgres::Error| {
-            invalid(&format!("is wrong: {}", error.source().unwrap_or(&error)))
-        })?;
-        if config.get_hosts().is_empty() {
-            // TLS needs a name, and an address will do.
-            for address in config.get_hostaddrs().to_vec() {
-                config.host(address.to_string());
-            }
-        }
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        let place = place(&config)?;
-        let (mode, tls) = options.build()?;
-        // As in libpq, a Unix socket has no TLS whatever the mode.
-        let is_remote = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
-            || !config.get_hostaddrs().is_empty();
-        config.ssl_mode(if is_remote { mode } else { SslMode::Disable });
-        Ok(Self { config, tls, through_pgbouncer, place })
+        let database: String = options.text("dbname").unwrap_or_else(|| user.clone());
+        let addresses: Vec<String> = hosts.iter().map(Host::to_string).collect();
+        let bindings = [
+            ("disable", ChannelBinding::Disable),
+            ("prefer", ChannelBinding::Prefer),
+            ("require", ChannelBinding::Require),
+        ];
+        Ok(Self {
+            place: format!("the database {database:?} at {}", addresses.join(" or ")),
+            shuffles_hosts: options
+                .choice("load_balance_hosts", &[("disable", false), ("random", true)])?
+                .unwrap_or(false),
+            session_kind: SessionKind::new(options, hosts.len())?,
+            connect_timeout: match options.number("connect_timeout")? {
+                None => Some(LIMIT),
+                Some(0) => None,
+                Some(seconds) => Some(Duration::from_secs(seconds.into())),
+            },
+            tcp: TcpSettings::new(options)?,
+            password: Password::new(options),
+            auth_methods: AuthMethods::new(options)?,
+            channel_binding: options
+                .choice("channel_binding", &bindings)?
+                .unwrap_or(ChannelBinding::Prefer),
+            application_name: options
+                .text("application_name")
+                .or_else(|| options.text("fallback_application_name"))
+                .unwrap_or_else(|| "millpond".to_owned()),
+            server_options: options.text("options"),
+            through_pgbouncer: options
+                .choice("pgbouncer", &[("true", true), ("false", false)])?
+                .unwrap_or(false),
+            hosts,
+            tls,
+            user,
+            database,
+        })
     }
 }
 
-fn place(config: &Config) -> Result<String, Error> {
-    let (hosts, ports) = (config.get_hosts(), config.get_ports());
-    if hosts.is_empty() {
-        return Err(invalid("names no host; for a Unix socket add ?host=/var/run/postgresql"));
+/// Refuses the options that ask for something that we lack, and that it would be wrong to ignore.
+fn refuse_unsupported(options: &Options, hosts: &[Host]) -> Result<(), Error> {
+    let modes = [("disable", false), ("prefer", false), ("require", true)];
+    if options.choice("gssencmode", &modes)? == Some(true) {
+        return Err(options.invalid("gssencmode", "Millpond has no GSSAPI; encrypt with TLS"));
     }
-    let address = |(index, host): (usize, &Host)| {
-        let port = ports.get(index).or(ports.first()).unwrap_or(&5432);
-        match host {
-            Host::Tcp(name) if name.contains(':') => format!("[{}]:{port}", name.escape_debug()),
-            Host::Tcp(name) => format!("{}:{port}", name.escape_debug()),
-            #[cfg(unix)]
-            Host::Unix(folder) => format!("{folder:?}, port {port}"),
-        }
-    };
-    let addresses = hosts.iter().enumerate().map(address).collect::<Vec<_>>().join(" or ");
-    Ok(match config.get_dbname().or(config.get_user()) {
-        Some(name) => format!("the database {name:?} at {addresses}"),
-        None => format!("the database at {addresses}"),
-    })
-}
-
-pub(super) fn invalid(problem: &str) -> Error {
-    Error::new(ErrorKind::Invalid, format!("the database's URL {problem}"))
+    if options.bytes("requirepeer").is_some() && hosts.iter().any(Host::is_socket) {
+        return Err(options.invalid("requirepeer", "Millpond cannot check who owns a socket"));
+    }
+    if options.text("min_protocol_version").is_some_and(|version| version != "3.0") {
+        return Err(options.invalid("min_protocol_version", "Millpond speaks only version 3.0"));
+    }
+    let is_off = |value: &str| ["0", "false", "no", "off"].contains(&&*value.to_lowercase());
+    if options.text("replication").is_some_and(|value| !is_off(&value)) {
+        return Err(options.invalid("replication", "Millpond needs an ordinary session"));
+    }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ErrorKind;
+
+    /// As `Target::parse`, whatever variables the tests run under.
+    fn parse(url: &str) -> Result<Target, Error> {
+        let target = Options::from_url(url).and_then(|options| Target::new(&options));
+        target.map_err(|error| options::hide_password(url, error))
+    }
 
     fn refusal(url: &str) -> String {
-        let error = Target::parse(url).err().expect(url);
+        let error = parse(url).err().expect(url);
         assert_eq!(error.kind(), ErrorKind::Invalid);
         error.to_string()
     }
@@ -129,40 +144,45 @@ mod tests {
                 part.insert(at, random.choice(Vec::from_iter("@:/?#&=%,[] \0é".chars())).unwrap());
             }
             let url = parts.join(":hunter2");
-            let said =
-                Target::parse(&url).map_or_else(|error| error.to_string(), |target| target.place);
+            let said = parse(&url).map_or_else(|error| error.to_string(), |target| target.place);
             assert!(!said.contains("hunter2"), "{url:?} gave {said:?}");
         }
     }
 
     #[test]
     fn reads_urls_as_people_write_them() {
-        let url = " postgresql://ann:p@ss%2F@db:6432/shop?pgbouncer=true&sslmode=require&\n";
-        let target = Target::parse(url).unwrap();
-        assert_eq!(target.config.get_password(), Some(&b"p@ss/"[..]));
-        assert_eq!(target.config.get_ssl_mode(), SslMode::Require);
+        let url = " postgresql://ann:p@s?s%2F%FF@db:6432/shop?pgbouncer=true&sslmode=allow&\n";
+        let target = parse(url).unwrap();
+        assert_eq!(target.password.find([""; 4]).unwrap(), b"p@s?s/\xff");
+        assert_eq!(target.tls.mode, TlsMode::Allow);
         assert_eq!(target.place, r#"the database "shop" at db:6432"#);
         assert!(target.through_pgbouncer);
 
-        let target = Target::parse("postgres://a,[::1]:5/x?user=ann@a&application_name=y").unwrap();
-        assert_eq!(target.config.get_user(), Some("ann@a"));
-        assert_eq!(target.config.get_application_name(), Some("y"));
-        assert_eq!(target.place, r#"the database "x" at a:5432 or [::1]:5"#);
+        let target = parse("postgres://a,[::1]:5?user=ann@a&application_name=y").unwrap();
+        assert_eq!(target.application_name, "y");
+        assert_eq!(target.place, r#"the database "ann@a" at a:5432 or [::1]:5"#);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_url_with_no_host_means_the_local_socket() {
+        let target = parse("postgres://ann@/shop").unwrap();
+        assert!(matches!(&target.hosts[..], [host] if host.is_socket()));
+        assert_eq!(target.hosts[0].name_in_password_file(), "localhost");
     }
 
     #[test]
     fn a_refusal_names_the_cause() {
         for (url, cause) in [
             ("mysql://db/shop", "postgres://"),
-            ("postgres:///shop", "no host"),
             ("postgres://db:port/shop", "`port`"),
+            ("postgres://[::1/shop", "IPv6"),
             ("postgres://db/shop?colour=red", "`colour`"),
-            ("postgres://db/shop?pgbouncer=1", "pgbouncer=true"),
-            ("postgres://db/shop?sslmode=verify_full", "verify-full"),
-            ("postgres://db/shop?sslmode=verify-ca", "sslrootcert"),
+            ("postgres://db/shop?pgbouncer=1", "true, false"),
+            ("postgres://db/shop?replication=database", "`replication`"),
+            ("postgres://db/shop?user=ann@a&sslmode=verify_full", "verify-full"),
             ("postgres://db/shop?sslmode=require&sslrootcert=system", "verify-full"),
-            ("postgres://db/shop?sslrootcert=/no/such.pem", "/no/such.pem"),
-            ("postgres://db/shop?sslcert=me.pem", "sslkey"),
+            ("postgres://db/shop?sslmode=require&sslrootcert=/no/such.pem", "/no/such.pem"),
         ] {
             assert!(refusal(url).contains(cause), "{url}: {}", refusal(url));
         }
@@ -170,9 +190,7 @@ mod tests {
 
     #[test]
     fn an_unescaped_password_stays_out_of_errors() {
-        for password in
-            ["secret/secret", "1/secret", "1?secret=secret", "a@secret/secret", "?secret"]
-        {
+        for password in ["secret/secret", "1/secret", "1/?secret=secret", "a@secret/secret"] {
             let message = refusal(&format!("postgres://ann:{password}@db/shop"));
             assert!(!message.contains("secret") && message.contains("%2F"), "{message}");
         }

@@ -1,198 +1,239 @@
-//! TLS with rustls, by libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
+//! TLS with rustls, by the rules of libpq's `ssl…` options.
 
+mod chain;
+mod files;
+mod names;
+mod revocation;
 mod verify;
 
-use std::convert::Infallible;
 use std::io;
-use std::pin::Pin;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ring::digest;
-use rustls::ClientConfig;
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio_postgres::Socket;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
+use rustls::client::ResolvesClientCert;
+use rustls::pki_types::ServerName;
+use rustls::sign::CertifiedKey;
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, ClientConnection, SignatureScheme, SupportedProtocolVersion};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use x509_parser::signature_algorithm::SignatureAlgorithm;
 
-use self::verify::{Trust, Verifier};
-use super::target::invalid;
-use crate::Error;
+use self::files::Files;
+use self::verify::Verifier;
+use super::options::{Options, invalid};
+use crate::{Error, ErrorKind};
 
-#[derive(Default)]
-pub(super) struct TlsOptions {
-    pub(super) mode: Option<String>,
-    pub(super) roots: Option<String>,
-    pub(super) certificate: Option<String>,
-    pub(super) key: Option<String>,
+/// The protocol's name in ALPN.
+const PROTOCOL: &[u8] = b"postgresql";
+
+/// libpq's `sslmode`, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) enum TlsMode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
 }
 
-impl TlsOptions {
-    pub(super) fn build(&self) -> Result<(SslMode, Tls), Error> {
-        let roots = self.roots.as_deref();
-        let default = if roots == Some("system") { "verify-full" } else { "prefer" };
-        let name = self.mode.as_deref().unwrap_or(default);
-        let mode = match name {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => {
-                let modes = "disable, allow, prefer, require, verify-ca or verify-full";
-                return Err(invalid(&format!("has an unknown sslmode; use {modes}")));
-            }
-        };
-        let trust = match (name, roots) {
-            ("verify-full", None | Some("system")) => {
-                Trust::Named(rustls_native_certs::load_native_certs().certs)
-            }
-            // Anyone can get a certificate from a public authority, for some name.
-            (_, Some("system")) => {
-                return Err(invalid("needs sslmode=verify-full for sslrootcert=system"));
-            }
-            ("verify-ca", None) => return Err(invalid("needs sslrootcert for sslmode=verify-ca")),
-            ("disable", _) | (_, None) => Trust::Anyone,
-            ("verify-full", Some(file)) => Trust::Named(certificates("sslrootcert", file)?),
-            (_, Some(file)) => Trust::Signed(certificates("sslrootcert", file)?),
-        };
+/// libpq's `sslcertmode`: whether the server gets a certificate from us.
+#[derive(Clone, Copy, PartialEq)]
+enum CertificateMode {
+    Disable,
+    Allow,
+    Require,
+}
 
-        let unusable = |error| invalid(&format!("has TLS settings that cannot be used: {error}"));
+pub(super) struct Tls {
+    pub(super) mode: TlsMode,
+    /// The handshake begins at once, with no request for it in the clear.
+    pub(super) is_direct: bool,
+    certificate_mode: CertificateMode,
+    sends_host_name: bool,
+    versions: Vec<&'static SupportedProtocolVersion>,
+    files: Files,
+}
+
+impl Tls {
+    pub(super) fn new(options: &Options) -> Result<Self, Error> {
+        let modes = [
+            ("disable", TlsMode::Disable),
+            ("allow", TlsMode::Allow),
+            ("prefer", TlsMode::Prefer),
+            ("require", TlsMode::Require),
+            ("verify-ca", TlsMode::VerifyCa),
+            ("verify-full", TlsMode::VerifyFull),
+        ];
+        let has_system_roots: bool = options.bytes("sslrootcert") == Some(b"system");
+        let default = if has_system_roots { TlsMode::VerifyFull } else { TlsMode::Prefer };
+        let mode: TlsMode = options.choice("sslmode", &modes)?.unwrap_or(default);
+        // Anyone can get a certificate from a public authority, for some name.
+        if has_system_roots && mode != TlsMode::VerifyFull {
+            return Err(options.invalid("sslmode", "sslrootcert=system needs verify-full"));
+        }
+        let negotiations = [("postgres", false), ("direct", true)];
+        let is_direct: bool = options.choice("sslnegotiation", &negotiations)?.unwrap_or(false);
+        if is_direct && mode < TlsMode::Require {
+            return Err(options.invalid("sslnegotiation", "it needs sslmode=require or stronger"));
+        }
+        let certificate_modes = [
+            ("disable", CertificateMode::Disable),
+            ("allow", CertificateMode::Allow),
+            ("require", CertificateMode::Require),
+        ];
+        Ok(Self {
+            mode,
+            is_direct,
+            certificate_mode: options
+                .choice("sslcertmode", &certificate_modes)?
+                .unwrap_or(CertificateMode::Allow),
+            sends_host_name: options.text("sslsni").is_none_or(|value| value.starts_with('1')),
+            versions: versions(options)?,
+            files: Files::new(options),
+        })
+    }
+
+    /// Fails if a handshake with `host` could not even begin.
+    pub(super) fn check_files(&self, host: &str) -> Result<(), Error> {
+        self.prepare(host).map(drop)
+    }
+
+    /// Reads the files afresh, so that each new connection has the current certificates.
+    pub(super) fn prepare(&self, host: &str) -> Result<Handshake, Error> {
+        let checks_name: bool = self.mode == TlsMode::VerifyFull;
+        if checks_name && host.is_empty() {
+            return Err(invalid("cannot use sslmode=verify-full with no `host` beside `hostaddr`"));
+        }
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but is simple to build"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let verifier = Verifier::new(trust, provider.signature_verification_algorithms);
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(unusable)?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
-        let mut config = match (&self.certificate, &self.key) {
-            (None, None) => builder.with_no_client_auth(),
-            (Some(chain), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(key)
-                    .map_err(|error| unreadable("sslkey", key, &error))?;
-                let chain = certificates("sslcert", chain)?;
-                builder.with_client_auth_cert(chain, key).map_err(unusable)?
-            }
-            _ => return Err(invalid("needs both sslcert and sslkey, or neither")),
+        let verifier = Verifier {
+            trust: self.files.trust(self.mode)?,
+            host: checks_name.then(|| host.to_owned()),
+            algorithms: provider.signature_verification_algorithms,
         };
-        config.alpn_protocols = vec![b"postgresql".to_vec()];
-        Ok((mode, Tls { connector: Arc::new(config).into(), host: String::new() }))
-    }
-}
-
-fn certificates(option: &str, file: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
-    CertificateDer::pem_file_iter(file)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
-        .map_err(|error| unreadable(option, file, &error))
-}
-
-fn unreadable(option: &str, file: &str, error: &pem::Error) -> Error {
-    // The other errors may quote a line of the file, which may be a key.
-    let cause = match error {
-        pem::Error::Io(error) => error.to_string(),
-        _ => "it holds no such item in unencrypted PEM".to_owned(),
-    };
-    invalid(&format!("has {option}={file:?}, which cannot be read: {cause}"))
-}
-
-/// Joins rustls to the driver.
-#[derive(Clone)]
-pub(super) struct Tls {
-    connector: TlsConnector,
-    host: String,
-}
-
-impl MakeTlsConnect<Socket> for Tls {
-    type Stream = Stream;
-    type TlsConnect = Self;
-    type Error = Infallible;
-
-    fn make_tls_connect(&mut self, host: &str) -> Result<Self, Infallible> {
-        Ok(Self { connector: self.connector.clone(), host: host.to_owned() })
-    }
-}
-
-impl TlsConnect<Socket> for Tls {
-    type Stream = Stream;
-    type Error = io::Error;
-    type Future = Pin<Box<dyn Future<Output = io::Result<Stream>> + Send>>;
-
-    fn connect(self, socket: Socket) -> Self::Future {
-        Box::pin(async move {
-            let name = ServerName::try_from(self.host).map_err(io::Error::other)?;
-            self.connector.connect(name, socket).await.map(Stream)
+        let key: Option<CertifiedKey> = match self.certificate_mode {
+            CertificateMode::Disable => None,
+            CertificateMode::Allow | CertificateMode::Require => self.files.identity(&provider)?,
+        };
+        let identity =
+            Arc::new(Identity { key: key.map(Arc::new), is_sent: AtomicBool::new(false) });
+        let mut config: ClientConfig = ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(&self.versions)
+            .map_err(|error| invalid(format!("cannot use the TLS settings: {error}")))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_client_cert_resolver(identity.clone());
+        config.alpn_protocols = vec![PROTOCOL.to_vec()];
+        config.enable_sni = self.sends_host_name;
+        // The verifier knows the host, so this name is only for SNI, which leaves out an address.
+        let name = ServerName::try_from(host.to_owned()).unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+        Ok(Handshake {
+            connector: Arc::new(config).into(),
+            name,
+            identity,
+            is_direct: self.is_direct,
         })
     }
-}
 
-pub(super) struct Stream(tokio_rustls::client::TlsStream<Socket>);
-
-impl TlsStream for Stream {
-    /// RFC 5929: the server's certificate, under the hash of its own signature.
-    fn channel_binding(&self) -> ChannelBinding {
-        let certificate = self.0.get_ref().1.peer_certificates().and_then(<[_]>::first);
-        match certificate.and_then(|der| Some(digest::digest(signature_hash(der)?, der))) {
-            Some(hash) => ChannelBinding::tls_server_end_point(hash.as_ref().to_vec()),
-            None => ChannelBinding::none(),
+    /// Enforces `sslcertmode=require`.
+    pub(super) fn check_client_certificate(&self, is_sent: bool) -> Result<(), Error> {
+        if self.certificate_mode == CertificateMode::Require && !is_sent {
+            let problem = "took no client certificate, which sslcertmode=require demands";
+            return Err(Error::new(ErrorKind::Denied, problem));
         }
+        Ok(())
     }
 }
 
-fn signature_hash(certificate: &[u8]) -> Option<&'static digest::Algorithm> {
-    const RSA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x01";
-    const ECDSA: &[u8] = b"\x2a\x86\x48\xce\x3d\x04\x03";
-
-    let (fields, _) = element(certificate)?;
-    let (_signed_part, rest) = element(fields)?;
-    let (algorithm, _) = element(rest)?;
-    match element(algorithm)?.0.split_last()? {
-        (5 | 11, RSA) | (2, ECDSA) => Some(&digest::SHA256),
-        (12, RSA) | (3, ECDSA) => Some(&digest::SHA384),
-        (13, RSA) | (4, ECDSA) => Some(&digest::SHA512),
-        _ => None,
-    }
-}
-
-/// The contents of the first DER element, and what follows it.
-fn element(der: &[u8]) -> Option<(&[u8], &[u8])> {
-    let ([_tag, length], rest) = der.split_first_chunk()?;
-    let Some(digits) = length.checked_sub(0x80) else {
-        return rest.split_at_checked(usize::from(*length));
+fn versions(options: &Options) -> Result<Vec<&'static SupportedProtocolVersion>, Error> {
+    let bound = |key: &str| match options.bytes(key) {
+        Some(_) => {
+            options.choice(key, &[("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)])
+        }
+        None => Ok(None),
     };
-    let (digits, rest) = rest.split_at_checked(digits.into())?;
-    rest.split_at_checked(digits.iter().fold(0, |sum, &digit| sum << 8 | usize::from(digit)))
+    let oldest: u8 = bound("ssl_min_protocol_version")?.unwrap_or(2).max(2);
+    let newest: u8 = bound("ssl_max_protocol_version")?.unwrap_or(3);
+    if newest < oldest {
+        let problem = "it is below TLSv1.2 or ssl_min_protocol_version";
+        return Err(options.invalid("ssl_max_protocol_version", problem));
+    }
+    Ok((oldest..=newest).map(|minor| if minor == 2 { &TLS12 } else { &TLS13 }).collect())
 }
 
-impl AsyncRead for Stream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
+/// What one connection needs for its handshake.
+pub(super) struct Handshake {
+    connector: TlsConnector,
+    name: ServerName<'static>,
+    identity: Arc<Identity>,
+    is_direct: bool,
+}
+
+impl Handshake {
+    pub(super) async fn run<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        socket: S,
+    ) -> io::Result<TlsStream<S>> {
+        let socket: TlsStream<S> = self.connector.connect(self.name.clone(), socket).await?;
+        // With no request beforehand, only ALPN shows that the server speaks PostgreSQL.
+        if self.is_direct && socket.get_ref().1.alpn_protocol() != Some(PROTOCOL) {
+            return Err(io::Error::other(rustls::Error::NoApplicationProtocol));
+        }
+        Ok(socket)
+    }
+
+    pub(super) fn has_sent_certificate(&self) -> bool {
+        self.identity.is_sent.load(Ordering::Relaxed)
     }
 }
 
-impl AsyncWrite for Stream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, bytes)
+/// Our certificate and key, which a server gets only if it asks.
+#[derive(Debug)]
+struct Identity {
+    key: Option<Arc<CertifiedKey>>,
+    is_sent: AtomicBool,
+}
+
+impl ResolvesClientCert for Identity {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.is_sent.store(self.key.is_some(), Ordering::Relaxed);
+        self.key.clone()
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
+    fn has_certs(&self) -> bool {
+        self.key.is_some()
     }
+}
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
-    }
+/// The channel binding of RFC 5929: the server's certificate, under the hash of its own signature.
+pub(super) fn certificate_hash(connection: &ClientConnection) -> Option<Vec<u8>> {
+    let der: &[u8] = connection.peer_certificates()?.first()?;
+    let signature = chain::parse(der).ok()?.signature_algorithm;
+    let id: String = match SignatureAlgorithm::try_from(&signature) {
+        Ok(SignatureAlgorithm::RSASSA_PSS(pss)) => pss.hash_algorithm_oid().to_id_string(),
+        _ => signature.algorithm.to_id_string(),
+    };
+    // Each arm has the identifiers for RSA, ECDSA and the bare hash. SHA-256 stands in for SHA-1.
+    let algorithm: &digest::Algorithm = match id.as_str() {
+        "1.2.840.113549.1.1.5" | "1.2.840.10045.4.1" | "1.3.14.3.2.26" => &digest::SHA256,
+        "1.2.840.113549.1.1.11" | "1.2.840.10045.4.3.2" | "2.16.840.1.101.3.4.2.1" => {
+            &digest::SHA256
+        }
+        "1.2.840.113549.1.1.12" | "1.2.840.10045.4.3.3" | "2.16.840.1.101.3.4.2.2" => {
+            &digest::SHA384
+        }
+        "1.2.840.113549.1.1.13" | "1.2.840.10045.4.3.4" | "2.16.840.1.101.3.4.2.3" => {
+            &digest::SHA512
+        }
+        _ => return None,
+    };
+    Some(digest::digest(algorithm, der).as_ref().to_vec())
 }

@@ -1,36 +1,93 @@
-//! How much of a server's certificate is checked. rustls itself knows only libpq's `verify-full`.
+//! Checks a server's certificate as libpq does.
+//!
+//! rustls's own verifier refuses what PostgreSQL's manual tells people to make: X.509 v1
+//! certificates, self-signed ones that are marked as an authority, and a host that is named only in
+//! the common name. So the chain is built here. If the server's certificate is of the kind that
+//! rustls reads, rustls must accept that chain as well.
+
+use std::sync::Arc;
+use std::{fmt, io};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
+};
+use x509_parser::prelude::{X509Certificate, X509Version};
 
-#[derive(Debug)]
-pub(super) enum Trust {
-    /// The traffic is encrypted, but the server is not identified.
-    Anyone,
-    /// Its certificate leads to one of these.
-    Signed(Vec<CertificateDer<'static>>),
-    /// As `Signed`, and it is for the host in the URL.
-    Named(Vec<CertificateDer<'static>>),
+use super::{chain, names, revocation};
+
+pub(super) struct Trust {
+    pub(super) roots: Vec<CertificateDer<'static>>,
+    /// If there are lists, every issuer in the chain must have a current one.
+    pub(super) revocation_lists: Option<Vec<CertificateRevocationListDer<'static>>>,
 }
 
-#[derive(Debug)]
 pub(super) struct Verifier {
-    trust: Trust,
-    roots: RootCertStore,
-    algorithms: WebPkiSupportedAlgorithms,
+    /// With none, the traffic is encrypted but the server is not identified.
+    pub(super) trust: Option<Trust>,
+    /// The name that the certificate must have, under `verify-full`.
+    pub(super) host: Option<String>,
+    pub(super) algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
-    pub(super) fn new(trust: Trust, algorithms: WebPkiSupportedAlgorithms) -> Self {
-        let mut roots = RootCertStore::empty();
-        if let Trust::Signed(trusted) | Trust::Named(trusted) = &trust {
-            roots.add_parsable_certificates(trusted.iter().cloned());
+    fn check(
+        &self,
+        trust: &Trust,
+        der: &CertificateDer<'_>,
+        sent: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<(), String> {
+        let server: X509Certificate<'_> = chain::parse(der)?;
+        let (sent, roots) = (chain::parse_all(sent), chain::parse_all(&trust.roots));
+        let (seconds, algorithms) = (now.as_secs() as i64, self.algorithms.all);
+        let chain = chain::build(&server, &sent, &roots, seconds, algorithms)?;
+
+        // Only rustls applies an issuer's limits on names, and it does not apply them to a common
+        // name. A certificate that would escape them is refused.
+        let is_constrained: bool = chain[1..].iter().any(|issuer| chain::limits_names(issuer));
+        let is_modern: bool = server.version() == X509Version::V3 && !server.is_ca();
+        if is_constrained && !(is_modern && names::has_alternative_name(&server)) {
+            return Err("an issuer limits names, so the server's certificate needs a \
+                        subjectAltName and must not be an authority"
+                .to_owned());
         }
-        Self { trust, roots, algorithms }
+        if let (true, [_, between @ .., root]) = (is_modern, &chain[..]) {
+            self.check_with_rustls(der, between, root, now).map_err(|error| error.to_string())?;
+        }
+        if let Some(lists) = &trust.revocation_lists {
+            revocation::check(&chain, lists, seconds, algorithms)?;
+        }
+        match &self.host {
+            Some(host) if !names::is_for(&server, host, !is_constrained) => {
+                Err(format!("the server's certificate is not for {host:?}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_with_rustls(
+        &self,
+        server: &CertificateDer<'_>,
+        between: &[&X509Certificate<'_>],
+        root: &X509Certificate<'_>,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let mut roots = RootCertStore::empty();
+        roots.add(root.as_raw().into())?;
+        let between: Vec<CertificateDer<'_>> = between.iter().map(|c| c.as_raw().into()).collect();
+        let server = ParsedCertificate::try_from(server)?;
+        verify_server_cert_signed_by_trust_anchor(
+            &server,
+            &roots,
+            &between,
+            now,
+            self.algorithms.all,
+        )
     }
 }
 
@@ -38,25 +95,13 @@ impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        host: &ServerName<'_>,
+        sent: &[CertificateDer<'_>],
+        _sni: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let (Trust::Signed(trusted) | Trust::Named(trusted)) = &self.trust else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        let (roots, algorithms) = (&self.roots, self.algorithms.all);
-        match verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, algorithms) {
-            // OpenSSL marks a self-signed certificate as an authority, which rustls refuses in a
-            // server, after it has checked the dates. Here the user trusts that very certificate.
-            Err(Error::InvalidCertificate(CertificateError::Other(_)))
-                if trusted.iter().any(|root| root[..] == certificate[..]) => {}
-            verdict => verdict?,
-        }
-        if let Trust::Named(_) = self.trust {
-            verify_server_name(&parsed, host)?;
+        if let Some(trust) = &self.trust {
+            self.check(trust, certificate, sent, now).map_err(refusal)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -65,21 +110,42 @@ impl ServerCertVerifier for Verifier {
         &self,
         message: &[u8],
         certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        let signer: X509Certificate<'_> = chain::parse(certificate).map_err(refusal)?;
+        // In TLS 1.2 a scheme leaves the curve open, so it stands for several algorithms.
+        let is_valid = |&(scheme, algorithms): &(SignatureScheme, chain::Algorithms)| {
+            scheme == signed.scheme
+                && chain::has_signed(&signer, message, signed.signature(), algorithms)
+        };
+        if !self.algorithms.mapping.iter().any(is_valid) {
+            return Err(CertificateError::BadSignature.into());
+        }
+        Ok(HandshakeSignatureValid::assertion())
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
         certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let signer: X509Certificate<'_> = chain::parse(certificate).map_err(refusal)?;
+        let key = signer.public_key().raw.into();
+        verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verifier").field("host", &self.host).finish_non_exhaustive()
+    }
+}
+
+fn refusal(reason: String) -> Error {
+    CertificateError::Other(OtherError(Arc::new(io::Error::other(reason)))).into()
 }
