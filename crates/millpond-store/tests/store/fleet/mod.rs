@@ -2,6 +2,7 @@
 
 mod budgets;
 mod chaos;
+mod connections;
 mod rollouts;
 mod settings;
 

@@ -3,6 +3,7 @@
 use millpond_store::{Error, ErrorKind, Jobs};
 
 use crate::support::postgres::{Postgres, sql};
+use crate::support::proxy::Proxy;
 use crate::support::site::Site;
 use crate::support::sql_of;
 use crate::support::work;
@@ -25,6 +26,34 @@ fn a_wrong_url_says_which_part() {
     let strict = format!("{}?sslmode=require", server.url());
     assert_refused(Jobs::open(strict), ErrorKind::Denied, "TLS");
     assert!(!format!("{:?}", Site::postgres().open()).contains("secret"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_login_that_fails_for_no_fault_of_the_users_is_an_outage() {
+    let (site, proxy) = (Site::postgres(), Proxy::start(Postgres::shared().port()));
+    let url = proxy.url(&site.location());
+    for code in ["XX000", "58000", "55000", "53300", "57P03", "08006", "F0000", "P0001"] {
+        proxy.refuse_logins(code);
+        assert_refused(Jobs::open(&url), ErrorKind::Unavailable, "waking up");
+    }
+    proxy.refuse_logins("28P01");
+    assert_refused(Jobs::open(&url), ErrorKind::Denied, "refused the login");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_statement_that_a_proxy_fails_is_an_outage() {
+    let site = Site::postgres();
+    let jobs = site.open();
+    // A trigger raises the error that a proxy would on losing its server.
+    site.sql(
+        "CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             RAISE internal_error;
+         END $$;
+         CREATE TRIGGER lose BEFORE INSERT ON JOBS EXECUTE FUNCTION lose()",
+    );
+    assert_refused(jobs.enqueue(&work("refused")), ErrorKind::Unavailable, "internal_error");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use millpond_store::{ErrorKind, Jobs};
 
 use super::refusals::assert_refused;
 use crate::support::postgres::{Home, Postgres, output, program, sql};
-use crate::support::work;
+use crate::support::{until, work};
 
 #[test]
 #[ignore = "needs PostgreSQL and openssl"]
@@ -24,7 +24,7 @@ fn each_sslmode_checks_what_it_promises() {
     let folder = home.path().display();
     let files = [("cert", "crt"), ("key", "key")];
     let [cert, key] = files.map(|(what, end)| format!("ssl_{what}_file={folder}/server.{end}"));
-    let server = Postgres::start_with(&["ssl=on", &cert, &key]);
+    let server = Postgres::start_with(&["ssl=on", "TimeZone=UTC", &cert, &key]);
     let open = |host, mode, roots: Option<&str>| {
         let roots = roots.map_or(String::new(), |name| format!("&sslrootcert={folder}/{name}.crt"));
         Jobs::open(format!("{}?sslmode={mode}{roots}", server.url().replace("127.0.0.1", host)))
@@ -50,4 +50,16 @@ fn each_sslmode_checks_what_it_promises() {
     ] {
         assert_refused(refused, ErrorKind::Denied, "TLS");
     }
+
+    // A call that runs out of time cancels its statement, over another encrypted connection.
+    let jobs = accepted[0].as_ref().unwrap();
+    sql(
+        &server.url(),
+        "CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             PERFORM pg_sleep(3600);
+         END $$;
+         CREATE TRIGGER hang AFTER INSERT ON millpond.jobs EXECUTE FUNCTION hang()",
+    );
+    assert_refused(jobs.enqueue(&work("slow")), ErrorKind::Unavailable, "did not answer");
+    until(|| server.log().contains("canceling statement due to user request"));
 }

@@ -20,7 +20,17 @@ pub(crate) struct Child {
 impl Child {
     /// Runs the test `test`, in which [`argument`] gives `argument`.
     pub(crate) fn start(test: &str, argument: &str) -> Self {
+        Self::start_with(test, argument, |_| {})
+    }
+
+    /// As `start`, after `prepare` has changed the command, as to give it another environment.
+    pub(crate) fn start_with(
+        test: &str,
+        argument: &str,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
+        prepare(&mut command);
         command.args([test, "--exact", "--include-ignored", "--nocapture"]).env(ARGUMENT, argument);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (output, (heard, lines)) = (process.stdout.take().unwrap(), mpsc::channel());

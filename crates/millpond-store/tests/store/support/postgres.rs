@@ -172,12 +172,15 @@ pub(crate) fn try_sql(url: &str, statements: &str) -> Result<String, String> {
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
-/// Finds a program on the `PATH`, or where Debian keeps servers.
+/// Finds a program in the folder that `MILLPOND_TEST_PROGRAMS` names, where Debian keeps servers,
+/// or on the `PATH`.
 pub(crate) fn program(name: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let newest = versions.map(|version| version.path().join("bin")).max();
     let path = env::var_os("PATH").unwrap_or_default();
-    let folders = newest.into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
+    let chosen = env::var_os("MILLPOND_TEST_PROGRAMS").map(PathBuf::from);
+    let folders =
+        chosen.into_iter().chain(newest).chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
     let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
     found.unwrap_or_else(|| panic!("{name} is not installed"))
 }

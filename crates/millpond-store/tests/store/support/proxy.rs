@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
@@ -34,6 +34,7 @@ enum Mode {
     Cut,
     Stalled,
     RepliesStalled,
+    RefusingLogins(&'static str),
     Dropped,
 }
 
@@ -72,6 +73,12 @@ impl Proxy {
         self.set(Mode::RepliesStalled);
     }
 
+    /// Closes every connection, and answers each new login with this SQLSTATE, as a hosted
+    /// database's proxy does when it cannot reach the server.
+    pub(crate) fn refuse_logins(&self, code: &'static str) {
+        self.set(Mode::RefusingLogins(code));
+    }
+
     /// Forwards again, first what was held back.
     pub(crate) fn restore(&self) {
         self.set(Mode::Open);
@@ -85,7 +92,7 @@ impl Proxy {
     fn set(&self, mode: Mode) {
         let mut state = self.shared.state.lock().unwrap();
         state.mode = mode;
-        if matches!(mode, Mode::Cut | Mode::Dropped) {
+        if matches!(mode, Mode::Cut | Mode::RefusingLogins(_) | Mode::Dropped) {
             state.sockets.drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
         }
         self.shared.changed.notify_all();
@@ -106,6 +113,10 @@ fn accept(listener: &TcpListener, server_port: u16, shared: &Arc<Shared>) {
         match state.mode {
             Mode::Dropped => return,
             Mode::Cut => continue,
+            Mode::RefusingLogins(code) => {
+                thread::spawn(move || refuse_login(client, code));
+                continue;
+            }
             _ => {}
         }
         let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
@@ -117,6 +128,23 @@ fn accept(listener: &TcpListener, server_port: u16, shared: &Arc<Shared>) {
         }
         state.sockets.extend([client, server]);
     }
+}
+
+fn refuse_login(mut client: TcpStream, code: &str) -> io::Result<()> {
+    loop {
+        let mut length = [0; 4];
+        client.read_exact(&mut length)?;
+        let mut request = vec![0; u32::from_be_bytes(length) as usize - 4];
+        client.read_exact(&mut request)?;
+        // Only a request for encryption is this short.
+        if request.len() > 4 {
+            break;
+        }
+        client.write_all(b"N")?;
+    }
+    let fields = format!("SFATAL\0C{code}\0Mthe server is waking up\0\0");
+    let length = (fields.len() as u32 + 4).to_be_bytes();
+    client.write_all(&[b"E", &length[..], fields.as_bytes()].concat())
 }
 
 fn forward(mut from: TcpStream, mut to: TcpStream, is_reply: bool, shared: &Shared) {
