@@ -3,20 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
-use http::StatusCode;
-use http_body::Body as _;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use axum::body::Body;
 use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::refusal::Refusal;
-use crate::config::printable;
 use crate::{Change, parse_duration};
-
-const MAX_BODY: usize = 64 * 1024;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verb {
@@ -43,7 +36,7 @@ struct Fields {
 }
 
 pub(super) async fn read(verb: Verb, name: String, body: Body) -> Result<Change, Refusal> {
-    let fields = parse(&collect(body).await?)?;
+    let fields: Fields = super::body::read(body).await?;
     if fields.to.is_some() && verb != Verb::Rollback {
         return Err(Refusal::invalid("only a rollback takes `to`"));
     }
@@ -66,36 +59,6 @@ pub(super) async fn read(verb: Verb, name: String, body: Body) -> Result<Change,
         dry_run: fields.dry_run,
         ..fields.unset.into_iter().flatten().fold(change, Change::unset)
     })
-}
-
-async fn collect(body: Body) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        let message = format!("the body is larger than {} KiB", MAX_BODY / 1024);
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)
-    };
-    if body.size_hint().lower() > MAX_BODY as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Refusal::invalid(format!("the body could not be read: {error}"))),
-        Err(_) => {
-            let message = format!("the body did not arrive within {BODY_TIMEOUT:?}");
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", message))
-        }
-    }
-}
-
-fn parse(body: &[u8]) -> Result<Fields, Refusal> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    match body.trim_ascii_start().first() {
-        None => Ok(Fields::default()),
-        Some(b'{') => serde_json::from_slice(body)
-            .map_err(|error| Refusal::invalid(printable(&format!("the body is wrong: {error}")))),
-        // Serde would take an array as the fields in order.
-        Some(_) => Err(Refusal::invalid("the body must be a JSON object, in UTF-8")),
-    }
 }
 
 fn as_typed(key: &str, value: Json) -> Result<String, Refusal> {

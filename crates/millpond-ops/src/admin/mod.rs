@@ -4,10 +4,12 @@
 //! for a pool or a change; a change goes to the `clerk`, who may have to.
 
 mod access;
+mod body;
 mod change;
 mod clerk;
 mod connection;
 mod console;
+mod offload;
 mod refusal;
 mod routes;
 mod server;
