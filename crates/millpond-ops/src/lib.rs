@@ -88,7 +88,11 @@ pub use change::{
 pub use config::{Config, FileSource, Format, Resource, Source, UrlSource, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, ErrorKind};
-pub use jobs::{JobCounts, JobKindStatus, JobQueue, JobQueueStatus};
+pub use jobs::{
+    JobAdmin, JobAdminError, JobBulk, JobContent, JobCounts, JobFailure, JobKindStatus,
+    JobKindTotals, JobProgress, JobQuery, JobQueue, JobQueueStatus, JobSchedule, StoredJob,
+    StoredJobState,
+};
 pub use load::{Arrivals, LoadReport, LoadStep, LoadTest, Sweep, Work};
 pub use registry::{
     CloseReport, DownstreamGauge, Executor, ExecutorReading, ExecutorStatus, Health, Overview,

@@ -60,6 +60,15 @@ impl Access {
         self.token.is_some()
     }
 
+    pub(super) fn check_writable(&self) -> Result<(), Refusal> {
+        if self.is_writable() {
+            return Ok(());
+        }
+        let message = "the admin API has no token, so it is read-only; to allow changes, set \
+                       `token_env` in the config's [admin], or call Admin::token";
+        Err(Refusal::new(StatusCode::FORBIDDEN, "read-only", message))
+    }
+
     pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let Some(Token(token)) = &self.token else { return Ok(()) };
         let given = headers.get(AUTHORIZATION).and_then(|value| {

@@ -1,7 +1,8 @@
 //! The admin API: JSON over HTTP, on a thread of its own or in the program's router.
 //!
 //! A request passes `access`, then `routes`. Reads are answered in place, because none of them waits
-//! for a pool or a change; a change goes to the `clerk`, who may have to.
+//! for a pool or a change; a change goes to the `clerk`, who may have to. The routes for `jobs`
+//! wait for a database, so they too run on other threads.
 
 mod access;
 mod body;
@@ -9,6 +10,7 @@ mod change;
 mod clerk;
 mod connection;
 mod console;
+mod jobs;
 mod offload;
 mod refusal;
 mod routes;
@@ -26,7 +28,7 @@ use crate::{Error, Registry};
 
 /// Describes an admin API from code. A config's `[admin]` section starts one without this.
 ///
-/// With no [`token`](Self::token) it is read-only.
+/// With no [`token`](Self::token) it is read-only, and withholds the content of durable jobs.
 ///
 /// ```
 /// use millpond_ops::{Admin, Registry};

@@ -20,28 +20,34 @@ use super::access::Access;
 use super::change::{self, Verb};
 use super::clerk::Clerk;
 use super::connection::Activity;
-use super::console;
 use super::refusal::Refusal;
+use super::{console, jobs};
 use crate::registry::WeakRegistry;
 use crate::{Diagnosis, Overview, Receipt, Registry, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;
-type Shared = State<Arc<Api>>;
+pub(super) type Shared = State<Arc<Api>>;
 
-struct Api {
+pub(super) struct Api {
     registry: WeakRegistry,
-    access: Access,
+    pub(super) access: Access,
     clerk: Clerk,
+    pub(super) stores: jobs::Stores,
 }
 
 impl Api {
-    fn registry(&self) -> Result<Registry, Refusal> {
+    pub(super) fn registry(&self) -> Result<Registry, Refusal> {
         self.registry.upgrade().ok_or_else(|| Refusal::unavailable("the program is stopping"))
     }
 }
 
 pub(super) fn router(registry: &Registry, access: Access) -> Router {
-    let api = Arc::new(Api { registry: registry.downgrade(), access, clerk: Clerk::new() });
+    let api = Arc::new(Api {
+        registry: registry.downgrade(),
+        access,
+        clerk: Clerk::new(),
+        stores: jobs::Stores::default(),
+    });
     let does = |verb| post(move |api, name, request| apply(verb, api, name, request));
     // A layer covers what is above it. Pages, which need no token, belong between the two checks.
     Router::new()
@@ -60,6 +66,7 @@ pub(super) fn router(registry: &Registry, access: Access) -> Router {
         .route("/api/pools/{name}/rollback", does(Verb::Rollback))
         .route("/api/pools/{name}/pause", does(Verb::Pause))
         .route("/api/pools/{name}/resume", does(Verb::Resume))
+        .merge(jobs::routes())
         .route_layer(from_fn_with_state(Arc::clone(&api), check_token))
         .route("/", get(console::page))
         .route("/console/{name}", get(console::file))
@@ -172,10 +179,8 @@ async fn series(
 async fn apply(verb: Verb, api: Shared, Name(name): Name, request: Request) -> Answer<Receipt> {
     let activity = request.extensions().get::<Arc<Activity>>().cloned();
     let change = change::read(verb, name, request.into_body()).await?;
-    if !change.dry_run && !api.access.is_writable() {
-        let message = "the admin API has no token, so it is read-only; to allow changes, set \
-                       `token_env` in the config's [admin], or call Admin::token";
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "read-only", message));
+    if !change.dry_run {
+        api.access.check_writable()?;
     }
     let _owed = activity.as_deref().map(Activity::owe_answer);
     Ok(Json(api.clerk.apply(api.registry()?, change).await?))

@@ -23,6 +23,11 @@ pub(super) fn describe(queues: &[JobQueueStatus], out: &mut Vec<Family>) {
         "How long the oldest waiting job has been due.",
         |q| q.counts.oldest_wait,
     );
+    queues.gauge(
+        "millpond_job_queue_paused_kinds",
+        "Kinds of job that are paused, counted up to 63.",
+        |q| q.paused_kinds.len(),
+    );
 
     let mut kinds = queues.by("kind", |q| q.kinds.iter().map(|k| (&k.kind, k.counts)));
     kinds.by("state", states).gauge(
@@ -34,6 +39,11 @@ pub(super) fn describe(queues: &[JobQueueStatus], out: &mut Vec<Family>) {
         "millpond_job_kind_oldest_wait_seconds",
         "How long the oldest waiting job of one kind has been due.",
         |counts| counts.oldest_wait,
+    );
+    kinds.gauge(
+        "millpond_job_kind_paused",
+        "1 while the kind is paused, so that no worker starts its jobs.",
+        |counts| counts.paused,
     );
 }
 

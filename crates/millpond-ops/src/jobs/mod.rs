@@ -1,5 +1,7 @@
 //! Queues of durable jobs, which the registry watches and does not own.
 
+mod admin;
+mod stored;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -8,17 +10,29 @@ use std::time::Duration;
 use millpond::BoxError;
 use serde::{Deserialize, Serialize};
 
+pub use admin::{JobAdmin, JobAdminError};
+pub use stored::{
+    JobBulk, JobContent, JobFailure, JobKindTotals, JobProgress, JobQuery, JobSchedule, StoredJob,
+    StoredJobState,
+};
 pub(crate) use watch::Watch;
 
 /// A queue of durable jobs, for [`Registry::watch_jobs`](crate::Registry::watch_jobs).
 ///
 /// With its `ops` feature, `millpond-store` implements this for its `Jobs`.
 pub trait JobQueue: Send + Sync + 'static {
-    /// The unfinished and dead jobs of each kind, now. A kind that has none may be left out.
+    /// The unfinished and dead jobs of each kind, now. A kind that has none may be left out,
+    /// unless it is paused.
     ///
     /// It may block. The error's text goes to the admin API and the notifiers, so it must hold no
     /// password.
     fn read(&self) -> Result<BTreeMap<String, JobCounts>, BoxError>;
+
+    /// Lets the admin API and the console list this queue's jobs and change them. Without it they
+    /// show only the counts. It must not block.
+    fn as_admin(&self) -> Option<&dyn JobAdmin> {
+        None
+    }
 }
 
 /// Jobs by state. Start from the default, and fill in what there is.
@@ -36,6 +50,9 @@ pub struct JobCounts {
     /// How long the oldest waiting job has been due, or zero.
     #[serde(rename = "oldest_wait_seconds", with = "crate::time::seconds")]
     pub oldest_wait: Duration,
+    /// Whether workers have been told to start none of them. In a sum, whether any kind is paused.
+    #[serde(default)]
+    pub paused: bool,
 }
 
 impl JobCounts {
@@ -46,6 +63,7 @@ impl JobCounts {
             running: self.running.saturating_add(other.running),
             dead: self.dead.saturating_add(other.dead),
             oldest_wait: self.oldest_wait.max(other.oldest_wait),
+            paused: self.paused || other.paused,
         }
     }
 }
@@ -63,6 +81,12 @@ pub struct JobQueueStatus {
     pub counts: JobCounts,
     /// Each that has been seen, by name. Past 63, the rest are `other`.
     pub kinds: Vec<JobKindStatus>,
+    /// The first 63 paused kinds by name, including any that are counted as `other`.
+    #[serde(default)]
+    pub paused_kinds: Vec<String>,
+    /// Whether the admin API can list and change its jobs, through a [`JobAdmin`].
+    #[serde(default)]
+    pub operable: bool,
 }
 
 /// The jobs of one kind in a queue.

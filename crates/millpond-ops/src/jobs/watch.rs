@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::{JobCounts, JobKindStatus, JobQueue, JobQueueStatus};
+use super::{JobAdmin, JobAdminError, JobCounts, JobKindStatus, JobQueue, JobQueueStatus};
 use crate::lock::Lock;
 use crate::text::seconds;
 
@@ -13,6 +13,9 @@ const REST_FACTOR: u32 = 49;
 const LEAST_REST: Duration = Duration::from_secs(5);
 /// Reads are slowest when the backlog is largest, which is when its figures matter most.
 const MOST_REST: Duration = Duration::from_secs(60);
+/// After a change to the jobs the rest is cut to this many times as long as the read, so that the
+/// change shows soon and a stream of changes still leaves the store mostly alone.
+const SHORT_REST_FACTOR: u32 = 9;
 /// A read that has taken this long is reported, though it goes on.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -24,14 +27,21 @@ const MAX_TEXT: usize = 250;
 pub(crate) struct Watch {
     name: String,
     queue: Box<dyn JobQueue>,
+    operable: bool,
     state: Lock<State>,
 }
 
 struct State {
     /// A kind stays once it has been seen, so that its series fall to zero and are bounded for good.
     kinds: BTreeMap<String, JobCounts>,
+    paused_kinds: Vec<String>,
     error: Option<String>,
     due: Instant,
+    /// When the next read is due if the jobs have been changed since the last one began.
+    due_after_change: Instant,
+    /// How many changes the admin API has made, and how many it had when the last read began.
+    changes: u64,
+    changes_read: u64,
     reading_since: Option<Instant>,
 }
 
@@ -40,10 +50,39 @@ impl Watch {
         let state = State {
             kinds: BTreeMap::new(),
             error: Some("it has not been read yet".to_owned()),
+            paused_kinds: Vec::new(),
             due: now,
+            due_after_change: now,
+            changes: 0,
+            changes_read: 0,
             reading_since: None,
         };
-        Self { name, queue: Box::new(queue), state: Lock::new(state) }
+        let operable = queue.as_admin().is_some();
+        Self { name, queue: Box::new(queue), operable, state: Lock::new(state) }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn is_operable(&self) -> bool {
+        self.operable
+    }
+
+    /// This runs the program's code, so it is not for the admin server's runtime.
+    pub(crate) fn admin(&self) -> Result<&dyn JobAdmin, JobAdminError> {
+        let withdrawn = || JobAdminError::Failed("it no longer offers a JobAdmin".to_owned());
+        self.queue.as_admin().ok_or_else(withdrawn)
+    }
+
+    /// Records that the jobs may have changed, which brings the next read forward.
+    pub(crate) fn note_change(&self) {
+        self.state.lock().changes += 1;
+    }
+
+    /// How many times [`note_change`](Self::note_change) has been called.
+    pub(crate) fn changes(&self) -> u64 {
+        self.state.lock().changes
     }
 
     /// Reads the queue if that is due, and says when it next is.
@@ -51,10 +90,14 @@ impl Watch {
         let start = now();
         {
             let mut state = self.state.lock();
+            if state.changes != state.changes_read {
+                state.due = state.due.min(state.due_after_change);
+            }
             if start < state.due || state.reading_since.is_some() {
                 return state.due;
             }
             state.reading_since = Some(start);
+            state.changes_read = state.changes;
         }
         let read = || self.queue.read().map_err(|error| cut(&error.to_string()));
         let reading = catch_unwind(AssertUnwindSafe(read));
@@ -66,6 +109,7 @@ impl Watch {
         state.error = reading.map(|kinds| state.count(kinds)).err();
         state.reading_since = None;
         state.due = end + took.saturating_mul(REST_FACTOR).clamp(LEAST_REST, MOST_REST);
+        state.due_after_change = end + took.saturating_mul(SHORT_REST_FACTOR).min(MOST_REST);
         state.due
     }
 
@@ -76,13 +120,23 @@ impl Watch {
         let kinds: Vec<_> =
             kinds.map(|(kind, &counts)| JobKindStatus { kind: kind.clone(), counts }).collect();
         let counts = kinds.iter().fold(JobCounts::default(), |all, kind| all.plus(kind.counts));
-        JobQueueStatus { name: self.name.clone(), error, counts, kinds }
+        let paused_kinds = if error.is_none() { state.paused_kinds.clone() } else { Vec::new() };
+        JobQueueStatus {
+            name: self.name.clone(),
+            error,
+            counts,
+            kinds,
+            paused_kinds,
+            operable: self.operable,
+        }
     }
 }
 
 impl State {
     fn count(&mut self, reading: BTreeMap<String, JobCounts>) {
         self.kinds.values_mut().for_each(|counts| *counts = JobCounts::default());
+        let paused = reading.iter().filter(|(_, counts)| counts.paused);
+        self.paused_kinds = paused.take(MAX_KINDS).map(|(kind, _)| cut(kind)).collect();
         for (kind, counts) in reading {
             let kind = cut(&kind);
             let fits = self.kinds.len() < MAX_KINDS || self.kinds.contains_key(&kind);

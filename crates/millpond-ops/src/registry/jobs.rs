@@ -10,9 +10,9 @@ use super::foreign::check_room;
 use super::{Registry, SECOND};
 use crate::jobs::Watch;
 use crate::lock::Lock;
-use crate::{Error, JobQueue, JobQueueStatus};
+use crate::{Error, ErrorKind, JobQueue, JobQueueStatus};
 
-pub(super) struct Queues {
+pub(crate) struct Queues {
     by_name: Lock<BTreeMap<String, Arc<Watch>>>,
     /// The time, if a test moves it.
     manual: Option<Lock<Instant>>,
@@ -32,7 +32,7 @@ impl Queues {
     }
 
     /// In order of name.
-    pub(super) fn statuses(&self) -> Vec<JobQueueStatus> {
+    pub(crate) fn statuses(&self) -> Vec<JobQueueStatus> {
         self.all().iter().map(|watch| watch.status(self.now())).collect()
     }
 
@@ -40,17 +40,29 @@ impl Queues {
         self.by_name.lock().contains_key(name)
     }
 
+    pub(crate) fn find(&self, name: &str) -> Result<Arc<Watch>, Error> {
+        self.by_name.lock().get(name).cloned().ok_or_else(|| {
+            let message = format!("there is no job queue named {name:?}; /api/jobs lists them");
+            Error::new(ErrorKind::NotFound, message)
+        })
+    }
+
     fn all(&self) -> Vec<Arc<Watch>> {
         self.by_name.lock().values().cloned().collect()
     }
 
-    fn now(&self) -> Instant {
+    pub(crate) fn now(&self) -> Instant {
         self.manual.as_ref().map_or_else(Instant::now, |now| *now.lock())
     }
 }
 
 impl Registry {
-    /// Shows a queue of durable jobs in the overview and the metrics, and alerts on it.
+    pub(crate) fn job_queues(&self) -> &Queues {
+        &self.0.queues
+    }
+
+    /// Shows a queue of durable jobs in the overview and the metrics, and alerts on it. If it has a
+    /// [`JobAdmin`](crate::JobAdmin), the admin API and the console can also list and change its jobs.
     ///
     /// It is read every 5 seconds on a thread of its own, and less often if reads are slow. On a
     /// manual clock, [`tick`](Self::tick) reads it. It may share its name with the pool that runs
@@ -86,7 +98,8 @@ impl Registry {
             let (watch, (stop, stopped)) = (Arc::clone(&watch), mpsc::channel());
             self.spawn("millpond-queue", stop, move || {
                 let rest = || watch.poll(Instant::now).saturating_duration_since(Instant::now());
-                while stopped.recv_timeout(rest()) == Err(RecvTimeoutError::Timeout) {}
+                // It wakes every second, because a change to the jobs brings the next read forward.
+                while stopped.recv_timeout(rest().min(SECOND)) == Err(RecvTimeoutError::Timeout) {}
             })?;
         }
         by_name.insert(name, watch);

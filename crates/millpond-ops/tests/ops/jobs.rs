@@ -64,11 +64,11 @@ fn the_overview_and_the_metrics_have_each_kind_and_their_sum() {
 
     let overview = serde_json::to_value(it.registry.overview()).unwrap();
     let expected = json!([{
-        "name": "outbox", "error": null,
+        "name": "outbox", "error": null, "paused": false, "paused_kinds": [], "operable": false,
         "waiting": 7, "scheduled": 5, "running": 6, "dead": 1, "oldest_wait_seconds": 2.0,
         "kinds": [
-            { "kind": "mail", "waiting": 3, "scheduled": 0, "running": 0, "dead": 1, "oldest_wait_seconds": 2.0 },
-            { "kind": "sms", "waiting": 4, "scheduled": 5, "running": 6, "dead": 0, "oldest_wait_seconds": 0.5 },
+            { "kind": "mail", "paused": false, "waiting": 3, "scheduled": 0, "running": 0, "dead": 1, "oldest_wait_seconds": 2.0 },
+            { "kind": "sms", "paused": false, "waiting": 4, "scheduled": 5, "running": 6, "dead": 0, "oldest_wait_seconds": 0.5 },
         ],
     }]);
     assert_eq!(overview["jobs"], expected);
@@ -180,6 +180,30 @@ fn each_rule_fires_by_default_with_advice_and_resolves() {
         it.jobs.clear();
         assert_eq!(it.firing_after(10), []);
     }
+}
+
+#[test]
+fn a_paused_kind_is_named_in_the_status_the_metrics_and_the_alert() {
+    let it = Watcher::new("");
+    it.jobs.set("mail", |jobs| (jobs.waiting, jobs.paused) = (10_000, true));
+    assert_eq!(it.after(60).paused_kinds, ["mail"]);
+    let metrics = it.registry.prometheus();
+    assert_says(&metrics, r#"millpond_job_kind_paused{queue="outbox",kind="mail"} 1"#);
+    assert_says(&metrics, r#"millpond_job_queue_paused_kinds{queue="outbox"} 1"#);
+    assert_says(&it.registry.alerts()[0].summary, r#"is "mail". That kind is paused"#);
+
+    it.jobs.set("mail", |jobs| jobs.paused = false);
+    let status = it.after(5);
+    assert!(status.paused_kinds.is_empty() && !status.counts.paused);
+}
+
+#[test]
+fn a_paused_kind_keeps_its_name_when_it_is_counted_as_other() {
+    let it = Watcher::new("");
+    (0..70).for_each(|n| it.jobs.set(&format!("kind-{n}"), |jobs| jobs.waiting = 1));
+    it.jobs.set("sms", |jobs| (jobs.waiting, jobs.paused) = (10_000, true));
+    assert_eq!(it.after(60).paused_kinds, ["sms"]);
+    assert_says(&it.registry.alerts()[0].summary, r#"Paused: "sms"."#);
 }
 
 #[test]

@@ -61,10 +61,26 @@ fn sentence(rule: Rule, queue: &JobQueueStatus, policy: Policy) -> String {
         (Rule::JobsDead, _) => {
             "`millpond jobs list --state dead` shows why; mend the cause, then `millpond jobs retry`."
         }
+        _ if queue.paused_kinds.contains(&worst.kind) => {
+            "That kind is paused, so none of its jobs starts until `millpond jobs resume`."
+        }
         (_, 0) => "None of those is running: check that a worker handles that kind, and has room.",
         _ => "The workers are behind: diagnose their pool, or start more of them.",
     };
-    format!("{fact} The worst kind is {:?}. {advice}", worst.kind)
+    format!("{fact} The worst kind is {:?}. {advice}{}", worst.kind, paused(rule, queue))
+}
+
+/// Names the paused kinds, because their jobs are part of the backlog even where another is worse.
+fn paused(rule: Rule, queue: &JobQueueStatus) -> String {
+    const NAMED: usize = 5;
+
+    if rule == Rule::JobsDead || queue.paused_kinds.is_empty() {
+        return String::new();
+    }
+    let names: Vec<String> =
+        queue.paused_kinds.iter().take(NAMED).map(|kind| format!("{kind:?}")).collect();
+    let more = if queue.paused_kinds.len() > NAMED { " and others" } else { "" };
+    format!(" Paused: {}{more}.", names.join(", "))
 }
 
 /// What the rule compares with its threshold.

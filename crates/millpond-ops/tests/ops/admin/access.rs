@@ -1,13 +1,17 @@
 use millpond_ops::{Admin, ErrorKind};
 use serde_json::json;
 
+use super::job_store::MockStore;
 use super::{Client, TOKEN, any_port, serve};
 
-/// The manual's routes of one method, but for `/healthz`, on the pool `orders`.
+/// The manual's routes of one method, but for `/healthz`, on the pool `orders` and the queue `outbox`.
 fn routes(method: &str) -> Vec<String> {
     let manual = include_str!("../../../../../docs/admin-api.md");
     let paths = manual.split('`').filter_map(|code| code.strip_prefix(method)?.strip_prefix(' '));
-    paths.filter(|path| *path != "/healthz").map(|path| path.replace("{name}", "orders")).collect()
+    let fill = |path: &str| {
+        path.replace("{name}", "orders").replace("{queue}", "outbox").replace("{id}", "1")
+    };
+    paths.filter(|path| *path != "/healthz").map(fill).collect()
 }
 
 #[test]
@@ -39,6 +43,7 @@ fn all_data_needs_the_token() {
 #[test]
 fn with_no_token_it_reads_and_rehearses_but_changes_nothing() {
     let served = serve();
+    served.registry.watch_jobs("outbox", MockStore::default()).unwrap();
     let client = Client::new(Admin::new(&served.registry).listen(any_port()).unwrap());
     assert_eq!(client.get("/api/access").ok(), json!({"writable": false}));
     for path in routes("GET") {

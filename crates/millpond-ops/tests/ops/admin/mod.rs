@@ -5,6 +5,8 @@ mod changes;
 mod client;
 mod console;
 mod hosting;
+mod job_store;
+mod jobs;
 mod limits;
 mod reads;
 
