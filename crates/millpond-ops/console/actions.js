@@ -31,7 +31,15 @@ export function send({ name, revision }, verb, fields) {
 
 /** @param {Receipt} receipt */
 export function announce({ applied, revision }) {
-  const notice = { tone: "good", text: applied ? `Applied as revision ${revision}.` : "Nothing needed to change." };
+  notify(applied ? `Applied as revision ${revision}.` : "Nothing needed to change.");
+}
+
+/**
+ * Shows good news for a few seconds.
+ * @param {string} text
+ */
+export function notify(text) {
+  const notice = { tone: "good", text };
   show({ notice });
   setTimeout(() => state.notice === notice && show({ notice: null }), NOTICE_MS);
 }

@@ -27,8 +27,11 @@ export const keepToken = (token) => sessionStorage.setItem(TOKEN, token.trim());
  */
 export const poolPath = (name, rest) => `pools/${encodeURIComponent(name)}/${rest}`;
 
-/** @param {string} path */
-export const get = (path) => request(path, { signal: AbortSignal.timeout(8_000) });
+/**
+ * @param {string} path
+ * @param {number} [timeoutMs]
+ */
+export const get = (path, timeoutMs = 8_000) => request(path, { signal: AbortSignal.timeout(timeoutMs) });
 
 /**
  * @param {string} path

@@ -9,7 +9,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 /** What stops updating while text in it is selected, so that the text can be copied. */
-const HELD = new Set(["p", "ul", "dl", "table", "h1", "h2", "h3", "figcaption"]);
+const HELD = new Set(["p", "pre", "ul", "dl", "table", "h1", "h2", "h3", "figcaption"]);
 
 /** @type {WeakMap<Node, View>} */
 const shown = new WeakMap();

@@ -28,7 +28,7 @@ export let form = /** @type {Form?} */ (null);
 let timer = 0;
 let latest = 0;
 
-const dialog = () => document.querySelector("dialog");
+const dialog = () => /** @type {HTMLDialogElement?} */ (document.getElementById("editor"));
 
 export const closeEditor = () => dialog()?.close();
 

@@ -204,4 +204,4 @@ function contents(form) {
 }
 
 export const editor = () =>
-  h("dialog", { "aria-labelledby": "editor-title", onclose: discard }, form && contents(form));
+  h("dialog", { id: "editor", "aria-labelledby": "editor-title", onclose: discard }, form && contents(form));

@@ -14,6 +14,18 @@ export function number(n) {
   return (n < 10 ? SMALL : n < 10_000 ? WHOLE : LARGE).format(n);
 }
 
+/**
+ * A whole number with all its digits.
+ * @param {number} n
+ */
+export const exact = (n) => WHOLE.format(n);
+
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
+export const count = (n, noun) => `${exact(n)} ${noun}${n === 1 ? "" : "s"}`;
+
 /** @param {Figure} n */
 export const rate = (n) => (typeof n === "number" ? `${number(n)}/s` : NONE);
 
@@ -44,6 +56,17 @@ export function moment(time) {
   const date = new Date(time);
   const today = date.toDateString() === new Date().toDateString();
   return today ? clock(time) : `${DAY.format(date)}, ${clock(time)}`;
+}
+
+/**
+ * As in `in 5 min` or `3 days ago`, by the browser's clock.
+ * @param {string} time
+ */
+export function relative(time) {
+  const ahead = (Date.parse(time) - Date.now()) / 1000;
+  const seconds = Math.max(Math.round(Math.abs(ahead)), 1);
+  const length = seconds < 2 * 86_400 ? duration(seconds) : count(Math.round(seconds / 86_400), "day");
+  return ahead > 0 ? `in ${length}` : `${length} ago`;
 }
 
 /** @param {string} text */

@@ -1,16 +1,17 @@
-// The queues of durable jobs that the service watches.
+// The counts of a queue of durable jobs, as the service last read them.
 
 /** @import {JobQueue} from "./types.js" */
 import { h } from "./dom.js";
 import { duration, number } from "./format.js";
-import { card, empty, table } from "./parts.js";
+import { pausedBadge, printable } from "./job-parts.js";
+import { card, empty, jobsAddress, table } from "./parts.js";
 
 /** @param {JobQueue} queue */
-export function jobsCard({ name, error, kinds }) {
-  const rows = kinds.map(({ kind, waiting, oldest_wait_seconds, running, scheduled, dead }) => ({
+export function jobsCard({ name, error, kinds, operable }) {
+  const rows = kinds.map(({ kind, paused, waiting, oldest_wait_seconds, running, scheduled, dead }) => ({
     key: kind,
     cells: [
-      kind,
+      [printable(kind), " ", paused && pausedBadge()],
       number(waiting),
       duration(waiting > 0 ? oldest_wait_seconds : null),
       number(running),
@@ -20,10 +21,9 @@ export function jobsCard({ name, error, kinds }) {
   }));
   return card(
     `Jobs: ${name}`,
-    null,
-    error && h("p.banner.warn", {}, `The store cannot be read, so these figures are old: ${error}`),
-    rows.length > 0
-      ? table(["Kind", ">Waiting", ">Oldest wait", ">Running", ">Scheduled", ">Dead"], rows)
-      : empty("No job is waiting, running or dead."),
+    operable && h("a", { href: jobsAddress({ queue: name }) }, "Open these jobs →"),
+    error && h("p.banner.warn", {}, `The store cannot be read, so there are no figures: ${error}`),
+    rows.length > 0 && table(["Kind", ">Waiting", ">Oldest wait", ">Running", ">Scheduled", ">Dead"], rows),
+    rows.length === 0 && !error && empty("No job is waiting, running or dead."),
   );
 }

@@ -6,11 +6,15 @@ import { closeEditor } from "./draft.js";
 import { editor } from "./editor.js";
 import { fleetPage } from "./fleet.js";
 import { capital, moment } from "./format.js";
+import { closeQuestion, question } from "./job-actions.js";
+import { followJobs, refreshJobs } from "./job-feeds.js";
+import { jobPage } from "./job.js";
 import { overviewPage } from "./overview.js";
-import { badge, button } from "./parts.js";
+import { badge, button, jobsAddress } from "./parts.js";
 import { poolPage } from "./pool.js";
-import { drawWith, refresh, show, state, statuses } from "./store.js";
-import { hurts } from "./verdict.js";
+import { queuePage } from "./queue.js";
+import { drawWith, onOverview, refresh, show, state, statuses } from "./store.js";
+import { hurts, queueHurts } from "./verdict.js";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 
@@ -41,7 +45,12 @@ function followAddress() {
     history.replaceState(null, "", address);
   }
   closeEditor();
+  closeQuestion();
+  const queue = field("jobs");
   show({
+    jobs: queue
+      ? { queue, job: field("job"), state: field("state"), kind: field("kind"), before: field("before") }
+      : null,
     name: field("pool"),
     onFleet: field("view") === "fleet",
     cursor: null,
@@ -104,8 +113,10 @@ function message(title, text) {
   return h("main.alone", { key: title }, h("div.card", {}, h("h1", { tabindex: -1 }, title), h("p.muted", {}, text)));
 }
 
+const openQueue = () => state.overview?.jobs.find(({ name }) => name === state.jobs?.queue);
+
 function page() {
-  const { overview, failure, name } = state;
+  const { overview, failure, name, jobs } = state;
   if (isLocked()) return signIn();
   if (!overview) {
     return failure
@@ -113,6 +124,11 @@ function page() {
       : message("Connecting…", location.host);
   }
   if (state.onFleet) return fleetPage(state.fleet, state.fleetFailure);
+  if (jobs) {
+    const queue = openQueue();
+    if (!queue) return message("No such job queue", `The service watches no job queue named “${jobs.queue}”.`);
+    return jobs.job && queue.operable ? jobPage(queue, jobs.job) : queuePage(queue, overview.jobs, jobs);
+  }
   if (name === null) return overviewPage(overview);
   const status = statuses(overview).find((other) => other.name === name);
   return status ? poolPage(status) : message("No such pool", `The service has no pool or limiter named “${name}”.`);
@@ -125,6 +141,7 @@ function connection() {
 
 function bar() {
   const connected = state.overview !== null && !isLocked();
+  const queue = openQueue() ?? state.overview?.jobs[0];
   return h(
     "header.bar",
     {},
@@ -132,7 +149,8 @@ function bar() {
       "nav",
       { "aria-label": "Breadcrumb" },
       h("a.brand", { href: "#" }, h("img", { src: "console/icon.svg", alt: "" }), "Millpond"),
-      state.name === null && !state.onFleet ? h("span.muted", {}, location.host) : h("a", { href: "#" }, "← All pools"),
+      onOverview() ? h("span.muted", {}, location.host) : h("a", { href: "#" }, "← All pools"),
+      connected && queue && h("a", { key: "jobs", href: jobsAddress({ queue: queue.name }) }, "Jobs"),
       connected && state.overview?.fleet && !state.onFleet && h("a", { href: "#view=fleet" }, "Fleet"),
     ),
     connected &&
@@ -146,12 +164,19 @@ function bar() {
   );
 }
 
+function title() {
+  if (state.onFleet) return "Fleet";
+  if (state.jobs) return state.jobs.job ? `Job ${state.jobs.job}` : `Jobs: ${state.jobs.queue}`;
+  return state.name ?? "Overview";
+}
+
 function render() {
+  followJobs(openQueue()?.operable && !isLocked() ? state.jobs : null);
   const { failure, notice, overview } = state;
   const stale = failure && overview && !isLocked();
-  const hurting = statuses(overview).filter(hurts).length;
+  const hurting = statuses(overview).filter(hurts).length + (overview?.jobs.filter(queueHurts).length ?? 0);
   const prefix = failure ? "(?) " : hurting > 0 ? `(${hurting}) ` : "";
-  document.title = `${prefix}${state.name ?? (state.onFleet ? "Fleet" : "Overview")} · Millpond`;
+  document.title = `${prefix}${title()} · Millpond`;
   root.classList.toggle("stale", !!stale);
   patch(root, [
     h(
@@ -168,6 +193,7 @@ function render() {
     ),
     page(),
     editor(),
+    question(),
     h(
       "div.notices",
       { role: "status" },
@@ -184,9 +210,15 @@ function render() {
 
 drawWith(render);
 addEventListener("hashchange", () => {
+  const before = title();
   followAddress();
+  // A new filter leaves the reader where they are, at the list that it changes.
+  if (state.jobs && title() === before) {
+    document.querySelector(".filters")?.scrollIntoView({ block: "nearest" });
+    return;
+  }
   scrollTo(0, 0);
   document.querySelector("h1")?.focus({ preventScroll: true });
 });
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+document.addEventListener("visibilitychange", () => document.hidden || Promise.all([refresh(), refreshJobs()]));
 followAddress();

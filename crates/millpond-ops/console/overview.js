@@ -1,20 +1,31 @@
-// Every pool and limiter, worst first.
+// Every pool and limiter, worst first, and every job queue.
 
-/**
- * @import {Child} from "./dom.js"
- * @import {Overview, Status} from "./types.js"
- */
+/** @import {JobQueue, Overview, Status} from "./types.js" */
 import { sparkline } from "./chart.js";
 import { BACKLOG, FLOW } from "./charts.js";
 import { h } from "./dom.js";
-import { bytes, duration, moment, number, rate } from "./format.js";
+import { bytes, count, duration, moment, number, rate } from "./format.js";
 import { jobsCard } from "./jobs.js";
-import { addressOf, alertList, badge, card, empty, linkTo, table, tag, warnings } from "./parts.js";
+import { addressOf, alertAddress, alertList, badge, card, empty, fact, linkTo, table, tag, warnings } from "./parts.js";
 import { state, statuses } from "./store.js";
-import { backlog, explain, givenUp, hurts, turnedAway, verdictOf, wastedPercent, worstFirst } from "./verdict.js";
+import {
+  backlog,
+  explain,
+  givenUp,
+  hurts,
+  queueAlerts,
+  queueHurts,
+  queueVerdict,
+  turnedAway,
+  verdictOf,
+  wastedPercent,
+  worstFirst,
+} from "./verdict.js";
 
-/** The most pools that are explained above the table. */
+/** The most pools, and the most job queues, that are explained above the table. */
 const EXPLAINED = 3;
+/** Jobs that have waited for less than this are only passing through. */
+const BACKLOG_SECONDS = 1;
 
 /** The table's rows as last drawn. */
 let order = /** @type {string[]} */ ([]);
@@ -23,14 +34,17 @@ let order = /** @type {string[]} */ ([]);
 export function overviewPage(overview) {
   const all = worstFirst(statuses(overview));
   const hurting = all.filter(hurts);
+  const queues = overview.jobs.filter(queueHurts);
+  const troubles = [...hurting.slice(0, EXPLAINED).map(trouble), ...queues.slice(0, EXPLAINED).map(queueTrouble)];
+  const title = headline(all.length + overview.jobs.length, hurting.length + queues.length, overview.jobs);
   const { source } = overview.health;
   return h(
     "main",
     { key: "overview" },
-    h("header.title", {}, h("h1", { tabindex: -1 }, headline(all.length, hurting.length))),
+    h("header.title", {}, h("h1", { tabindex: -1 }, title)),
     source?.error &&
       h("p.banner.warn", {}, "The config cannot be used, so the last good settings are in force. See Service, below."),
-    hurting.length > 0 && h("div.troubles", {}, hurting.slice(0, EXPLAINED).map(trouble)),
+    troubles.length > 0 && h("div.troubles", {}, troubles),
     card(
       "Pools and limiters",
       h("span.muted", {}, "Figures: last 10 s. Lines: last 2 min."),
@@ -49,11 +63,30 @@ export function overviewPage(overview) {
 /**
  * @param {number} all
  * @param {number} hurting
+ * @param {JobQueue[]} queues
  */
-function headline(all, hurting) {
+function headline(all, hurting, queues) {
   if (all === 0) return "No pools yet";
-  if (hurting === 0) return "Nothing is backed up";
-  return `${hurting} of ${all} ${hurting === 1 ? "needs" : "need"} attention`;
+  const behind = queues.filter((queue) => queue.oldest_wait_seconds >= BACKLOG_SECONDS);
+  const waiting = behind.reduce((sum, queue) => sum + queue.waiting, 0);
+  const parts = [
+    hurting > 0 && `${hurting} of ${all} ${hurting === 1 ? "needs" : "need"} attention`,
+    waiting > 0 && `${count(waiting, "job")} ${waiting === 1 ? "is" : "are"} waiting`,
+  ];
+  return parts.filter(Boolean).join("; ") || "Nothing is backed up";
+}
+
+/** @param {JobQueue} queue */
+function queueTrouble(queue) {
+  const verdict = queueVerdict(queue);
+  const href = alertAddress(queue.name, queueAlerts(queue.name)[0]);
+  return h(
+    "article.card.verdict",
+    { key: `jobs ${queue.name}`, class: verdict.tone },
+    h("header", {}, h("h2", {}, h("a.name", { href }, `Jobs: ${queue.name}`)), badge(verdict)),
+    h("p.why", {}, verdict.why),
+    h("a.more", { href }, "Open these jobs →"),
+  );
 }
 
 /** @param {Status} status */
@@ -118,12 +151,6 @@ function row(status) {
   ];
   return { key: name, cells };
 }
-
-/**
- * @param {string} term
- * @param {Child[]} value
- */
-const fact = (term, ...value) => h("div", { key: term }, h("dt", {}, term), h("dd", {}, value));
 
 /** @param {string?} error */
 const problem = (error) => error && h("pre", {}, error);

@@ -2,7 +2,7 @@
 
 /**
  * @import {Child} from "./dom.js"
- * @import {Alert, Difference} from "./types.js"
+ * @import {Alert, Difference, JobPlace} from "./types.js"
  */
 import { h } from "./dom.js";
 import { moment, words } from "./format.js";
@@ -12,6 +12,32 @@ export const addressOf = (name) => `#pool=${encodeURIComponent(name)}`;
 
 /** @param {string} name */
 export const linkTo = (name) => h("a.name", { href: addressOf(name) }, name);
+
+/** @param {JobPlace} place */
+export function jobsAddress({ queue, job, state, kind, before }) {
+  const fields = Object.entries({ jobs: queue, job, state, kind, before });
+  return `#${fields.flatMap(([name, value]) => (value ? [`${name}=${encodeURIComponent(value)}`] : [])).join("&")}`;
+}
+
+/**
+ * A job queue may have the same name as a pool, so only the rule says which an alert is about.
+ * @param {Alert} alert
+ */
+export const isAboutJobs = ({ rule }) => rule.startsWith("jobs_");
+
+/**
+ * Where to look into an alert about the queue of that name.
+ * @param {string} queue
+ * @param {Alert} [alert]
+ */
+export const alertAddress = (queue, alert) =>
+  jobsAddress({ queue, state: alert?.rule === "jobs_dead" ? "dead" : null });
+
+/**
+ * @param {string} term
+ * @param {Child[]} value
+ */
+export const fact = (term, ...value) => h("div", { key: term }, h("dt", {}, term), h("dd", {}, value));
 
 /** @param {{tone: string, label: string}} verdict */
 export const badge = ({ tone, label }) => h("span.badge", { class: tone }, label);
@@ -96,19 +122,22 @@ export function warnings(list) {
  * @param {boolean} named Whether to say whose each is.
  */
 export function alertList(alerts, named) {
-  const items = alerts.map(({ rule, name, severity, summary, since }) =>
-    h(
+  const items = alerts.map((alert) => {
+    const { rule, name, severity, summary, since } = alert;
+    const subject =
+      name !== null && (isAboutJobs(alert) ? h("a.name", { href: alertAddress(name, alert) }, name) : linkTo(name));
+    return h(
       "li",
       { key: `${rule} ${name}` },
       h(
         "div",
         {},
         badge({ tone: severity === "critical" ? "bad" : "warn", label: words(rule) }),
-        named && name !== null && linkTo(name),
+        named && subject,
         h("span.muted", {}, `${severity}, since ${moment(since)}`),
       ),
       h("p", {}, summary),
-    ),
-  );
+    );
+  });
   return h("ul.rows", {}, items);
 }

@@ -1,6 +1,6 @@
 // What the page knows, and the loop that keeps it fresh.
 
-/** @import {Alert, Diagnosis, Fleet, Overview, Revision, Status, Summary, Task} from "./types.js" */
+/** @import {Alert, Diagnosis, Fleet, JobPlace, Overview, Revision, Status, Summary, Task} from "./types.js" */
 import { Refusal, asRefusal, get, poolPath } from "./api.js";
 
 /**
@@ -24,6 +24,8 @@ export const state = {
   alerts: /** @type {Alert[]} */ ([]),
   trends: /** @type {Map<string, {at: number, periods: Summary[]}>} */ (new Map()),
   detail: /** @type {Detail?} */ (null),
+  /** The job queue in the address, with its filters or its job. */
+  jobs: /** @type {JobPlace?} */ (null),
   onFleet: false,
   fleet: /** @type {Fleet?} */ (null),
   /** Why the fleet could not be read, though the service answered. */
@@ -59,6 +61,8 @@ export function show(changes) {
 /** @param {Overview?} overview */
 export const statuses = (overview) => (overview ? [...overview.pools, ...overview.limiters] : []);
 
+export const onOverview = () => state.name === null && state.jobs === null && !state.onFleet;
+
 export const canChange = () => state.writable && !state.failure;
 
 /** Fetches what the view needs, now and then every second. The newest call wins. */
@@ -82,7 +86,7 @@ async function load() {
   const open = statuses(overview).find(({ name }) => name === state.name);
   const detail = open ? await loadDetail(open.name, state.range).catch(unlessGone) : null;
   const fleet = state.onFleet ? await loadFleet() : {};
-  const trends = state.name === null && !state.onFleet ? await loadTrends(statuses(overview)) : state.trends;
+  const trends = onOverview() ? await loadTrends(statuses(overview)) : state.trends;
   const updated = Date.now();
   return { writable, overview, diagnoses, alerts, detail, trends, updated, failure: null, ...fleet };
 }

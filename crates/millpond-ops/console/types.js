@@ -99,7 +99,57 @@
 
 /**
  * @typedef {{waiting: number, scheduled: number, running: number, dead: number, oldest_wait_seconds: number}} JobCounts
- * @typedef {JobCounts & {name: string, error: string?, kinds: (JobCounts & {kind: string})[]}} JobQueue
+ * @typedef {JobCounts & {kind: string, paused: boolean}} JobBacklog
+ * @typedef {JobBacklog & {succeeded: number, cancelled: number}} JobKind
+ * @typedef {JobCounts & {name: string, error: string?, kinds: JobBacklog[], paused_kinds: string[], operable: boolean}} JobQueue
+ * @typedef {"scheduled" | "waiting" | "running" | "succeeded" | "dead" | "cancelled"} JobState
+ * @typedef {{time: string, kinds: JobKind[], schedules: JobSchedule[]}} JobTotals
+ * @typedef {{jobs: Job[], next: number?}} JobPage
+ * @typedef {{total: number, done: number, skipped: number, warnings: string[]}} JobOutcome
+ */
+
+/**
+ * What the address says of jobs: a queue, and either one job or the filters of its list.
+ * @typedef {{queue: string, job?: string?, state?: string?, kind?: string?, before?: string?}} JobPlace
+ */
+
+/**
+ * @typedef {object} Job
+ * @property {number} id
+ * @property {string} kind
+ * @property {JobState} state
+ * @property {number} priority
+ * @property {number} attempts
+ * @property {number?} max_attempts
+ * @property {string} created
+ * @property {string} due
+ * @property {string?} finished
+ * @property {string?} slot
+ * @property {boolean} suspect
+ * @property {{done: number, total: number}?} progress
+ * @property {JobContent?} content
+ */
+
+/**
+ * @typedef {object} JobContent
+ * @property {string?} payload
+ * @property {string?} result
+ * @property {{attempt: number, time: string, message: string}[]} errors
+ * @property {string?} unique_key
+ * @property {string?} trace
+ */
+
+/**
+ * @typedef {object} JobSchedule
+ * @property {string} name
+ * @property {string} kind
+ * @property {string} expression
+ * @property {string} zone
+ * @property {string?} last_run
+ * @property {number?} last_job
+ * @property {JobState?} last_state
+ * @property {string?} next_run
+ * @property {boolean} active
  */
 
 /**

@@ -1,13 +1,18 @@
-// How a pool is doing, in a word and a colour.
+// How a pool or a job queue is doing, in a word and a colour.
 
-/** @import {Gauges, Status, Summary} from "./types.js" */
-import { words } from "./format.js";
+/** @import {Gauges, JobQueue, Status, Summary} from "./types.js" */
+import { count, duration, words } from "./format.js";
+import { printable } from "./job-parts.js";
+import { isAboutJobs } from "./parts.js";
 import { state } from "./store.js";
 
 /** @typedef {{tone: string, label: string}} Verdict */
 
 /** Worst first. */
 const TONES = ["bad", "warn", "good", "idle"];
+
+/** Jobs that have waited this long, while none of their kind runs, seem to have no worker. */
+const UNCLAIMED_SECONDS = 10;
 
 /** @type {Record<string, string | undefined>} */
 const CAUSES = {
@@ -17,7 +22,10 @@ const CAUSES = {
 };
 
 /** @param {string} name */
-export const alertsOf = (name) => state.alerts.filter((alert) => alert.name === name);
+export const alertsOf = (name) => state.alerts.filter((alert) => alert.name === name && !isAboutJobs(alert));
+
+/** @param {string} name */
+export const queueAlerts = (name) => state.alerts.filter((alert) => alert.name === name && isAboutJobs(alert));
 
 /**
  * @param {Status} status
@@ -67,6 +75,38 @@ export function explain(status) {
   const advice = hurts(status) ? diagnosis?.advice : null;
   return { why: diagnosis?.summary ?? "There are no samples yet.", advice };
 }
+
+/**
+ * A queue has no diagnosis, so this also says why it hurts. `why` is `null` if it does not.
+ * @param {JobQueue} queue
+ * @returns {Verdict & {why: string?}}
+ */
+export function queueVerdict({ name, error, kinds, paused_kinds: paused }) {
+  const [alert] = queueAlerts(name);
+  if (alert) {
+    return { tone: alert.severity === "critical" ? "bad" : "warn", label: words(alert.rule), why: alert.summary };
+  }
+  if (error) return { tone: "warn", label: "Unreadable", why: `The store cannot be read: ${error}.` };
+  const unclaimed = kinds.find(
+    (kind) => !kind.paused && kind.running === 0 && kind.oldest_wait_seconds >= UNCLAIMED_SECONDS,
+  );
+  if (unclaimed) {
+    const { kind, waiting, oldest_wait_seconds: oldest } = unclaimed;
+    const why =
+      `“${printable(kind)}” has ${count(waiting, "job")} waiting, for up to ${duration(oldest)}, and none running. ` +
+      "Check that a worker handles that kind, and has room.";
+    return { tone: "warn", label: "Unclaimed", why };
+  }
+  if (paused.length > 0) {
+    const others = paused.length > 1 ? ` The same goes for ${count(paused.length - 1, "other kind")}.` : "";
+    const why = `“${printable(paused[0])}” is paused, so none of its jobs starts.${others}`;
+    return { tone: "warn", label: "Paused", why };
+  }
+  return { tone: "good", label: "Healthy", why: null };
+}
+
+/** @param {JobQueue} queue */
+export const queueHurts = (queue) => queueVerdict(queue).why !== null;
 
 /**
  * Tasks a second that found no room or no time.
