@@ -41,7 +41,7 @@ pub(crate) enum Command {
     Pause(pause::Switch),
     /// Let a paused pool start tasks again
     Resume(pause::Switch),
-    /// Look into a store of durable jobs, and retry or cancel them
+    /// Look into a store of durable jobs, and retry, cancel, delete or pause them
     Jobs(jobs::Command),
     /// See and change all the instances of a service, through their database
     Fleet(fleet::Command),
@@ -70,7 +70,7 @@ impl Command {
             Self::Rollback(rollback) => rollback.run(options),
             Self::Pause(switch) => switch.pause(options),
             Self::Resume(switch) => switch.resume(options),
-            Self::Jobs(jobs) => jobs.run(),
+            Self::Jobs(jobs) => jobs.run(options),
             Self::Fleet(fleet) => fleet.run(options),
             Self::Demo(demo) => demo.run(options),
             Self::Size(size) => size.run(options),

@@ -1,17 +1,19 @@
 //! `millpond jobs`, which goes to the store itself and needs no running service.
 
+mod bulk;
+mod change;
+mod schedules;
 mod view;
 
 use std::ffi::OsString;
 
 use clap::{Args, Subcommand};
-use millpond_store::{Error, ErrorKind, JobFilter, JobId, JobState, Jobs};
-use serde_json::{Value as Json, json};
+use millpond_store::{ErrorKind, JobFilter, JobId, JobState, Jobs};
 
-use crate::failure::{Exit, Failure};
+use self::change::each;
+use crate::args::Options;
+use crate::failure::Failure;
 use crate::report::Report;
-use crate::show::Page;
-use crate::show::figures::count;
 
 #[derive(Debug, Args)]
 pub(crate) struct Command {
@@ -36,6 +38,23 @@ enum Action {
     Cancel {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<JobId>,
+    },
+    /// Make jobs that are delayed, or backing off between attempts, due now
+    RunNow {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<JobId>,
+    },
+    /// Delete jobs that are not running, for good
+    Delete(Delete),
+    /// Stop every worker from starting jobs of one kind; running ones finish
+    Pause { kind: String },
+    /// Let workers start jobs of a paused kind again
+    Resume { kind: String },
+    /// List the schedules, with their last and next runs
+    Schedules {
+        /// Forget this schedule, which no worker has any longer
+        #[arg(long, value_name = "NAME")]
+        delete: Option<String>,
     },
 }
 
@@ -67,73 +86,78 @@ struct Retry {
     kind: Option<String>,
 }
 
+#[derive(Debug, Args)]
+struct Delete {
+    #[arg(value_name = "ID", required_unless_present = "state", conflicts_with = "state")]
+    ids: Vec<JobId>,
+    /// Every job that is scheduled, waiting, succeeded, dead or cancelled
+    #[arg(long)]
+    state: Option<JobState>,
+    /// With --state, only those of this kind
+    #[arg(long, requires = "state", conflicts_with = "ids")]
+    kind: Option<String>,
+    /// With --state, delete them; without this it only says how many there are
+    #[arg(long)]
+    yes: bool,
+}
+
 impl Command {
-    pub(super) fn run(self) -> Result<Report, Failure> {
-        let store = self.store.filter(|store| !store.is_empty()).ok_or_else(|| {
-            Failure::usage("no job store is named")
-                .hint("give its file or postgres:// URL with --store, or in MILLPOND_JOBS")
-        })?;
-        let jobs = Jobs::builder(store).must_exist().open()?;
-        Ok(match self.action {
-            Action::Stats => view::stats(&jobs.stats()?),
-            Action::List(list) => view::list(&jobs.list(&list.filter())?, list.limit),
-            Action::Show { id } => view::job(&jobs.status(id)?),
-            Action::Retry(retry) => each(retry.ids(&jobs)?, "Retried", |id| jobs.retry(id))?,
-            Action::Cancel { ids } => each(ids, "Cancelled", |id| jobs.cancel(id))?,
-        })
+    pub(super) fn run(self, options: &Options) -> Result<Report, Failure> {
+        let jobs = &open(self.store)?;
+        match self.action {
+            Action::Stats => Ok(view::stats(&jobs.stats()?)),
+            Action::List(list) => list.run(jobs, options),
+            Action::Show { id } => Ok(view::job(&jobs.status(id)?)),
+            Action::Retry(Retry { dead: true, kind, .. }) => {
+                bulk::retry_dead(jobs, kind.as_deref(), options)
+            }
+            Action::Retry(Retry { ids, .. }) => each(ids, "Retried", |id| jobs.retry(id)),
+            Action::Cancel { ids } => each(ids, "Cancelled", |id| jobs.cancel(id)),
+            Action::RunNow { ids } => each(ids, "Brought forward", |id| jobs.run_now(id)),
+            Action::Delete(Delete { state: Some(state), kind, yes, .. }) => {
+                bulk::delete(jobs, state, kind.as_deref(), yes, options)
+            }
+            Action::Delete(Delete { ids, .. }) => each(ids, "Deleted", |id| jobs.delete(id)),
+            Action::Pause { kind } => change::pause(jobs, &kind),
+            Action::Resume { kind } => change::resume(jobs, &kind),
+            Action::Schedules { delete: None } => schedules::list(jobs),
+            Action::Schedules { delete: Some(name) } => schedules::delete(jobs, &name),
+        }
     }
+}
+
+/// It never migrates the store, because a service of the older version could not open it again.
+fn open(store: Option<OsString>) -> Result<Jobs, Failure> {
+    let store = store.filter(|store| !store.is_empty()).ok_or_else(|| {
+        Failure::usage("no job store is named")
+            .hint("give its file or postgres:// URL with --store, or in MILLPOND_JOBS")
+    })?;
+    Jobs::builder(store).must_exist().without_migrating().open().map_err(|error| {
+        match error.kind() {
+            ErrorKind::OlderSchema => Failure::from(error).hint(
+                "this command never migrates a store, because an older service could not open it again",
+            ),
+            _ => error.into(),
+        }
+    })
 }
 
 impl List {
-    fn filter(&self) -> JobFilter {
-        let filter = JobFilter::default().limit(self.limit);
-        let filter = self.state.into_iter().fold(filter, JobFilter::state);
-        let filter = self.kind.iter().fold(filter, JobFilter::kind);
-        self.before.into_iter().fold(filter, JobFilter::before)
-    }
-}
-
-impl Retry {
-    /// All are listed before any is retried, so one that dies again is not retried twice.
-    fn ids(self, jobs: &Jobs) -> Result<Vec<JobId>, Error> {
-        if !self.dead {
-            return Ok(self.ids);
+    fn run(self, jobs: &Jobs, options: &Options) -> Result<Report, Failure> {
+        let mut filter = JobFilter::default().limit(self.limit);
+        if let Some(state) = self.state {
+            filter = filter.state(state);
         }
-        let mut list =
-            List { state: Some(JobState::Dead), kind: self.kind, before: None, limit: 200 };
-        let mut ids = Vec::new();
-        loop {
-            ids.extend(jobs.list(&list.filter())?.iter().map(|job| job.id));
-            if list.before == ids.last().copied() {
-                ids.reverse();
-                return Ok(ids);
-            }
-            list.before = ids.last().copied();
+        if let Some(kind) = self.kind {
+            filter = filter.kind(kind);
         }
-    }
-}
-
-/// One job's refusal does not stop the others.
-fn each(
-    ids: Vec<JobId>,
-    did: &str,
-    act: impl Fn(JobId) -> Result<(), Error>,
-) -> Result<Report, Failure> {
-    let (mut page, mut done, mut refused) = (Page::default(), Vec::new(), Vec::<Json>::new());
-    for id in ids {
-        match act(id) {
-            Ok(()) => done.push(id),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Conflict) => {
-                page.line(format!("refused: {error}"));
-                refused.push(json!({ "id": id, "message": error.to_string() }));
-            }
-            Err(error) => {
-                let so_far = format!("it stopped at job {id}, after {}", count(done.len(), "job"));
-                return Err(Failure::from(error).hint(so_far));
-            }
+        if let Some(id) = self.before {
+            filter = filter.before(id);
         }
+        // Only the JSON has the payloads, which may be large.
+        if !options.json {
+            filter = filter.without_payloads();
+        }
+        Ok(view::list(&jobs.list(&filter)?, self.limit))
     }
-    page.line(format!("{did} {}.", count(done.len(), "job")));
-    let exit = if refused.is_empty() { Exit::Done } else { Exit::Refused };
-    Ok(Report::new(page, json!({ "done": done, "refused": refused })).exit(exit))
 }

@@ -10,7 +10,7 @@ use crate::show::figures::{MISSING, moment, seconds, utc};
 use crate::show::{Page, Table};
 
 /// Characters of an error that fit in a list.
-const BRIEF: usize = 60;
+const BRIEF: usize = 48;
 
 pub(super) fn stats(kinds: &[KindStats]) -> Report {
     let mut table = Table::new(&[
@@ -22,6 +22,7 @@ pub(super) fn stats(kinds: &[KindStats]) -> Report {
         ">DEAD",
         ">CANCELLED",
         ">OLDEST WAIT",
+        "NOTES",
     ]);
     let mut json = Vec::new();
     for stats in kinds {
@@ -29,10 +30,12 @@ pub(super) fn stats(kinds: &[KindStats]) -> Report {
         let oldest = stats.oldest_wait.as_secs_f64();
         let counts = [scheduled, waiting, running, succeeded, dead, cancelled].map(u64::to_string);
         let wait = if *waiting > 0 { seconds(oldest) } else { MISSING.to_owned() };
-        table.row([kind].into_iter().chain(&counts).chain([&wait]));
+        let notes = if stats.paused { "PAUSED" } else { "" }.to_owned();
+        table.row([kind].into_iter().chain(&counts).chain([&wait, &notes]));
         json.push(json!({
             "kind": kind, "scheduled": scheduled, "waiting": waiting, "running": running,
             "succeeded": succeeded, "dead": dead, "cancelled": cancelled, "oldest_wait_seconds": oldest,
+            "paused": stats.paused,
         }));
     }
     let mut page = Page::from(table);
@@ -68,6 +71,11 @@ pub(super) fn list(jobs: &[JobStatus], limit: usize) -> Report {
 pub(super) fn job(job: &JobStatus) -> Report {
     let mut page = Page::default();
     page.line(format!("Job {} ({}) is {}.", job.id, job.kind, job.state));
+    if job.suspect {
+        page.line(
+            "It may be crashing its process, so it backs off and runs with no job beside it.",
+        );
+    }
     let mut facts = Table::new(&["", ""]);
     for (name, value) in [
         ("attempts", Some(attempts(job))),
@@ -76,6 +84,7 @@ pub(super) fn job(job: &JobStatus) -> Report {
         ("unique key", job.unique_key.clone()),
         ("trace", job.trace.clone()),
         ("created", Some(moment(job.created))),
+        ("scheduled for", job.slot.map(moment)),
         ("due", Some(moment(job.due))),
         ("finished", job.finished.map(moment)),
     ] {
@@ -102,17 +111,21 @@ fn progress(job: &JobStatus) -> Option<String> {
     job.progress.map(|progress| format!("{} of {}", progress.done, progress.total))
 }
 
+pub(super) fn timestamp(time: SystemTime) -> Option<jiff::Timestamp> {
+    time.try_into().ok()
+}
+
 /// The payload and the result are strings, since a payload that does not decode must show too.
 fn to_json(job: &JobStatus) -> Json {
-    let time = |time: SystemTime| jiff::Timestamp::try_from(time).ok();
     let errors = job.errors.iter().map(|error| {
-        json!({ "attempt": error.attempt, "time": time(error.time), "message": error.message })
+        json!({ "attempt": error.attempt, "time": timestamp(error.time), "message": error.message })
     });
     json!({
         "id": job.id, "kind": job.kind, "state": job.state, "priority": job.priority,
         "unique_key": job.unique_key, "attempts": job.attempts, "max_attempts": job.max_attempts,
-        "created": time(job.created), "due": time(job.due), "finished": job.finished.map(time),
+        "created": timestamp(job.created), "due": timestamp(job.due),
+        "finished": job.finished.map(timestamp), "slot": job.slot.map(timestamp),
         "progress": job.progress, "payload": job.payload, "result": job.result,
-        "errors": Json::from_iter(errors), "trace": job.trace,
+        "errors": Json::from_iter(errors), "trace": job.trace, "suspect": job.suspect,
     })
 }

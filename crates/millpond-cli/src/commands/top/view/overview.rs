@@ -150,7 +150,7 @@ fn advice(row: Option<&Row>) -> Vec<Line<'static>> {
 
 fn queues(all: &[JobQueueStatus]) -> Vec<Line<'static>> {
     let styles = [BOLD].into_iter().chain(all.iter().map(|queue| match queue.error {
-        None if queue.counts.dead == 0 => PLAIN,
+        None if queue.counts.dead == 0 && !queue.counts.paused => PLAIN,
         _ => WARNING,
     }));
     let table = jobs::queues(all).lines().into_iter().zip(styles);
