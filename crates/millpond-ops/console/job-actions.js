@@ -39,6 +39,8 @@ function ask(action) {
   asked = action;
   show();
   dialog()?.showModal();
+  // The focus starts on "Go back", so that a second press of Enter destroys nothing.
+  dialog()?.querySelector("button")?.focus();
 }
 
 /**

@@ -214,7 +214,7 @@ addEventListener("hashchange", () => {
   followAddress();
   // A new filter leaves the reader where they are, at the list that it changes.
   if (state.jobs && title() === before) {
-    document.querySelector(".filters")?.scrollIntoView({ block: "nearest" });
+    document.querySelector(".card:has(> .filters)")?.scrollIntoView({ block: "nearest" });
     return;
   }
   scrollTo(0, 0);
