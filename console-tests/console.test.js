@@ -2,51 +2,21 @@
 
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { after, before, describe, test } from "node:test";
-import { CONFIG, TOKEN, buildService, launchBrowser, openTab, refreshed, sees, startService } from "./harness.js";
-
-const program = buildService();
-let browser;
-
-/**
- * @param {string} name
- * @param {(tools: object) => Promise<void>} body
- * @param {RegExp} [expected] The failed requests that it provokes, which Chromium logs as errors.
- */
-function scenario(name, body, expected) {
-  test(name, { timeout: 240_000 }, async (t) => {
-    const service = await startService(program);
-    t.after(service.stop);
-    const { page, problems } = await openTab(browser);
-    t.after(() => page.close());
-    await body({
-      service,
-      page,
-      visit: (pool) => page.goto(`${service.url}/#token=${TOKEN}${pool ? `&pool=${pool}` : ""}`),
-      press: (name) => page.getByRole("button", { name, exact: true, disabled: false }).click(),
-      region: (name) => page.getByRole("region", { name, exact: true }),
-      input: (name) => page.getByRole("textbox", { name, exact: true }),
-      preview: page.getByRole("status", { name: "Preview" }),
-    });
-    assert.deepEqual(
-      problems.filter((problem) => !expected?.test(problem)),
-      [],
-    );
-  });
-}
+import { describe } from "node:test";
+import { CONFIG, TOKEN, refreshed, scenariosOf, sees } from "./harness.js";
 
 const focused = (locator) => locator.evaluate((element) => element === document.activeElement);
 
 describe("the console", { concurrency: 3 }, () => {
-  before(async () => {
-    browser = await launchBrowser();
-  });
-  after(() => browser.close());
+  const scenario = scenariosOf("console_service");
 
-  scenario("shows the backlog of durable jobs", async ({ service, visit, region }) => {
+  scenario("shows the backlog of durable jobs", async ({ service, page, visit, region }) => {
     await visit();
     await sees(region("Jobs: mail"), service.markup);
     await sees(region("Jobs: mail"), "17");
+    await sees(page.getByRole("heading", { level: 1 }), "17 jobs are waiting");
+    await page.getByRole("link", { name: "Jobs", exact: true }).click();
+    await sees(page, "This queue gives only counts");
   });
 
   scenario(
@@ -69,7 +39,7 @@ describe("the console", { concurrency: 3 }, () => {
   scenario("a backlog is explained, cured by a guarded change, and rolled back", async (tools) => {
     const { service, page, visit, press, region, input, preview } = tools;
     const backlog = (text) => page.locator(".tiles div", { hasText: "Waiting" }).getByText(text);
-    service.setTraffic(50);
+    service.tell(50); // Orders a second. Each thread does ten.
     await visit();
     const trouble = page.getByRole("article").filter({ hasText: "orders" });
     await sees(trouble, /set threads=\d+/);

@@ -7,6 +7,7 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
+import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 
 /** With the characters of base64 that a URL parser may mangle. */
@@ -25,9 +26,12 @@ concurrency = 3
 /** Only a broken test waits this long. */
 const PATIENCE_MS = 90_000;
 
-/** Builds the service, and gives the path of its program. */
-export function buildService() {
-  const what = ["--workspace", "--all-features", "--example", "console_service"];
+/**
+ * Builds one of the workspace's examples, and gives the path of its program.
+ * @param {string} example
+ */
+function buildService(example) {
+  const what = ["--workspace", "--all-features", "--example", example];
   const messages = execFileSync("cargo", ["build", "--locked", ...what, "--message-format=json-render-diagnostics"], {
     cwd: import.meta.dirname,
     encoding: "utf8",
@@ -38,10 +42,10 @@ export function buildService() {
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
-  return artifacts.find(({ target }) => target?.name === "console_service").executable;
+  return artifacts.find(({ target }) => target?.name === example).executable;
 }
 
-export function launchBrowser() {
+function launchBrowser() {
   const executablePath = process.env.PATH.split(delimiter)
     .map((folder) => join(folder, "chromium"))
     .find(existsSync);
@@ -50,7 +54,7 @@ export function launchBrowser() {
 }
 
 /** @param {string} program */
-export async function startService(program) {
+async function startService(program) {
   const folder = mkdtempSync(join(tmpdir(), "millpond-console-"));
   const config = join(folder, "millpond.toml");
   writeFileSync(config, CONFIG);
@@ -58,14 +62,12 @@ export async function startService(program) {
   const exited = once(child, "exit");
   const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
   assert.ok(line, "the service did not start");
-  const { url, mounts, markup } = JSON.parse(line);
+  const said = JSON.parse(line);
   return {
-    url,
-    mounts,
-    markup,
+    ...said,
     config,
-    /** @param {number} rate Orders a second. Each thread does ten. */
-    setTraffic: (rate) => child.stdin.write(`${rate}\n`),
+    /** @param {number} figure What it means is in the service's own source. */
+    tell: (figure) => child.stdin.write(`${figure}\n`),
     /**
      * @param {string} path
      * @param {object} [body]
@@ -73,7 +75,7 @@ export async function startService(program) {
     async api(path, body) {
       const options = body && { method: "POST", body: JSON.stringify(body) };
       const headers = { Authorization: `Bearer ${TOKEN}` };
-      const response = await fetch(`${url}/api/${path}`, { ...options, headers });
+      const response = await fetch(`${said.url}/api/${path}`, { ...options, headers });
       assert.equal(response.status, 200);
       return response.json();
     },
@@ -90,7 +92,7 @@ export async function startService(program) {
  * @param {import("playwright-core").Browser} browser
  * @param {import("playwright-core").BrowserContextOptions} [options]
  */
-export async function openTab(browser, options) {
+async function openTab(browser, options) {
   const page = await browser.newPage({ viewport: { width: 1360, height: 1000 }, ...options });
   page.setDefaultTimeout(PATIENCE_MS);
   const problems = [];
@@ -101,6 +103,48 @@ export async function openTab(browser, options) {
     addEventListener("securitypolicyviolation", (event) => console.error(`policy: ${event.violatedDirective}`)),
   );
   return { page, problems };
+}
+
+/**
+ * Gives a function that defines tests, each with its own tab and its own run of that example.
+ * Call it inside `describe`.
+ * @param {string} example
+ */
+export function scenariosOf(example) {
+  let program;
+  let browser;
+  before(async () => {
+    program = buildService(example);
+    browser = await launchBrowser();
+  });
+  after(() => browser?.close());
+
+  /**
+   * @param {string} name
+   * @param {(tools: object) => Promise<void>} body
+   * @param {RegExp} [expected] The failed requests that it provokes, which Chromium logs as errors.
+   */
+  return function scenario(name, body, expected) {
+    test(name, { timeout: 240_000 }, async (t) => {
+      const service = await startService(program);
+      t.after(service.stop);
+      const { page, problems } = await openTab(browser);
+      t.after(() => page.close());
+      await body({
+        service,
+        page,
+        visit: (pool) => page.goto(`${service.url}/#token=${TOKEN}${pool ? `&pool=${pool}` : ""}`),
+        press: (name) => page.getByRole("button", { name, exact: true, disabled: false }).click(),
+        region: (name) => page.getByRole("region", { name, exact: true }),
+        input: (name) => page.getByRole("textbox", { name, exact: true }),
+        preview: page.getByRole("status", { name: "Preview" }),
+      });
+      assert.deepEqual(
+        problems.filter((problem) => !expected?.test(problem)),
+        [],
+      );
+    });
+  };
 }
 
 /**
