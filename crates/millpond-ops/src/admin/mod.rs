@@ -5,11 +5,13 @@
 //! wait for a database, so they too run on other threads.
 
 mod access;
+mod api;
 mod body;
 mod change;
 mod clerk;
 mod connection;
 mod console;
+mod job_store;
 mod jobs;
 mod offload;
 mod refusal;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{FromRequestParts, Path, Query, Request, State};
+use axum::extract::{FromRequestParts, Path, Query, Request};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -17,37 +17,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::access::Access;
+use super::api::{Api, Shared};
 use super::change::{self, Verb};
-use super::clerk::Clerk;
 use super::connection::Activity;
 use super::refusal::Refusal;
 use super::{console, jobs};
-use crate::registry::WeakRegistry;
 use crate::{Diagnosis, Overview, Receipt, Registry, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;
-pub(super) type Shared = State<Arc<Api>>;
-
-pub(super) struct Api {
-    registry: WeakRegistry,
-    pub(super) access: Access,
-    clerk: Clerk,
-    pub(super) stores: jobs::Stores,
-}
-
-impl Api {
-    pub(super) fn registry(&self) -> Result<Registry, Refusal> {
-        self.registry.upgrade().ok_or_else(|| Refusal::unavailable("the program is stopping"))
-    }
-}
 
 pub(super) fn router(registry: &Registry, access: Access) -> Router {
-    let api = Arc::new(Api {
-        registry: registry.downgrade(),
-        access,
-        clerk: Clerk::new(),
-        stores: jobs::Stores::default(),
-    });
+    let api = Arc::new(Api::new(registry, access));
     let does = |verb| post(move |api, name, request| apply(verb, api, name, request));
     // A layer covers what is above it. Pages, which need no token, belong between the two checks.
     Router::new()

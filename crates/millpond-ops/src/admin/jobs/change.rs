@@ -6,12 +6,12 @@ use std::sync::Arc;
 use axum::extract::Request;
 use serde::{Deserialize, Serialize};
 
-use super::Target;
-use super::store::{Call, Encoded};
+use super::target::Target;
+use crate::admin::api::Shared;
 use crate::admin::body;
 use crate::admin::connection::Activity;
+use crate::admin::job_store::{Call, Encoded};
 use crate::admin::refusal::Refusal;
-use crate::admin::routes::Shared;
 use crate::config::printable;
 use crate::{JobAdmin, JobAdminError, JobBulk, JobQuery, StoredJobState};
 

@@ -6,10 +6,10 @@ use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use serde::{Deserialize, Serialize};
 
-use super::Target;
-use super::store::{Call, Encoded};
+use super::target::Target;
+use crate::admin::api::Shared;
+use crate::admin::job_store::{CachedTotals, Call, Encoded};
 use crate::admin::refusal::Refusal;
-use crate::admin::routes::Shared;
 use crate::config::printable;
 use crate::{JobAdminError, JobKindTotals, JobQuery, JobSchedule, StoredJob, StoredJobState};
 
@@ -23,13 +23,6 @@ const BRIEF: usize = 300;
 const REUSE_FACTOR: u32 = 9;
 const LEAST_REUSE: Duration = Duration::from_secs(1);
 const MOST_REUSE: Duration = Duration::from_secs(60);
-
-pub(super) struct CachedTotals {
-    answer: Encoded,
-    /// How many changes the queue had had when the count began. Any later change outdates it.
-    changes: u64,
-    expires: Instant,
-}
 
 #[derive(Serialize)]
 struct Totals<'a> {

@@ -4,7 +4,9 @@
 //! have their own too, so that open consoles cannot keep an operator from pausing a kind. The
 //! threads do not hold the registry, so they do not delay its end.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::response::{IntoResponse, Response};
@@ -12,14 +14,25 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
 
-use super::read::CachedTotals;
-use crate::admin::offload::{CALL_TIMEOUT, NoResult, Offload};
-use crate::admin::refusal::Refusal;
+use super::offload::{CALL_TIMEOUT, NoResult, Offload};
+use super::refusal::Refusal;
 use crate::jobs::Watch;
 use crate::lock::Lock;
 use crate::{JobAdmin, JobAdminError};
 
 const THREAD_NAME: &str = "millpond-jobs";
+
+/// The stores that have been asked for, by the name of their queue. Queues are never removed.
+#[derive(Default)]
+pub(super) struct Stores(Lock<BTreeMap<String, Arc<Store>>>);
+
+impl Stores {
+    pub(super) fn of(&self, watch: Arc<Watch>) -> Arc<Store> {
+        let mut stores = self.0.lock();
+        let name = watch.name().to_owned();
+        Arc::clone(stores.entry(name).or_insert_with(|| Arc::new(Store::new(watch))))
+    }
+}
 
 pub(super) struct Store {
     pub(super) watch: Arc<Watch>,
@@ -27,6 +40,14 @@ pub(super) struct Store {
     counts: Offload,
     reads: Offload,
     changes: Offload,
+}
+
+/// The last count of a store's jobs.
+pub(super) struct CachedTotals {
+    pub(super) answer: Encoded,
+    /// How many changes the queue had had when the count began. Any later change outdates it.
+    pub(super) changes: u64,
+    pub(super) expires: Instant,
 }
 
 /// Which of a store's threads a call runs on.
@@ -57,7 +78,7 @@ impl IntoResponse for Encoded {
 }
 
 impl Store {
-    pub(super) fn new(watch: Arc<Watch>) -> Self {
+    fn new(watch: Arc<Watch>) -> Self {
         Self {
             watch,
             totals: Lock::default(),

@@ -1,0 +1,36 @@
+//! What every route shares.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+
+use super::access::Access;
+use super::clerk::Clerk;
+use super::job_store::Stores;
+use super::refusal::Refusal;
+use crate::Registry;
+use crate::registry::WeakRegistry;
+
+pub(super) type Shared = State<Arc<Api>>;
+
+pub(super) struct Api {
+    registry: WeakRegistry,
+    pub(super) access: Access,
+    pub(super) clerk: Clerk,
+    pub(super) stores: Stores,
+}
+
+impl Api {
+    pub(super) fn new(registry: &Registry, access: Access) -> Self {
+        Self {
+            registry: registry.downgrade(),
+            access,
+            clerk: Clerk::new(),
+            stores: Stores::default(),
+        }
+    }
+
+    pub(super) fn registry(&self) -> Result<Registry, Refusal> {
+        self.registry.upgrade().ok_or_else(|| Refusal::unavailable("the program is stopping"))
+    }
+}
