@@ -109,7 +109,8 @@ fn abort_on_poison(jobs: &Jobs) -> ! {
     let store = jobs.clone();
     let healthy = move |Work(name), _: &Attempt| {
         let claimed = JobFilter::default().kind(Poison::KIND).state(JobState::Running);
-        until(|| store.list(&claimed).unwrap().is_empty());
+        // A suspect is claimed first, and then waits for this job to end.
+        until(|| store.list(&claimed).unwrap().iter().all(|poison| poison.suspect));
         Ok(name)
     };
     let poison = |Poison, _: &Attempt| {

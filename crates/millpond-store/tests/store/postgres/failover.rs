@@ -5,7 +5,7 @@ use millpond_store::{JobFilter, JobId, JobState, Jobs, NewJob};
 use crate::support::postgres::{Postgres, sql, try_sql};
 use crate::support::proxy::Proxy;
 use crate::support::puppet::Puppet;
-use crate::support::{HOUR, Other, drowsy, eager, eventually, pool, reaches, until, work};
+use crate::support::{HOUR, Other, drowsy, eager, pool, reaches, until, work};
 
 struct Cluster {
     primary: Postgres,
@@ -97,6 +97,7 @@ mod service {
 
     use super::*;
     use crate::support::child::{self, Child, say};
+    use crate::support::eventually;
 
     const TEST: &str =
         "postgres::failover::service::three_processes_share_a_schedule_and_send_mail";
