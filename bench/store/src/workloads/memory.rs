@@ -16,47 +16,65 @@ const JOBS: u64 = 300;
 /// Long enough for the worker to claim all that it will.
 const SLOW: Duration = Duration::from_secs(1);
 
-/// Its result is its payload.
 #[derive(Serialize, Deserialize)]
-struct Large(String);
+struct Large {
+    text: String,
+    /// Whether its result is as large.
+    echoes: bool,
+}
 
 impl Job for Large {
     const KIND: &'static str = "large";
     type Output = String;
 }
 
-/// The peak is the process's, so each figure is at least the one before it.
+impl Large {
+    fn result(self) -> Result<String> {
+        Ok(if self.echoes { self.text } else { String::new() })
+    }
+}
+
+pub enum Shape {
+    /// 200 threads, and jobs that sleep.
+    Slow,
+    /// 1,000 permits, and jobs that sleep.
+    Async,
+    /// 16 threads, and jobs that do nothing.
+    Quick,
+}
+
+/// The peak is the process's, so the second figure is at least the first.
 pub fn measures() -> Vec<Measure> {
-    ["16 threads, quick, MiB", "1,000 permits, slow, MiB", "200 threads, slow, MiB"]
+    ["Payloads of 1 MB, MiB", "Results of 1 MB too, MiB"]
         .map(|label| Measure::new(label, Scale::Count).below(100.0))
         .into()
 }
 
-pub async fn round(database: &Database) -> Result<Vec<f64>> {
+pub async fn round(database: &Database, shape: Shape) -> Result<Vec<f64>> {
     let jobs = Jobs::open(database.location())?;
-    let worker = |threads: usize| -> Result<WorkerBuilder> {
-        Ok(jobs.worker(&Pool::builder("jobs").threads(threads).build()?))
-    };
-    let quick = |Large(text), _: &Attempt| Ok(text);
-    let waits = async |Large(text), _: Attempt| {
-        sleep(SLOW).await;
-        Ok(text)
-    };
-    let blocks = |Large(text), _: &Attempt| {
-        thread::sleep(SLOW);
-        Ok(text)
-    };
+    let threads = if matches!(shape, Shape::Slow) { 200 } else { 16 };
+    let pool = Pool::builder("jobs").threads(threads).build()?;
     let (runtime, limiter) = (tokio::runtime::Handle::current(), Limiter::new("large", 1000));
-    Ok(vec![
-        peak_after(&jobs, worker(16)?.handle(quick)).await?,
-        peak_after(&jobs, worker(1)?.handle_async(&runtime, &limiter, waits)).await?,
-        peak_after(&jobs, worker(200)?.handle(blocks)).await?,
-    ])
+    let worker = || match shape {
+        Shape::Slow => jobs.worker(&pool).handle(|job: Large, _: &Attempt| {
+            thread::sleep(SLOW);
+            job.result()
+        }),
+        Shape::Async => {
+            jobs.worker(&pool).handle_async(&runtime, &limiter, async |job: Large, _| {
+                sleep(SLOW).await;
+                job.result()
+            })
+        }
+        Shape::Quick => jobs.worker(&pool).handle(|job: Large, _: &Attempt| job.result()),
+    };
+    Ok(vec![peak_after(&jobs, worker(), false).await?, peak_after(&jobs, worker(), true).await?])
 }
 
-async fn peak_after(jobs: &Jobs, worker: WorkerBuilder) -> Result<f64> {
+async fn peak_after(jobs: &Jobs, worker: WorkerBuilder, echoes: bool) -> Result<f64> {
     // Letters at random, which PostgreSQL does not compress.
-    let job = Large(std::iter::repeat_with(fastrand::alphanumeric).take(1_000_000).collect());
+    let text = std::iter::repeat_with(fastrand::alphanumeric).take(1_000_000).collect();
+    let job = Large { text, echoes };
     for _ in 0..JOBS {
         jobs.enqueue_async(&job).await?;
     }

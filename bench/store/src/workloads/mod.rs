@@ -8,6 +8,7 @@ mod throughput;
 
 use millpond_bench_harness::workload::{Contender, Measure, Rivals, Scale, Workload};
 
+use self::memory::Shape;
 use crate::Result;
 use crate::database::Database;
 use crate::queues::Queue;
@@ -72,15 +73,21 @@ pub fn all() -> Vec<Workload> {
         Workload {
             name: "sqlite-memory",
             title: "A worker's memory with jobs of 1 MB, on SQLite",
-            contenders: vec![Contender::rust("millpond", || run(Database::sqlite, memory::round))],
+            contenders: vec![
+                Contender::rust("200-threads", || peak(Database::sqlite, Shape::Slow)),
+                Contender::rust("async", || peak(Database::sqlite, Shape::Async)),
+                Contender::rust("quick", || peak(Database::sqlite, Shape::Quick)),
+            ],
             measures: memory::measures(),
         },
         Workload {
             name: "postgres-memory",
             title: "A worker's memory with jobs of 1 MB, on PostgreSQL",
-            contenders: vec![Contender::rust("millpond", || {
-                run(Database::postgres, memory::round)
-            })],
+            contenders: vec![
+                Contender::rust("200-threads", || peak(Database::postgres, Shape::Slow)),
+                Contender::rust("async", || peak(Database::postgres, Shape::Async)),
+                Contender::rust("quick", || peak(Database::postgres, Shape::Quick)),
+            ],
             measures: memory::measures(),
         },
     ];
@@ -93,6 +100,10 @@ fn life<Q: Queue>(open: Open) -> Vec<f64> {
 
 fn backlog(open: Open, waiting: usize) -> Vec<f64> {
     run(open, async |database| backlog::round(database, waiting).await)
+}
+
+fn peak(open: Open, shape: Shape) -> Vec<f64> {
+    run(open, async |database| memory::round(database, shape).await)
 }
 
 fn run(open: Open, round: impl AsyncFnOnce(&Database) -> Result<Vec<f64>>) -> Vec<f64> {
