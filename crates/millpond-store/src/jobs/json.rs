@@ -19,13 +19,17 @@ pub(super) fn encode<T: Serialize + DeserializeOwned>(
         Error::new(ErrorKind::Invalid, format!("the {what} of a {kind:?} job {problem}"))
     };
     let unwritable = |error| refuse(format!("cannot be written as JSON: {error}"));
-    let json = serde_json::to_string(value).map_err(unwritable)?;
+    let mut json = serde_json::to_string(value).map_err(unwritable)?;
     if json.len() > limits::JSON {
         return Err(refuse(format!(
             "has {} bytes, and the limit is {}; keep the data elsewhere and store its address",
             json.len(),
             limits::JSON
         )));
+    }
+    // A buffer grows by doubling, and a large one would be kept at up to twice its size.
+    if json.len() > 4096 {
+        json.shrink_to_fit();
     }
     // What JSON cannot say is written as `null`.
     if json.contains("null") {

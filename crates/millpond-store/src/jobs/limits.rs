@@ -16,7 +16,7 @@ pub(super) const BATCH: usize = 10_000;
 /// Their bytes.
 pub(super) const BATCH_BYTES: usize = 64 << 20;
 /// Bytes of payloads or results that travel together, unless one caller's batch has more.
-pub(super) const TRANSFER_BYTES: usize = 4 << 20;
+pub(super) const TRANSFER_BYTES: usize = 2 << 20;
 /// Bytes of jobs on their way to the database, over all callers.
 pub(super) const UNWRITTEN: usize = 256 << 20;
 /// Longer delays, leases and retentions are cut to this, which both databases can add to a time.

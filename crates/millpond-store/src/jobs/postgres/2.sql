@@ -200,7 +200,11 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
--- The next four functions are the parts of `_exchange_2`, and run under its settings.
+-- It reads neither text, however they are stored.
+CREATE FUNCTION millpond._size(payload text, trace text) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$ SELECT octet_length(payload) + coalesce(octet_length(trace), 0) $$;
+
+-- The next five functions are the parts of `_exchange_2`, and run under its settings.
 
 -- Applies outcomes and renewals, and gives the places, from 1, of those whose lease was lost.
 CREATE FUNCTION millpond._record(
@@ -303,32 +307,29 @@ BEGIN
     RETURN pruned >= batch;
 END $$;
 
--- Locks the jobs that a claim is to take. `is_full` says that it stopped at one of its limits.
+-- Locks the rows that a claim is to take. `bytes` is at least the size of their payloads and trace
+-- contexts, and `is_full` says that it stopped at one of its limits.
 CREATE FUNCTION millpond._choose(
     kinds text[], wanted integer, wanted_bytes bigint, takes_suspect boolean,
-    OUT chosen bigint[], OUT is_full boolean
+    OUT chosen tid[], OUT bytes bigint, OUT is_full boolean
 ) LANGUAGE plpgsql AS $$
-DECLARE
-    bytes bigint := 0;
 BEGIN
-    chosen := '{}';
     is_full := true;
-    IF takes_suspect THEN
-        chosen := ARRAY(
-            SELECT head.id FROM unnest(kinds) AS k (name), LATERAL (
-                SELECT id, priority, due_at FROM millpond.jobs
-                WHERE state = 'waiting' AND kind = k.name AND alone
-                ORDER BY priority DESC, due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED) AS head
-            ORDER BY head.priority DESC, head.due_at, head.id LIMIT 1);
-        IF cardinality(chosen) > 0 THEN
-            RETURN;
-        END IF;
+    SELECT ARRAY[head.ctid], head.size INTO chosen, bytes FROM unnest(kinds) AS k (name), LATERAL (
+        SELECT ctid, id, priority, due_at, millpond._size(payload, trace) AS size FROM millpond.jobs
+        WHERE state = 'waiting' AND kind = k.name AND alone
+        ORDER BY priority DESC, due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED) AS head
+    WHERE takes_suspect ORDER BY head.priority DESC, head.due_at, head.id LIMIT 1;
+    IF FOUND THEN
+        RETURN;
     END IF;
+    chosen := '{}';
+    bytes := 0;
 
     -- Of several kinds, it looks without locks to see how many of each are first, and locks just
     -- those. If other workers were ahead of it, the next statement makes up the rest.
     IF cardinality(kinds) > 1 THEN
-        SELECT coalesce(array_agg(head.id), '{}'), coalesce(sum(head.size), 0) INTO chosen, bytes
+        SELECT coalesce(array_agg(head.ctid), '{}'), coalesce(sum(head.size), 0) INTO chosen, bytes
         FROM (
             SELECT name, count(*) AS quota FROM (
                 SELECT k.name FROM unnest(kinds) AS k (name), LATERAL (
@@ -337,15 +338,16 @@ BEGIN
                     ORDER BY priority DESC, due_at, id LIMIT wanted) AS seen
                 ORDER BY seen.priority DESC, seen.due_at, seen.id LIMIT wanted) AS best
             GROUP BY name) AS k, LATERAL (
-                SELECT id, octet_length(payload) AS size FROM millpond.jobs
+                SELECT ctid, millpond._size(payload, trace) AS size FROM millpond.jobs
                 WHERE state = 'waiting' AND kind = k.name AND NOT alone
                 ORDER BY priority DESC, due_at, id LIMIT k.quota FOR UPDATE SKIP LOCKED) AS head;
     END IF;
     IF wanted > cardinality(chosen) THEN
-        SELECT chosen || array_agg(id), bytes + coalesce(sum(size), 0) INTO chosen, bytes FROM (
-            SELECT head.id, head.size FROM unnest(kinds) AS k (name), LATERAL (
-                SELECT id, priority, due_at, octet_length(payload) AS size FROM millpond.jobs
-                WHERE state = 'waiting' AND kind = k.name AND NOT alone AND id <> ALL (chosen)
+        SELECT chosen || array_agg(place), bytes + coalesce(sum(size), 0) INTO chosen, bytes FROM (
+            SELECT head.ctid AS place, head.size FROM unnest(kinds) AS k (name), LATERAL (
+                SELECT ctid, id, priority, due_at, millpond._size(payload, trace) AS size
+                FROM millpond.jobs
+                WHERE state = 'waiting' AND kind = k.name AND NOT alone AND ctid <> ALL (chosen)
                 ORDER BY priority DESC, due_at, id
                 LIMIT wanted - cardinality(chosen) FOR UPDATE SKIP LOCKED) AS head
             ORDER BY head.priority DESC, head.due_at, head.id
@@ -355,18 +357,39 @@ BEGIN
     is_full := cardinality(chosen) = wanted OR bytes >= wanted_bytes;
     IF bytes > wanted_bytes THEN
         chosen := ARRAY(
-            SELECT id FROM (
-                SELECT id, sum(octet_length(payload)) OVER (ORDER BY priority DESC, due_at, id)
-                    - octet_length(payload) AS bytes_before
-                FROM millpond.jobs WHERE id = ANY (chosen)) AS sized
-            WHERE bytes_before < wanted_bytes);
+            SELECT place FROM (
+                SELECT ctid AS place, sum(millpond._size(payload, trace)) OVER (
+                    ORDER BY priority DESC, due_at, id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
+                ) AS bytes_before
+                FROM millpond.jobs WHERE ctid = ANY (chosen)) AS sized
+            WHERE coalesce(bytes_before, 0) < wanted_bytes);
     END IF;
+END $$;
+
+-- The running jobs in these rows, in the order in which they should start. A worker calls it too, and
+-- must then check the tokens: a row that has changed since its claim is no longer in its place.
+CREATE FUNCTION millpond._claimed(
+    kinds text[], places tid[],
+    OUT ids bigint[], OUT tokens bigint[], OUT kind_places integer[], OUT payloads text[],
+    OUT traces text[], OUT slots timestamptz[], OUT priorities integer[], OUT numbers integer[],
+    OUT crashed boolean[], OUT suspects boolean[]
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
+AS $$
+BEGIN
+    SELECT array_agg(id), array_agg(token), array_agg(array_position(kinds, kind)),
+        array_agg(payload), array_agg(trace), array_agg(slot_at), array_agg(priority),
+        array_agg(attempts), array_agg(crashes > 0), array_agg(alone)
+    INTO ids, tokens, kind_places, payloads, traces, slots, priorities, numbers, crashed, suspects
+    FROM (
+        SELECT * FROM millpond.jobs WHERE ctid = ANY (places) AND lease_until IS NOT NULL
+        ORDER BY priority DESC, due_at, id) AS sorted;
 END $$;
 
 -- All that a worker has to say and to ask. Only `_record` waits for locks, so workers cannot deadlock.
 --
 -- The server sends an answer before it commits, so one that filled the socket of a frozen worker would
--- keep these rows locked. That is why the payloads are not in it.
+-- keep these rows locked. So unless the jobs are small enough for any socket's buffer, it gives only
+-- their `ids`, `tokens` and `places`, for a call of `_claimed`.
 --
 -- Plans are kept for the session, and a queue grows from nothing to millions sooner than its
 -- statistics follow. So every plan but the index scan is turned off.
@@ -377,7 +400,10 @@ CREATE FUNCTION millpond._exchange_2(
     keep_finished float8, keep_dead float8, rescue_message text, batch integer,
     wanted_kinds text[], wanted integer, wanted_bytes bigint, takes_suspect boolean,
     OUT lost bigint[], OUT more_chores boolean, OUT paused text[], OUT next_due float8,
-    OUT more_jobs boolean, OUT ids bigint[], OUT tokens bigint[]
+    OUT more_jobs boolean, OUT places text,
+    OUT ids bigint[], OUT tokens bigint[], OUT kind_places integer[], OUT payloads text[],
+    OUT traces text[], OUT slots timestamptz[], OUT priorities integer[], OUT numbers integer[],
+    OUT crashed boolean[], OUT suspects boolean[]
 ) LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off
 SET enable_seqscan = off SET enable_bitmapscan = off
@@ -389,6 +415,7 @@ DECLARE
     first_due timestamptz;
     promoted integer := 0;
     choice record;
+    taken_rows tid[];
     name text;
 BEGIN
     PERFORM millpond._commit_durably();
@@ -426,16 +453,23 @@ BEGIN
     END IF;
     choice := millpond._choose(wanted_kinds, wanted, wanted_bytes, takes_suspect);
     more_jobs := choice.is_full;
-    IF cardinality(choice.chosen) > 0 THEN
-        WITH taken AS (
-            UPDATE millpond.jobs SET state = 'running', attempts = attempts + 1, started = false,
-                token = greatest(token + 1, micros), lease_until = until,
-                max_attempts = limits[array_position(kinds, kind)],
-                progress_done = NULL, progress_total = NULL
-            WHERE id = ANY (choice.chosen)
-            RETURNING id, token
-        ) SELECT array_agg(id), array_agg(token) INTO ids, tokens FROM taken;
+    IF cardinality(choice.chosen) = 0 THEN
+        RETURN;
     END IF;
+    WITH taken AS (
+        UPDATE millpond.jobs SET state = 'running', attempts = attempts + 1, started = false,
+            token = greatest(token + 1, micros), lease_until = until,
+            max_attempts = limits[array_position(kinds, kind)],
+            progress_done = NULL, progress_total = NULL
+        WHERE ctid = ANY (choice.chosen)
+        RETURNING id, token, ctid AS place
+    ) SELECT array_agg(id), array_agg(token), array_agg(place) INTO ids, tokens, taken_rows FROM taken;
+    IF choice.bytes + 80 * cardinality(ids) > 40000 THEN
+        places := taken_rows;
+        RETURN;
+    END IF;
+    SELECT * INTO ids, tokens, kind_places, payloads, traces, slots, priorities, numbers, crashed, suspects
+    FROM millpond._claimed(kinds, taken_rows);
 END $$;
 
 -- Whoever owns the jobs owns what is new here, and whoever could use them can use it. So a service
@@ -446,7 +480,7 @@ DECLARE
     tables text[] := '{millpond.paused_kinds, millpond.schedules, millpond.receipts}';
     functions text[] := '{millpond._skip_old_ids, millpond._commit_durably, millpond._insert_2,
         millpond._held_keys, millpond._advance, millpond._record, millpond._rescue, millpond._prune,
-        millpond._choose, millpond._exchange_2}';
+        millpond._size, millpond._choose, millpond._claimed, millpond._exchange_2}';
     name text;
     granted record;
 BEGIN

@@ -1,7 +1,7 @@
-//! A worker's exchange: a call of `millpond._exchange_2`, and then a read of the jobs that it claimed.
+//! A worker's exchange: a call of `millpond._exchange_2`, and then, for a large claim, a read of its jobs.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::collections::HashSet;
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::join;
 use tokio_postgres::Row;
@@ -26,6 +26,13 @@ struct Parts<'a> {
     claim: Option<&'a Claim>,
 }
 
+/// Claimed jobs that were too large to come with the answer.
+struct Unread {
+    leases: Vec<Lease>,
+    /// Where their rows are, as a `tid[]`.
+    places: String,
+}
+
 pub(super) async fn run(pool: &Pool, exchange: &Exchange) -> Result<Exchanged, Error> {
     let Exchange { updates, chores, claim, .. } = exchange;
     let all = Parts { updates, chores: *chores, claim: claim.as_ref() };
@@ -44,22 +51,19 @@ pub(super) async fn run(pool: &Pool, exchange: &Exchange) -> Result<Exchanged, E
 async fn send(pool: &Pool, exchange: &Exchange, parts: Parts<'_>) -> Result<Exchanged, Error> {
     // A silent connection is given up while another can still renew the leases.
     let limit = (exchange.lease / 3).clamp(LIMIT / 2, LIMIT);
-    let (answer, leases) = pool.call(limit, async |db| call(db, exchange, parts).await).await?;
-    if leases.is_empty() {
-        return Ok(answer);
-    }
-    Ok(match pool.call(limit, async |db| read(db, &exchange.kinds, &leases).await).await {
+    let (answer, unread) = pool.call(limit, async |db| call(db, exchange, parts).await).await?;
+    let Some(unread) = unread else { return Ok(answer) };
+    Ok(match pool.call(limit, async |db| read(db, &exchange.kinds, &unread).await).await {
         Ok(claimed) => Exchanged { claimed, ..answer },
-        Err(error) => Exchanged { unread: leases, claim_error: Some(error), ..answer },
+        Err(error) => Exchanged { unread: unread.leases, claim_error: Some(error), ..answer },
     })
 }
 
-/// Gives the new leases beside the rest of the answer.
 async fn call(
     db: &Connection,
     Exchange { kinds, lease, forgets, .. }: &Exchange,
     Parts { updates, chores, claim }: Parts<'_>,
-) -> Result<(Exchanged, Vec<Lease>)> {
+) -> Result<(Exchanged, Option<Unread>)> {
     let wanted_kinds = claim.iter().flat_map(|claim| &claim.kinds).map(|&index| kinds[index].name);
     let rescues = chores.is_some_and(|chores| Instant::now() < chores.rescue_before);
     let params: [&dyn Param; 20] = [
@@ -88,18 +92,19 @@ async fn call(
                    $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)";
     let row = db.query_one(sql, &params).await?;
 
-    let numbers = |name| row.try_get::<_, Option<Vec<i64>>>(name).map(Option::unwrap_or_default);
-    let paused: Vec<&str> = row.try_get("paused")?;
+    let (lost, paused): (Vec<i64>, Vec<&str>) = (row.try_get("lost")?, row.try_get("paused")?);
     let answer = Exchanged {
-        lost: numbers("lost")?.into_iter().map(|place| updates[place as usize - 1].lease).collect(),
+        lost: lost.into_iter().map(|place| updates[place as usize - 1].lease).collect(),
         more_chores: row.try_get("more_chores")?,
         more_jobs: row.try_get("more_jobs")?,
         next_due: row.try_get::<_, Option<f64>>("next_due")?.map(duration),
-        paused: paused.into_iter().filter_map(|name| index_of(kinds, name)).collect(),
+        paused: (0..kinds.len()).filter(|&index| paused.contains(&kinds[index].name)).collect(),
         ..Exchanged::default()
     };
-    let leases = numbers("ids")?.into_iter().zip(numbers("tokens")?);
-    Ok((answer, leases.map(|(id, token)| Lease { id: JobId(id), token }).collect()))
+    Ok(match row.try_get("places")? {
+        Some(places) => (answer, Some(Unread { leases: leases(&row)?, places })),
+        None => (Exchanged { claimed: claimed(&row)?, ..answer }, None),
+    })
 }
 
 /// The job's next state, its result or error, and the pause before its next attempt.
@@ -113,34 +118,45 @@ fn change(update: &Update) -> (&'static str, Option<&str>, Option<Duration>) {
     }
 }
 
-fn index_of(kinds: &[Kind], name: &str) -> Option<usize> {
-    kinds.iter().position(|kind| kind.name == name)
+/// Leaves out a job that has been cancelled or rescued since its claim.
+async fn read(db: &Connection, kinds: &[Kind], unread: &Unread) -> Result<Vec<Claimed>> {
+    let sql = "SELECT * FROM millpond._claimed($1, $2::tid[])";
+    let row = db.query_one(sql, &[&column(kinds, |kind| kind.name), &unread.places]).await?;
+    let ours: HashSet<&Lease> = unread.leases.iter().collect();
+    Ok(claimed(&row)?.into_iter().filter(|job| ours.contains(&job.lease)).collect())
 }
 
-/// Leaves out a job that has been cancelled or rescued since its claim.
-async fn read(db: &Connection, kinds: &[Kind], leases: &[Lease]) -> Result<Vec<Claimed>> {
-    let sql =
-        "SELECT id, token, kind, payload, trace, slot_at, priority, attempts, crashes > 0, alone
-               FROM millpond.jobs WHERE id = ANY ($1) AND lease_until IS NOT NULL
-               ORDER BY priority DESC, due_at, id";
-    let rows: Vec<Row> = db.query(sql, &[&column(leases, |lease| lease.id.0)]).await?;
-    let tokens: HashMap<JobId, i64> = leases.iter().map(|lease| (lease.id, lease.token)).collect();
-    let mut claimed: Vec<Claimed> = Vec::with_capacity(rows.len());
-    for row in rows {
-        let lease = Lease { id: JobId(row.try_get(0)?), token: row.try_get(1)? };
-        let is_ours = tokens.get(&lease.id) == Some(&lease.token);
-        let Some(kind) = index_of(kinds, row.try_get(2)?).filter(|_| is_ours) else { continue };
-        claimed.push(Claimed {
-            lease,
-            kind,
-            payload: row.try_get(3)?,
-            trace: row.try_get(4)?,
-            slot: row.try_get(5)?,
-            priority: row.try_get(6)?,
-            attempt: row.try_get::<_, i32>(7)? as u32,
-            has_crashed: row.try_get(8)?,
-            is_suspect: row.try_get(9)?,
-        });
+fn leases(row: &Row) -> Result<Vec<Lease>> {
+    let Some(ids) = row.try_get::<_, Option<Vec<i64>>>("ids")? else { return Ok(Vec::new()) };
+    let tokens: Vec<i64> = row.try_get("tokens")?;
+    Ok(ids.into_iter().zip(tokens).map(|(id, token)| Lease { id: JobId(id), token }).collect())
+}
+
+fn claimed(row: &Row) -> Result<Vec<Claimed>> {
+    let leases: Vec<Lease> = leases(row)?;
+    if leases.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(claimed)
+    let kinds: Vec<Option<i32>> = row.try_get("kind_places")?;
+    let payloads: Vec<&str> = row.try_get("payloads")?;
+    let traces: Vec<Option<&str>> = row.try_get("traces")?;
+    let slots: Vec<Option<SystemTime>> = row.try_get("slots")?;
+    let priorities: Vec<i32> = row.try_get("priorities")?;
+    let numbers: Vec<i32> = row.try_get("numbers")?;
+    let crashed: Vec<bool> = row.try_get("crashed")?;
+    let suspects: Vec<bool> = row.try_get("suspects")?;
+    let job = |(index, lease): (usize, Lease)| {
+        Some(Claimed {
+            lease,
+            kind: kinds[index]? as usize - 1,
+            payload: payloads[index].to_owned(),
+            trace: traces[index].map(str::to_owned),
+            slot: slots[index],
+            priority: priorities[index],
+            attempt: numbers[index] as u32,
+            has_crashed: crashed[index],
+            is_suspect: suspects[index],
+        })
+    };
+    Ok(leases.into_iter().enumerate().filter_map(job).collect())
 }

@@ -6,9 +6,6 @@ ALTER TABLE millpond_jobs ADD COLUMN started INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE millpond_jobs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE millpond_jobs ADD COLUMN slot_at INTEGER;
 
--- With this, a page of dead jobs costs the same however many there are.
-CREATE INDEX millpond_jobs_dead ON millpond_jobs (id) WHERE state = 'dead';
-
 CREATE TABLE millpond_paused_kinds (kind TEXT PRIMARY KEY);
 
 CREATE TABLE millpond_schedules (

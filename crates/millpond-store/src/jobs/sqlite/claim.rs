@@ -1,6 +1,7 @@
 //! Chooses waiting jobs, and gives them to a worker.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use rusqlite::{Connection, Result, Row, params};
 
@@ -47,30 +48,38 @@ pub(super) fn take(
     mut bytes: usize,
     now: i64,
 ) -> Result<Vec<Claimed>> {
-    // Two statements a job are quicker than `RETURNING`, which builds a table for each.
+    // It reads them as they will be. One statement for many jobs opens the table and its indexes once.
+    let mut read = db.prepare_cached(
+        "SELECT max(token + 1, ?2), CAST(payload AS BLOB), CAST(trace AS BLOB), slot_at, priority,
+             attempts + 1, crashes > 0, alone
+         FROM json_each(?1) AS chosen CROSS JOIN millpond_jobs ON millpond_jobs.id = chosen.value",
+    )?;
     let mut take = db.prepare_cached(
         "UPDATE millpond_jobs SET state = 'running', attempts = attempts + 1, started = 0,
              token = max(token + 1, ?2), lease_until = ?3, max_attempts = ?4,
              progress_done = NULL, progress_total = NULL
-         WHERE id = ?1",
-    )?;
-    let mut read = db.prepare_cached(
-        "SELECT token, CAST(payload AS BLOB), CAST(trace AS BLOB), slot_at, priority, attempts,
-             crashes > 0, alone
-         FROM millpond_jobs WHERE id = ?1",
+         WHERE id IN (SELECT value FROM json_each(?1))",
     )?;
     let (micros, lease_until) = (now * 1000, due(now, exchange.lease));
     let mut claimed: Vec<Claimed> = Vec::with_capacity(chosen.len());
+    let mut rows = read.query(params![json_array(chosen.iter().map(|&(id, _)| id)), micros])?;
     for &(id, kind) in chosen {
-        take.execute([id, micros, lease_until, exchange.kinds[kind].max_attempts.into()])?;
-        let job = read.query_row([id], |row| decode(row, JobId(id), kind))?;
+        let Some(row) = rows.next()?.filter(|_| bytes > 0) else { break };
+        let job = decode(row, JobId(id), kind)?;
         bytes = bytes.saturating_sub(job.payload.len());
         claimed.push(job);
-        if bytes == 0 {
-            break;
-        }
+    }
+    drop(rows);
+    for kind in BTreeSet::from_iter(claimed.iter().map(|job| job.kind)) {
+        let ids = claimed.iter().filter(|job| job.kind == kind).map(|job| job.lease.id.0);
+        let max_attempts = exchange.kinds[kind].max_attempts;
+        take.execute(params![json_array(ids), micros, lease_until, max_attempts])?;
     }
     Ok(claimed)
+}
+
+fn json_array(ids: impl Iterator<Item = i64>) -> String {
+    serde_json::Value::from_iter(ids).to_string()
 }
 
 fn decode(row: &Row<'_>, id: JobId, kind: usize) -> Result<Claimed> {

@@ -11,6 +11,7 @@ mod schedules;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
@@ -28,7 +29,8 @@ const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 #[derive(Debug)]
 pub(super) struct Sqlite {
     database: Database,
-    opened_at: i64,
+    /// Whether it is known that the next id is past the old ones.
+    has_new_ids: Arc<AtomicBool>,
 }
 
 impl Sqlite {
@@ -37,13 +39,15 @@ impl Sqlite {
         open_mode: OpenMode,
         wakers: &Arc<Wakers>,
     ) -> Result<Self, Error> {
-        let (database, opened_at) =
-            (Database::open(path, open_mode, STEPS, wakers.clone())?, now());
+        let database = Database::open(path, open_mode, STEPS, wakers.clone())?;
+        let has_new_ids: Arc<AtomicBool> = Arc::default();
         if open_mode.setup.migrates {
-            // This is for jobs that are enqueued in SQL. Our own inserts do it again.
-            database.write(move |db, _| insert::skip_old_ids(db, opened_at), Reply::new(drop));
+            // A full or locked file must still open. If this fails, each insert does it.
+            let flag = Arc::clone(&has_new_ids);
+            let reply = Reply::new(move |done| flag.store(done.is_ok(), Ordering::Relaxed));
+            database.write(|db, _| insert::skip_old_ids(db, now()), reply);
         }
-        Ok(Self { database, opened_at })
+        Ok(Self { database, has_new_ids })
     }
 
     /// Blocks until `change` is committed.
@@ -67,7 +71,7 @@ impl Watcher for Wakers {
 
 impl Store for Sqlite {
     fn insert(&self, rows: Vec<Row>, receipt: Option<Receipt>, reply: Reply<Vec<Enqueued>>) {
-        let opened_at = self.opened_at;
+        let has_new_ids = self.has_new_ids.load(Ordering::Relaxed);
         let insert = move |db: &Connection, files: &Files| {
             // Spilled jobs have been accepted already, so they may use the reserve.
             let bytes: usize = rows.iter().map(|row| row.payload.len()).sum();
@@ -76,7 +80,9 @@ impl Store for Sqlite {
             {
                 return Ok(Err(refusal));
             }
-            insert::skip_old_ids(db, opened_at)?;
+            if !has_new_ids {
+                insert::skip_old_ids(db, now())?;
+            }
             insert::batch(db, &rows, receipt, now()).map(Ok)
         };
         self.database.write(insert, Reply::new(|answer| reply.send(answer.flatten())));
@@ -124,9 +130,9 @@ impl Store for Sqlite {
     }
 
     fn write_schedule(&self, name: &str, write: ScheduleWrite) -> Result<bool, Error> {
-        let (name, opened_at) = (name.to_owned(), self.opened_at);
+        let name = name.to_owned();
         self.write(move |db| {
-            insert::skip_old_ids(db, opened_at)?;
+            insert::skip_old_ids(db, now())?;
             schedules::write(db, &name, &write, now())
         })
     }

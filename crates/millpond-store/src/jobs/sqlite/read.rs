@@ -44,8 +44,7 @@ fn matching<T>(
 ) -> Result<Vec<T>> {
     // Rare states are found by their index, and common ones by walking back from the newest job.
     let among = match filter.state {
-        Some(JobState::Dead) => "INDEXED BY millpond_jobs_dead WHERE state = 'dead'".to_owned(),
-        Some(state @ JobState::Cancelled) => {
+        Some(state @ (JobState::Dead | JobState::Cancelled)) => {
             format!("WHERE id IN (SELECT id {} AND state = '{state}')", indexed(state))
         }
         Some(state @ (JobState::Running | JobState::Scheduled)) => {

@@ -70,7 +70,9 @@ impl Claims {
 
     fn remove_active(&mut self, lease: Lease) -> Option<Arc<Run>> {
         let Active { run, bytes, .. } = self.active.remove(&lease)?;
-        self.announced.remove(&lease);
+        if !self.announced.is_empty() {
+            self.announced.remove(&lease);
+        }
         self.bytes -= bytes;
         self.counts[run.kind] -= 1;
         Some(run)

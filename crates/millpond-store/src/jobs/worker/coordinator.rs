@@ -24,7 +24,8 @@ use crate::outage::Outage;
 const SOONEST: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Nothing more is claimed while the payloads and results that a worker holds have this many bytes.
-const HELD_BYTES: usize = 48 << 20;
+/// With decoding, buffers and what the allocator keeps, the process needs about four times as much.
+const HELD_BYTES: usize = 20 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
@@ -108,6 +109,8 @@ impl Coordinator {
                 self.exchange(now),
                 self.lanes[0].count_backlog(now),
             ];
+            // This comes after the next exchange has been sent, so that the store works meanwhile.
+            self.starter.submit_pending();
             wake = times.into_iter().flatten().fold(self.next_poll, Instant::min);
         }
     }
@@ -258,7 +261,7 @@ impl Coordinator {
         for turn in 1..=self.lanes.len() {
             let index = (self.last_lane + turn) % self.lanes.len();
             let lane = &mut self.lanes[index];
-            match lane.plan(&self.claims, bytes, now) {
+            match lane.plan(&self.claims, self.starter.pending_of(&lane.kinds), bytes, now) {
                 Plan::Wait(until) => later = [later, until].into_iter().flatten().min(),
                 Plan::Claim(jobs) => {
                     self.last_lane = index;
@@ -300,9 +303,12 @@ impl Coordinator {
         } else if exchange.claim.is_some() {
             self.claim_outage.succeeded(now);
             self.lanes[self.last_lane].claimed(&answer, now - sent, now);
+            if !answer.more_jobs {
+                self.link.caught_up(answer.claimed.len(), now);
+            }
         }
         answer.unread.into_iter().for_each(|lease| self.claims.hand_back(lease));
-        self.start_all(answer.claimed, now, expires);
+        self.accept_all(answer.claimed, now, expires);
     }
 
     fn follow_pauses(&self, paused: &[usize]) {
@@ -315,15 +321,15 @@ impl Coordinator {
         }
     }
 
-    fn start_all(&mut self, jobs: Vec<Claimed>, now: Instant, expires: Instant) {
-        let mut is_starting = self.stage.is_open() && now < expires;
+    fn accept_all(&mut self, jobs: Vec<Claimed>, now: Instant, expires: Instant) {
+        let (may_start, round_trip) =
+            (self.stage.is_open() && now < expires, self.link.round_trip());
         for job in jobs {
-            if is_starting {
-                let round_trip = self.link.round_trip();
-                is_starting = self.starter.start(job, &mut self.claims, round_trip, now, expires);
-            } else {
-                self.claims.hand_back(job.lease);
-                self.came_back(job.kind, now);
+            let (lease, kind) = (job.lease, job.kind);
+            if !(may_start && self.starter.accept(job, &mut self.claims, round_trip, now, expires))
+            {
+                self.claims.hand_back(lease);
+                self.came_back(kind, now);
             }
         }
     }

@@ -88,8 +88,14 @@ impl Lane {
         now + pause
     }
 
-    /// `bytes` is the most that a claim may bring.
-    pub(super) fn plan(&mut self, claims: &Claims, bytes: usize, now: Instant) -> Plan {
+    /// `pending` of its jobs are still to be submitted. `bytes` is the most that a claim may bring.
+    pub(super) fn plan(
+        &mut self,
+        claims: &Claims,
+        pending: usize,
+        bytes: usize,
+        now: Instant,
+    ) -> Plan {
         let Some(from) = self.work_from.filter(|_| !self.kinds.is_empty()) else {
             return Plan::Wait(None);
         };
@@ -98,13 +104,15 @@ impl Lane {
             return Plan::Wait(Some(from));
         }
         let unfilled = self.window().saturating_sub(claims.active_of(&self.kinds));
-        let wanted = unfilled.min(self.prefetch.jobs_in(bytes));
+        // Quick jobs come in two halves, so that the store claims one while the other runs.
+        let half = self.gauge.slots() + self.prefetch.jobs() / 2;
+        let wanted = unfilled.min(half).min(self.prefetch.jobs_in(bytes));
         if wanted == 0 {
             self.fell_behind(now);
             return Plan::Wait(None);
         }
         let may_wait = || (self.prefetch.jobs() + 1).saturating_sub(claims.queued_of(&self.kinds));
-        match self.gauge.look(may_wait, now).jobs {
+        match self.gauge.look(may_wait, now).jobs.saturating_sub(pending) {
             0 => {
                 self.fell_behind(now);
                 Plan::Wait(Some(self.hold_off(now)))

@@ -10,6 +10,10 @@ const LEAST_TRANSFER: usize = 256 << 10;
 /// An exchange that takes longer than this, or than a tenth of a lease, makes the next ones smaller.
 const SLOW: Duration = Duration::from_secs(1);
 
+/// A claim that brings this many jobs, and leaves none, shows a stream of them that is kept up with.
+const STREAM: usize = 4;
+const LONGEST_REST: Duration = Duration::from_millis(2);
+
 pub(super) struct Link {
     lease: Duration,
     outage: Outage,
@@ -18,6 +22,7 @@ pub(super) struct Link {
     /// The most bytes that go each way in one exchange.
     transfer: usize,
     last_answer: Instant,
+    rest_ends: Instant,
     /// The end of the lease that follows a silence of the store.
     truce_ends: Option<Instant>,
 }
@@ -30,6 +35,7 @@ impl Link {
             round_trip: Duration::ZERO,
             transfer: LEAST_TRANSFER,
             last_answer: now,
+            rest_ends: now,
             truce_ends: None,
         }
     }
@@ -42,9 +48,17 @@ impl Link {
         self.transfer
     }
 
-    /// When to try again after a failure, if that is still to come.
+    /// When the next exchange may go, if that is still to come.
     pub(super) fn pause_ends(&self, now: Instant) -> Option<Instant> {
-        self.outage.pause_ends(now)
+        self.outage.pause_ends(now).or(Some(self.rest_ends).filter(|&ends| ends > now))
+    }
+
+    /// Notes that a claim took all the `jobs` that there were. Most of what a small exchange costs the
+    /// store is the same for any size, so behind a stream of jobs the next one waits for a few more.
+    pub(super) fn caught_up(&mut self, jobs: usize, now: Instant) {
+        if jobs >= STREAM {
+            self.rest_ends = now + self.round_trip.min(LONGEST_REST);
+        }
     }
 
     /// `bytes` is the larger of what was sent and what was received.

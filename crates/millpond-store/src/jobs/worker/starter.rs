@@ -1,5 +1,6 @@
 //! Gives claimed jobs to the pool, or to their runtime.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,8 @@ const ROUND_TRIPS: u32 = 40;
 pub(super) struct Starter {
     common: Arc<Common>,
     pub(super) suspect: Suspect,
+    /// Accepted, and not yet submitted.
+    pending: Vec<Task>,
     /// A running mean for each kind, once one of its jobs has ended.
     run_times: Vec<Option<Duration>>,
 }
@@ -24,7 +27,12 @@ pub(super) struct Starter {
 impl Starter {
     pub(super) fn new(common: &Arc<Common>, lease: Duration, now: Instant) -> Self {
         let run_times = vec![None; common.handlers.len()];
-        Self { common: Arc::clone(common), suspect: Suspect::new(lease, now), run_times }
+        Self {
+            common: Arc::clone(common),
+            suspect: Suspect::new(lease, now),
+            pending: Vec::new(),
+            run_times,
+        }
     }
 
     pub(super) fn job_ran(&mut self, kind: usize, took: Duration) {
@@ -32,8 +40,9 @@ impl Starter {
         *mean = Some(mean.map_or(took, |mean| (mean * 7 + took) / 8));
     }
 
-    /// Adds the job to `claims`, whatever happens to it. False if it is on its way back to the store.
-    pub(super) fn start(
+    /// Adds the job to `claims`, ready for [`submit_pending`](Self::submit_pending). It does nothing,
+    /// and is false, while a suspect keeps other jobs from starting.
+    pub(super) fn accept(
         &mut self,
         job: Claimed,
         claims: &mut Claims,
@@ -42,7 +51,6 @@ impl Starter {
         expires: Instant,
     ) -> bool {
         let Some(presence) = self.common.jobs.0.isolation.enter(job.is_suspect) else {
-            claims.hand_back(job.lease);
             return false;
         };
         let (lease, inbox) = (job.lease, Arc::clone(&self.common.inbox));
@@ -55,9 +63,19 @@ impl Starter {
         let task = Task { run, payload: job.payload, priority: job.priority, _presence: presence };
         if job.is_suspect {
             self.suspect.hold(task, now);
-            return true;
+        } else {
+            self.pending.push(task);
         }
-        self.submit(task)
+        true
+    }
+
+    pub(super) fn pending_of(&self, kinds: &[usize]) -> usize {
+        self.pending.iter().filter(|task| kinds.contains(&task.run.kind)).count()
+    }
+
+    /// Once the pool has refused one job, the rest are handed back with it.
+    pub(super) fn submit_pending(&mut self) {
+        mem::take(&mut self.pending).into_iter().all(|task| self.submit(task));
     }
 
     /// Without the announcement, a crash before the next renewal gives the job its attempt back. That

@@ -111,11 +111,11 @@ fn a_payload_that_this_worker_cannot_decode_is_retried(site: &Site) {
 fn a_worker_holds_a_bounded_number_of_bytes(site: &Site) {
     let jobs = site.open();
     let large = NewJob::new(&work("x".repeat(1_000_000)));
-    let ids = jobs.enqueue_all(vec![large; 56]).unwrap();
+    let ids = jobs.enqueue_all(vec![large; 26]).unwrap();
     let puppet = Puppet::start(eager(&jobs, &pool(80)));
-    let turns = Vec::from_iter((0..51).map(|_| puppet.next()));
+    let turns = Vec::from_iter((0..21).map(|_| puppet.next()));
     site.wait_for_renewal(ids[0]);
-    assert_eq!(jobs.stats().unwrap()[0].running, 51);
+    assert_eq!(jobs.stats().unwrap()[0].running, 21);
     drop(turns);
-    (51..56).for_each(|_| drop(puppet.next()));
+    (21..26).for_each(|_| drop(puppet.next()));
 }

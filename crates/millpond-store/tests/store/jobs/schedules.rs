@@ -48,7 +48,7 @@ fn wait_until_caught_up(jobs: &Jobs) {
 fn rival_workers_enqueue_each_slot_once(site: &Site) {
     let (jobs, cron) = (site.open(), yearly().catch_up(100).allow_overlap());
     let _workers = [(); 4].map(|()| scheduler(&site.open(), cron.clone()));
-    assert_eq!(slots(&jobs), []);
+    assert!(slots(&jobs).is_empty());
     // A worker that is still starting would begin the schedule anew.
     let slots = eventually(|| {
         if slots(&jobs).is_empty() {
