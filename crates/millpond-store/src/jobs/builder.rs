@@ -26,7 +26,8 @@ pub struct JobsBuilder {
 
 impl JobsBuilder {
     pub(super) fn new(location: &OsStr) -> Self {
-        let (location, tracer) = (location.to_owned(), Tracer::default());
+        let location = location.to_owned();
+        let tracer = Tracer::default();
         Self { location, setup: Setup::ALL, beside_other_tables: false, tracer }
     }
 
@@ -64,13 +65,15 @@ impl JobsBuilder {
             Location::Postgres(url) => self.postgres(url, &wakers)?,
             Location::File(path) => self.sqlite(path, &wakers)?,
         };
-        let (unwritten, isolation) = (Unwritten::new(), Isolation::new(&wakers));
+        let unwritten = Unwritten::new();
+        let isolation = Isolation::new(&wakers);
         Ok(Jobs(Arc::new(Shared { store, wakers, tracer: self.tracer, unwritten, isolation })))
     }
 
     #[cfg(feature = "sqlite")]
     fn sqlite(&self, path: &Path, wakers: &Arc<Wakers>) -> Result<Box<dyn Store>, Error> {
-        let (setup, beside_other_tables) = (self.setup, self.beside_other_tables);
+        let setup = self.setup;
+        let beside_other_tables = self.beside_other_tables;
         let mode = crate::sqlite::OpenMode { setup, beside_other_tables };
         Ok(Box::new(super::sqlite::Sqlite::open(path, mode, wakers)?))
     }

@@ -81,13 +81,15 @@ impl Jobs {
         jobs: impl IntoIterator<Item: Into<NewJob>>,
     ) -> Result<Vec<Row>, Error> {
         let trace = self.0.tracer.capture();
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         for job in jobs {
             let mut row = job.into().checked()?;
             row.trace = row.trace.or_else(|| trace.clone());
             bytes += row.weight();
             if rows.len() == limits::BATCH || bytes > limits::BATCH_BYTES {
-                let (jobs, mib) = (limits::BATCH, limits::BATCH_BYTES >> 20);
+                let jobs = limits::BATCH;
+                let mib = limits::BATCH_BYTES >> 20;
                 let message = format!("a batch has at most {jobs} jobs and {mib} MiB; split it");
                 return Err(Error::new(ErrorKind::Invalid, message));
             }

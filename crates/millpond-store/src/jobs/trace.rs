@@ -27,7 +27,8 @@ impl Tracer {
         let Some(context) = context else { return Some(body()) };
         RUNNING.scope(context.to_owned(), || {
             let Some((_, wrap)) = &self.0 else { return Some(body()) };
-            let (mut body, mut value) = (Some(body), None);
+            let mut body = Some(body);
+            let mut value = None;
             wrap(context, &mut || value = body.take().map(|body| body()).or(value.take()));
             value
         })

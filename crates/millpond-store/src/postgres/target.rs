@@ -5,7 +5,9 @@ use std::time::Duration;
 use tokio_postgres::config::ChannelBinding;
 
 use super::LIMIT;
-use super::connect::{AuthMethods, Host, SessionKind, TcpSettings};
+use super::connect::auth::AuthMethods;
+use super::connect::host::{Host, TcpSettings};
+use super::connect::session_kind::SessionKind;
 use super::options::{self, Options, Password};
 use super::tls::{Tls, TlsMode};
 use crate::Error;

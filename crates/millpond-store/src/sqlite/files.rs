@@ -37,7 +37,8 @@ impl Space {
     /// `None` if the file system does not say.
     fn of(file: &Path) -> Option<Self> {
         let disk = fs4::statvfs(file).ok().filter(|disk| disk.total_space() > 0)?;
-        let (total, available) = (disk.total_space(), disk.available_space());
+        let total = disk.total_space();
+        let available = disk.available_space();
         Some(Self { total, available, asked: Instant::now() })
     }
 }

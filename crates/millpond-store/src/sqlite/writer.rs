@@ -65,7 +65,8 @@ impl Writer {
         connection: Connection,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
-        let ((writes, arriving), (closing, closed)) = (mpsc::channel(), mpsc::channel());
+        let (writes, arriving) = mpsc::channel();
+        let (closing, closed) = mpsc::channel();
         let thread = thread::Builder::new().name("millpond-sqlite".into()).spawn(move || {
             serve(&files, connection, &arriving, &*watcher);
             drop(closing);
@@ -104,7 +105,8 @@ fn serve(
     arriving: &Receiver<Box<dyn Write>>,
     watcher: &dyn Watcher,
 ) {
-    let (mut seen, mut next_look) = (None, Instant::now());
+    let mut seen = None;
+    let mut next_look = Instant::now();
     loop {
         let mut patience = Duration::MAX;
         if watcher.is_watching() {

@@ -18,7 +18,8 @@ pub(super) async fn among<'a>(
     keys: impl Iterator<Item = Key<'a>>,
 ) -> Result<BTreeSet<Key<'a>>, Error> {
     let distinct: Vec<Key<'a>> = BTreeSet::from_iter(keys).into_iter().collect();
-    let (kinds, keys) = (column(&distinct, |key| key.0), column(&distinct, |key| key.1));
+    let kinds = column(&distinct, |key| key.0);
+    let keys = column(&distinct, |key| key.1);
     let ask = async |db: &Connection| {
         let row = db.query_one("SELECT millpond._held_keys($1, $2)", &[&kinds, &keys]).await?;
         Ok(row.try_get::<_, Vec<i32>>(0)?)

@@ -26,8 +26,8 @@ struct Request {
 
 impl Inserter {
     pub(super) fn start(database: &Database) -> Self {
-        let ((sender, inbox), (set_aside, aside)) =
-            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let (set_aside, aside) = mpsc::unbounded_channel();
         let place = database.place().to_owned();
         let same_place = place.clone();
         database.spawn(async move |pool| serve(pool, &place, inbox, set_aside).await);
@@ -98,7 +98,8 @@ async fn serve_aside(pool: &Pool, place: &str, mut inbox: UnboundedReceiver<Requ
         };
         let are_free: Vec<bool> =
             queue.iter().map(|request| !request.keys().any(|key| held.contains(&key))).collect();
-        let (mut free, mut blocked) = (VecDeque::new(), Vec::new());
+        let mut free = VecDeque::new();
+        let mut blocked = Vec::new();
         for (request, is_free) in queue.drain(..).zip(are_free) {
             if is_free { free.push_back(request) } else { blocked.push(request) }
         }
@@ -123,7 +124,8 @@ async fn fill(queue: &mut VecDeque<Request>, inbox: &mut UnboundedReceiver<Reque
 
 /// A request with a receipt goes by itself.
 fn next_group(queue: &mut VecDeque<Request>) -> Vec<Request> {
-    let (mut jobs, mut bytes) = (0, 0);
+    let mut jobs = 0;
+    let mut bytes = 0;
     let fits = |request: &&Request| {
         jobs += request.rows.len();
         bytes += request.rows.iter().map(|row| row.payload.len()).sum::<usize>();

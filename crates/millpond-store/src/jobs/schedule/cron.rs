@@ -248,13 +248,15 @@ mod tests {
 
     #[test]
     fn the_latest_missed_slots_are_due() {
-        let (since, now) = (at("2025-01-01T12:00Z"), at("2026-06-10T12:00Z"));
+        let since = at("2025-01-01T12:00Z");
+        let now = at("2026-06-10T12:00Z");
         let nightly = Cron::new("0 3 * * *", "UTC").unwrap();
         let due = |slots: &[&str], first_missed: Option<&str>| Due {
             slots: slots.iter().map(|slot| at(slot)).collect(),
             first_missed: first_missed.map(at),
         };
-        let (last, first) = ("2026-06-10T03:00Z", Some("2025-01-02T03:00Z"));
+        let last = "2026-06-10T03:00Z";
+        let first = Some("2025-01-02T03:00Z");
         assert_eq!(nightly.due(since, now), due(&[last], first));
         assert_eq!(nightly.due(at(last), now), due(&[], None));
         assert_eq!(nightly.due(at("2026-06-09T03:00Z"), at(last)), due(&[last], None));
@@ -276,7 +278,8 @@ mod tests {
         for expression in ["30 2 * * *", "0,30 1-3 * * *", "*/20 * * * *", "0 */2 * * *"] {
             for start in ["2026-03-28T22:00Z", "2026-10-24T22:00Z"].map(at) {
                 let cron = Cron::new(expression, "Europe/Berlin").unwrap().catch_up(100);
-                let (mut found, mut now) = (VecDeque::new(), start);
+                let mut found = VecDeque::new();
+                let mut now = start;
                 while now < start + Duration::from_secs(6 * 3600) {
                     let before = now;
                     now += Duration::from_millis(random.u64(1..1_500_000));

@@ -60,7 +60,8 @@ pub(super) fn take(
              progress_done = NULL, progress_total = NULL
          WHERE id IN (SELECT value FROM json_each(?1))",
     )?;
-    let (micros, lease_until) = (now * 1000, due(now, exchange.lease));
+    let micros = now * 1000;
+    let lease_until = due(now, exchange.lease);
     let mut claimed: Vec<Claimed> = Vec::with_capacity(chosen.len());
     let mut rows = read.query(params![json_array(chosen.iter().map(|&(id, _)| id)), micros])?;
     for &(id, kind) in chosen {

@@ -68,7 +68,8 @@ pub(super) fn all(
             (false, true) => "waiting",
             (false, false) => "scheduled",
         };
-        let (due, finished) = (due(now, *delay), dead.then_some(now));
+        let due = due(now, *delay);
+        let finished = dead.then_some(now);
         let id = insert.insert(params![
             kind, state, priority, now, due, finished, unique_key, trace, payload, slot, error
         ])?;

@@ -57,8 +57,8 @@ fn matching<T>(
              AND (?2 IS NULL OR {STATE} = ?2) AND (?3 IS NULL OR kind = ?3) AND id < ?4
          ORDER BY {order}"
     );
-    let (state, before) =
-        (filter.state.map(JobState::name), filter.before.map_or(i64::MAX, i64::from));
+    let state = filter.state.map(JobState::name);
+    let before = filter.before.map_or(i64::MAX, i64::from);
     db.prepare(&sql)?.query_map(params![now, state, filter.kind, before], decode)?.collect()
 }
 

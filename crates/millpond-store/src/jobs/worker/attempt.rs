@@ -26,7 +26,9 @@ struct Facts {
 
 impl Attempt {
     pub(super) fn of_claim(job: &Claimed) -> Self {
-        let (lease, trace, progress) = (Some(job.lease), job.trace.clone(), Lock::default());
+        let lease = Some(job.lease);
+        let trace = job.trace.clone();
+        let progress = Lock::default();
         Self(Arc::new(Facts { lease, number: job.attempt, trace, slot: job.slot, progress }))
     }
 

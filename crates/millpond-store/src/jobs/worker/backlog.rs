@@ -74,7 +74,8 @@ impl Backlog {
     /// With no thread to be had, the last count stands until the next is due.
     fn start_counter(&self) -> Option<JoinHandle<Duration>> {
         let began_after = self.report.lock().as_ref()?.catch_ups;
-        let (common, report) = (Arc::clone(&self.common), Arc::clone(&self.report));
+        let common = Arc::clone(&self.common);
+        let report = Arc::clone(&self.report);
         let counter = thread::Builder::new().name("millpond-backlog".into()).spawn(move || {
             let start = Instant::now();
             // The coordinator logs an outage of the store.

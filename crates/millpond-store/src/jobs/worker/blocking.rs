@@ -7,7 +7,7 @@ use std::sync::Arc;
 use millpond::current::{self, Token};
 use millpond::{BoxError, Slot};
 
-use super::handler::Body;
+use super::body::Body;
 use super::run::{Canceller, Run, Stop, Task};
 use crate::jobs::exchange::Outcome;
 
@@ -21,7 +21,8 @@ pub(super) fn submit(task: Task, slot: Slot) {
 
 /// Errors and panics go on to the pool, which counts them.
 fn perform(mut task: Task, token: &Token) -> Result<(), BoxError> {
-    let (payload, run) = (mem::take(&mut task.payload), &*task.run);
+    let payload = mem::take(&mut task.payload);
+    let run = &*task.run;
     if let Some(known) = run.announce() {
         pollster::block_on(known);
         // A store that was slow may have used up the job's time.

@@ -7,6 +7,7 @@ use std::{fmt, io, thread};
 
 use millpond::{BoxError, Pool};
 
+use super::body::Body;
 use super::coordinator::{Coordinator, Terms};
 use super::handler::Handler;
 use super::{Attempt, Common, Owner, Worker};
@@ -45,7 +46,7 @@ impl WorkerBuilder {
         mut self,
         handler: impl Fn(J, &Attempt) -> Result<J::Output, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.handlers.push(Handler::blocking(handler));
+        self.handlers.push(Handler::new::<J>(Body::blocking(handler)));
         self
     }
 
@@ -65,8 +66,8 @@ impl WorkerBuilder {
     where
         F: Future<Output = Result<J::Output, BoxError>> + Send + 'static,
     {
-        let body = super::future::AsyncBody::new(runtime, limiter, handler);
-        self.handlers.push(Handler::new::<J>(super::handler::Body::Async(body)));
+        let body = super::body::AsyncBody::new(runtime, limiter, handler);
+        self.handlers.push(Handler::new::<J>(Body::Async(body)));
         self
     }
 

@@ -38,7 +38,8 @@ impl Claims {
     }
 
     pub(super) fn add(&mut self, job: &Claimed, run: Arc<Run>, now: Instant, expires: Instant) {
-        let (bytes, is_suspect) = (job.payload.len(), job.is_suspect);
+        let bytes = job.payload.len();
+        let is_suspect = job.is_suspect;
         self.bytes += bytes;
         self.counts[job.kind] += 1;
         let active = Active { run, is_suspect, bytes, claimed: now, expires: Some(expires) };
@@ -62,7 +63,8 @@ impl Claims {
     pub(super) fn end(&mut self, lease: Lease, outcome: Outcome) -> Option<usize> {
         let run = self.remove_active(lease)?;
         self.bytes += outcome.bytes();
-        let (progress, has_started) = (run.attempt.latest_progress(), !run.is_queued());
+        let progress = run.attempt.latest_progress();
+        let has_started = !run.is_queued();
         let outcome = Some(Arc::new(outcome));
         self.ended.insert(lease, Update { lease, progress, has_started, outcome });
         Some(run.kind)
@@ -121,7 +123,8 @@ impl Claims {
         }
         let renewal = |lease: &Lease| {
             let run = &self.active[lease].run;
-            let (progress, has_started) = (run.attempt.latest_progress(), !run.is_queued());
+            let progress = run.attempt.latest_progress();
+            let has_started = !run.is_queued();
             Update { lease: *lease, progress, has_started, outcome: None }
         };
         if renews {

@@ -59,7 +59,8 @@ pub(super) struct Coordinator {
 
 impl Coordinator {
     pub(super) fn new(common: Arc<Common>, terms: Terms, scheduler: Option<Scheduler>) -> Self {
-        let (now, poll) = (Instant::now(), terms.poll.min(terms.lease / 3));
+        let now = Instant::now();
+        let poll = terms.poll.min(terms.lease / 3);
         let longest_pause = poll.min(LONGEST_PAUSE);
         Self {
             terms: Terms { poll, ..terms },
@@ -168,7 +169,8 @@ impl Coordinator {
     }
 
     fn poll(&mut self, now: Instant) {
-        (self.next_poll, self.upkeep) = (now + self.terms.poll, true);
+        self.next_poll = now + self.terms.poll;
+        self.upkeep = true;
         self.expect_work(now);
         self.lanes.iter_mut().for_each(|lane| lane.shed(&self.claims, now));
         self.common.handlers.iter().for_each(|handler| handler.failures.keep_time(now));
@@ -240,7 +242,8 @@ impl Coordinator {
         if claim.is_none() && updates.is_empty() && chores.is_none() {
             return later;
         }
-        let (kinds, forgets) = (Arc::clone(&self.kinds), retention.finished.is_zero());
+        let kinds = Arc::clone(&self.kinds);
+        let forgets = retention.finished.is_zero();
         let exchange = Arc::new(Exchange { kinds, lease, updates, forgets, chores, claim });
         self.sent = Some((Arc::clone(&exchange), now));
         let reply = self.common.inbox.reply(|mail, answer| mail.exchanged = Some(answer));
@@ -322,10 +325,11 @@ impl Coordinator {
     }
 
     fn accept_all(&mut self, jobs: Vec<Claimed>, now: Instant, expires: Instant) {
-        let (may_start, round_trip) =
-            (self.stage.is_open() && now < expires, self.link.round_trip());
+        let may_start = self.stage.is_open() && now < expires;
+        let round_trip = self.link.round_trip();
         for job in jobs {
-            let (lease, kind) = (job.lease, job.kind);
+            let lease = job.lease;
+            let kind = job.kind;
             if !(may_start && self.starter.accept(job, &mut self.claims, round_trip, now, expires))
             {
                 self.claims.hand_back(lease);
@@ -342,7 +346,8 @@ impl Coordinator {
         }
         memory.close();
         handlers.iter().for_each(|handler| handler.failures.sum_up());
-        let (unrecorded, unstored) = (self.claims.unrecorded(), memory.unsaved());
+        let unrecorded = self.claims.unrecorded();
+        let unstored = memory.unsaved();
         if unrecorded + unstored > 0 {
             tracing::error!(unrecorded, unstored, "a worker closed before the store had answered");
         }

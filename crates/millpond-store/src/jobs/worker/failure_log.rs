@@ -36,7 +36,8 @@ impl FailureLog {
         let is_logged = *count <= SINGLY;
         drop(period);
         if is_logged {
-            let (kind, id) = (self.kind, attempt.id().map(i64::from));
+            let kind = self.kind;
+            let id = attempt.id().map(i64::from);
             tracing::warn!(kind, id, attempt = attempt.number(), ?retry_in, error, "a job failed");
         }
     }

@@ -3,63 +3,26 @@
 use std::future::poll_fn;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
-use millpond::{BoxError, ErrorKind, Handle, Limiter, Permit};
-use tokio::runtime;
+use millpond::{BoxError, ErrorKind, Handle, Permit};
 use tracing::Instrument;
 
-use super::Attempt;
-use super::handler::{self, Body};
+use super::body::{AsyncBody, Body};
 use super::run::{Canceller, Run, Stop, Task};
-use crate::jobs::Job;
 use crate::jobs::exchange::Outcome;
-
-/// It gives the result as JSON.
-type Running = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 
 /// The job's outcome, and how the pool is to count it.
 type Judged = (Outcome, Result<(), ErrorKind>);
 
-pub(super) struct AsyncBody {
-    pub(super) limiter: Limiter,
-    runtime: runtime::Handle,
-    has_runtime: AtomicBool,
-    call: Box<dyn Fn(String, Attempt) -> Result<Running, BoxError> + Send + Sync>,
-}
-
-impl AsyncBody {
-    pub(super) fn new<J: Job, F>(
-        runtime: &runtime::Handle,
-        limiter: &Limiter,
-        handle: impl Fn(J, Attempt) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        F: Future<Output = Result<J::Output, BoxError>> + Send + 'static,
-    {
-        let call = move |payload: String, attempt: Attempt| -> Result<Running, BoxError> {
-            let running = handle(handler::decode(payload)?, attempt);
-            Ok(Box::pin(async { handler::encode::<J>(&running.await?) }))
-        };
-        let (limiter, runtime) = (limiter.clone(), runtime.clone());
-        Self { limiter, runtime, has_runtime: AtomicBool::new(true), call: Box::new(call) }
-    }
-
-    /// False once the runtime is known to have shut down.
-    pub(super) fn has_runtime(&self) -> bool {
-        self.has_runtime.load(Ordering::Relaxed)
-    }
-
-    /// It asks for the permit here, so that jobs start in the order of their claims.
-    pub(super) fn spawn(&self, task: Task) {
-        let run = Arc::clone(&task.run);
-        let spawned = Spawned { task, stage: Stage::Waiting };
-        let handle = self.runtime.spawn(perform(spawned, self.limiter.acquire()));
-        run.set_canceller(Canceller::Async(handle.abort_handle()));
-    }
+/// It asks for the permit here, so that jobs start in the order of their claims.
+pub(super) fn spawn(body: &AsyncBody, task: Task) {
+    let run = Arc::clone(&task.run);
+    let spawned = Spawned { task, stage: Stage::Waiting };
+    let handle = body.runtime.spawn(perform(spawned, body.limiter.acquire()));
+    run.set_canceller(Canceller::Async(handle.abort_handle()));
 }
 
 fn body_of(run: &Run) -> &AsyncBody {
@@ -85,11 +48,12 @@ enum Stage {
 
 impl Drop for Spawned {
     fn drop(&mut self) {
-        let (run, stage) = (&*self.task.run, mem::replace(&mut self.stage, Stage::NotRun));
+        let run = &*self.task.run;
+        let stage = mem::replace(&mut self.stage, Stage::NotRun);
         let kind = run.handler().kind.name;
         let why_dropped = || {
             let stop = run.stopped_by();
-            if stop.is_none() && body_of(run).has_runtime.swap(false, Ordering::Relaxed) {
+            if stop.is_none() && body_of(run).note_runtime_gone() {
                 tracing::warn!(
                     kind,
                     "a handler's runtime has shut down, so its jobs are not claimed"
@@ -112,7 +76,8 @@ impl Drop for Spawned {
 }
 
 async fn perform(mut spawned: Spawned, permit: Handle<Permit>) {
-    let (payload, run) = (mem::take(&mut spawned.task.payload), Arc::clone(&spawned.task.run));
+    let payload = mem::take(&mut spawned.task.payload);
+    let run = Arc::clone(&spawned.task.run);
     let permit = permit.await;
     if let Some(known) = permit.as_ref().ok().and_then(|_| run.announce()) {
         known.await;
@@ -145,7 +110,7 @@ async fn guarded(run: &Run, payload: String) -> Judged {
 async fn call(run: &Run, payload: String) -> Judged {
     let settings = run.common.pool.settings();
     let limit = [settings.run_timeout, settings.deadline].into_iter().flatten().min();
-    let running = async { (body_of(run).call)(payload, run.attempt.clone())?.await };
+    let running = body_of(run).call(payload, run.attempt.clone());
     let result = match limit {
         None => running.await,
         Some(limit) => match tokio::time::timeout(limit, running).await {

@@ -1,4 +1,4 @@
-//! A user's handler, with its job's type erased.
+//! What a worker knows of one kind: its handler, and how its failures are retried.
 
 use std::any::Any;
 use std::error::Error;
@@ -9,12 +9,10 @@ use std::{fmt, iter, panic};
 use millpond::{BoxError, Limiter};
 
 use super::Attempt;
+use super::body::{Body, Undecodable};
 use super::failure_log::FailureLog;
 use crate::jobs::exchange::{Kind, Outcome};
-use crate::jobs::{Job, Permanent, job, json, limits};
-
-/// From a payload to a result, both as JSON.
-pub(super) type Call = Box<dyn Fn(String, &Attempt) -> Result<String, BoxError> + Send + Sync>;
+use crate::jobs::{Job, Permanent, job, limits};
 
 pub(super) struct Handler {
     pub(super) kind: Kind,
@@ -23,25 +21,6 @@ pub(super) struct Handler {
     backoff: fn(u32) -> Duration,
     /// As the store last said.
     is_paused: AtomicBool,
-}
-
-pub(super) enum Body {
-    Blocking(Call),
-    #[cfg(feature = "tokio")]
-    Async(super::future::AsyncBody),
-}
-
-/// A newer program may have written the payload, so this is retried like any other failure.
-#[derive(Debug)]
-struct Undecodable(serde_json::Error);
-
-/// It takes the JSON, so that a running job does not have its payload in memory twice.
-pub(super) fn decode<J: Job>(payload: String) -> Result<J, BoxError> {
-    Ok(serde_json::from_str(&payload).map_err(Undecodable)?)
-}
-
-pub(super) fn encode<J: Job>(output: &J::Output) -> Result<String, BoxError> {
-    Ok(json::encode(J::KIND, "result", output).map_err(Permanent::new)?)
 }
 
 impl Handler {
@@ -53,15 +32,6 @@ impl Handler {
             backoff: J::backoff,
             is_paused: AtomicBool::new(false),
         }
-    }
-
-    pub(super) fn blocking<J: Job>(
-        handle: impl Fn(J, &Attempt) -> Result<J::Output, BoxError> + Send + Sync + 'static,
-    ) -> Self {
-        let call = move |payload: String, attempt: &Attempt| {
-            encode::<J>(&handle(decode(payload)?, attempt)?)
-        };
-        Self::new::<J>(Body::Blocking(Box::new(call)))
     }
 
     /// What bounds an async handler. `None` for one that runs on the pool.
@@ -132,15 +102,3 @@ impl fmt::Debug for Handler {
         self.kind.name.fmt(f)
     }
 }
-
-impl Undecodable {
-    const HEADLINE: &str = "its payload does not decode";
-}
-
-impl fmt::Display for Undecodable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", Self::HEADLINE, self.0)
-    }
-}
-
-impl Error for Undecodable {}

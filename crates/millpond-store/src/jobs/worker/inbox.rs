@@ -73,7 +73,8 @@ impl Inbox {
             let woken = self.posted.wait_timeout(state, patience);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
-        (state.urgency, state.wakes_for) = (None, None);
+        state.urgency = None;
+        state.wakes_for = None;
         mem::take(&mut state.mail)
     }
 

@@ -64,7 +64,8 @@ impl Link {
     /// `bytes` is the larger of what was sent and what was received.
     pub(super) fn answered(&mut self, sent: Instant, bytes: usize, now: Instant) {
         self.outage.succeeded(now);
-        let (took, slow) = (now - sent, SLOW.min(self.lease / 10));
+        let took = now - sent;
+        let slow = SLOW.min(self.lease / 10);
         self.round_trip = (self.round_trip * 3 + took) / 4;
         if took > slow {
             self.transfer = (self.transfer / 2).max(LEAST_TRANSFER);

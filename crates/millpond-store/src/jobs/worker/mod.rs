@@ -7,6 +7,7 @@
 mod attempt;
 mod backlog;
 mod blocking;
+mod body;
 mod builder;
 mod claims;
 mod closing;

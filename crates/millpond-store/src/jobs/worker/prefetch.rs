@@ -26,7 +26,8 @@ impl Prefetch {
 
     pub(super) fn finished(&mut self, jobs: usize, now: Instant) {
         let fade = (-(now - self.counted).div_duration_f64(self.horizon)).exp();
-        (self.recent, self.counted) = (self.recent * fade + jobs as f64, now);
+        self.recent = self.recent * fade + jobs as f64;
+        self.counted = now;
     }
 
     pub(super) fn exchanged(&mut self, took: Duration, jobs: usize, bytes: usize) {

@@ -68,7 +68,8 @@ impl Gauge {
     /// A worker fills at most half of the queue, and leaves the rest to the pool's other users.
     fn look_at_threads(&mut self, pool: &millpond::Snapshot, now: Instant) -> Room {
         let settings = self.pool.settings();
-        let (threads, starts) = (threads(&settings), pool.tasks.started - pool.tasks.ran_async);
+        let threads = threads(&settings);
+        let starts = pool.tasks.started - pool.tasks.ran_async;
         let is_moving =
             self.is_moving(starts, &pool.tasks.run_time, now) && pool.lingering < threads;
         let queue = if is_moving { settings.queue_capacity / 2 } else { 0 };
@@ -83,7 +84,8 @@ impl Gauge {
         may_wait: impl FnOnce() -> usize,
         now: Instant,
     ) -> Room {
-        let (settings, state) = (limiter.settings(), limiter.snapshot());
+        let settings = limiter.settings();
+        let state = limiter.snapshot();
         let slots = settings.concurrency.min(state.share.unwrap_or(usize::MAX));
         let burst = if settings.rate.is_some() { settings.burst } else { usize::MAX };
         let free =
@@ -99,7 +101,8 @@ impl Gauge {
     /// Whether something has started there within a poll, or within twice the usual time of one.
     fn is_moving(&mut self, starts: u64, times: &Histogram, now: Instant) -> bool {
         if starts != self.starts {
-            (self.starts, self.last_moved) = (starts, Some(now));
+            self.starts = starts;
+            self.last_moved = Some(now);
         }
         let usual = times.sum().div_f64(times.count().max(1) as f64);
         self.last_moved.is_some_and(|moved| now - moved <= self.poll.max(usual * 2))

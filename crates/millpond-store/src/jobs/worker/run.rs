@@ -98,7 +98,8 @@ impl Run {
     ) -> Arc<Self> {
         let report: Option<Report> = Some(Box::new(report));
         let state = State { report, phase: Phase::Queued, canceller: None, stop: None };
-        let (common, state) = (Arc::clone(common), Lock(Mutex::new(state)));
+        let common = Arc::clone(common);
+        let state = Lock(Mutex::new(state));
         Arc::new(Self { common, kind, attempt, is_announced, state })
     }
 
@@ -209,8 +210,10 @@ impl Run {
     }
 
     pub(super) fn span(&self) -> Span {
-        let (kind, id) = (self.handler().kind.name, self.attempt.id().map(i64::from));
-        let (attempt, trace) = (self.attempt.number(), self.attempt.trace());
+        let kind = self.handler().kind.name;
+        let id = self.attempt.id().map(i64::from);
+        let attempt = self.attempt.number();
+        let trace = self.attempt.trace();
         tracing::info_span!("job", kind, id, attempt, trace)
     }
 

@@ -33,7 +33,8 @@ impl Saver {
         if !self.is_in_flight && retry.is_none() {
             let rows = common.memory.batch(self.rows);
             if !rows.is_empty() {
-                (self.rows, self.is_in_flight) = (Some(rows.len()), true);
+                self.rows = Some(rows.len());
+                self.is_in_flight = true;
                 let reply = common.inbox.reply(|mail, answer| mail.saved = Some(answer.map(drop)));
                 common.jobs.insert(rows, Some(self.receipt), reply);
             }

@@ -73,7 +73,8 @@ fn offer(common: &Arc<Common>, row: Row) -> Result<Option<Row>, Error> {
     let Some(presence) = common.jobs.0.isolation.enter(false) else { return Ok(Some(row)) };
     let submitter = common.pool.task(row.kind).priority(row.priority).bytes(row.payload.len());
     let Ok(slot) = submitter.try_reserve() else { return Ok(Some(row)) };
-    let (payload, priority) = (row.payload.clone(), row.priority);
+    let payload = row.payload.clone();
+    let priority = row.priority;
     let attempt = Attempt::in_memory(row.trace.clone());
 
     let mut memory = common.memory.0.lock();
@@ -83,7 +84,8 @@ fn offer(common: &Arc<Common>, row: Row) -> Result<Option<Row>, Error> {
     }
     memory.last_key += 1;
     memory.bytes += row.weight();
-    let (key, shared) = (memory.last_key, Arc::clone(common));
+    let key = memory.last_key;
+    let shared = Arc::clone(common);
     let report = move |outcome, _| ended(&shared, key, row, outcome);
     let run = Run::new(common, kind, attempt, false, report);
     memory.runs.insert(key, Arc::clone(&run));
@@ -98,7 +100,8 @@ fn ended(common: &Common, key: u64, row: Row, outcome: Outcome) {
         Outcome::Succeeded(_) => None,
         Outcome::HandedBack => Some(row),
         Outcome::Failed { error, retry_in } => {
-            let (delay, dead) = (retry_in.unwrap_or_default(), retry_in.is_none());
+            let delay = retry_in.unwrap_or_default();
+            let dead = retry_in.is_none();
             Some(Row { error: Some(error), delay, dead, ..row })
         }
     };

@@ -4,8 +4,8 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::body::Body;
 use super::claims::Claims;
-use super::handler::Body;
 use super::inbox::Urgency;
 use super::run::{Run, Task};
 use super::suspect::Suspect;
@@ -53,11 +53,13 @@ impl Starter {
         let Some(presence) = self.common.jobs.0.isolation.enter(job.is_suspect) else {
             return false;
         };
-        let (lease, inbox) = (job.lease, Arc::clone(&self.common.inbox));
+        let lease = job.lease;
+        let inbox = Arc::clone(&self.common.inbox);
         let report = move |outcome, ran| {
             inbox.post(Urgency::Routine, |mail| mail.ended.push((lease, outcome, ran)));
         };
-        let (attempt, is_announced) = (Attempt::of_claim(&job), self.announces(&job, round_trip));
+        let attempt = Attempt::of_claim(&job);
+        let is_announced = self.announces(&job, round_trip);
         let run = Run::new(&self.common, job.kind, attempt, is_announced, report);
         claims.add(&job, Arc::clone(&run), now, expires);
         let task = Task { run, payload: job.payload, priority: job.priority, _presence: presence };
@@ -110,7 +112,7 @@ impl Starter {
             }
             #[cfg(feature = "tokio")]
             Body::Async(body) => {
-                body.spawn(task);
+                super::future::spawn(body, task);
                 true
             }
         }

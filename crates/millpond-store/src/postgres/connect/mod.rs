@@ -3,10 +3,11 @@
 //! Within this module an error's message has no subject, as in "cannot be reached", and
 //! [`Connector::connect`] puts the database's name before it.
 
-mod auth;
-mod host;
+pub(super) mod auth;
+pub(super) mod host;
 mod login;
 mod race;
+pub(super) mod session_kind;
 mod stream;
 
 use std::cell::Cell;
@@ -15,58 +16,17 @@ use std::time::Duration;
 
 use tokio::time::{self, Instant};
 
-pub(super) use self::auth::AuthMethods;
 use self::host::Address;
-pub(super) use self::host::{Host, TcpSettings};
 pub(super) use self::login::{Login, Route};
 use self::race::first_success;
+use self::session_kind::SessionKind;
 use super::Connection;
-use super::defaults::Defaults;
 use super::errors::{of_login, unreachable};
-use super::options::Options;
 use super::target::Target;
 use crate::{Error, ErrorKind};
 
 /// How long a host or an address is tried alone, before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_secs(2);
-
-/// libpq's `target_session_attrs`.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum SessionKind {
-    Any,
-    ReadWrite,
-    ReadOnly,
-    Primary,
-    Standby,
-    PreferStandby,
-}
-
-impl SessionKind {
-    pub(super) fn new(options: &Options, hosts: usize) -> Result<Self, Error> {
-        let kinds = [
-            ("any", Self::Any),
-            ("read-write", Self::ReadWrite),
-            ("read-only", Self::ReadOnly),
-            ("primary", Self::Primary),
-            ("standby", Self::Standby),
-            ("prefer-standby", Self::PreferStandby),
-        ];
-        // Millpond has to write, so where there is a choice it looks for the host that lets it.
-        let default: Self = if hosts > 1 { Self::ReadWrite } else { Self::Any };
-        Ok(options.choice("target_session_attrs", &kinds)?.unwrap_or(default))
-    }
-
-    fn check(self, session: &Defaults) -> Result<(), Error> {
-        let problem: &str = match self {
-            Self::ReadWrite | Self::Primary if session.is_standby => "is a read-only standby",
-            Self::ReadWrite if session.is_read_only => "is read-only",
-            Self::ReadOnly if !session.is_read_only => "is not read-only",
-            Self::Standby | Self::PreferStandby if !session.is_standby => "is not a standby",
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Unavailable, problem))
-    }
-}
 
 pub(super) struct Connector {
     target: Rc<Target>,
