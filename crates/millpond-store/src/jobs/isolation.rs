@@ -1,7 +1,7 @@
 //! Lets a job that is suspected of crashing its process run with no other job beside it.
 //!
 //! All the workers of one `Jobs` share this. A job holds a [`Presence`] from its claim until its
-//! handler has returned, so one that ignores a cancel still counts.
+//! handler has returned or its lease is lost.
 
 use std::sync::Arc;
 

@@ -37,7 +37,20 @@ pub(super) fn encode<T: Serialize + DeserializeOwned>(
     }
     match serde_json::from_str::<T>(&json) {
         Ok(_) => Ok(json),
-        Err(error) => Err(refuse(format!("could not be read back from its JSON: {error}"))),
+        Err(error) => {
+            Err(refuse(format!("could not be read back from its JSON: {}", unquoted(&error))))
+        }
+    }
+}
+
+/// The decoder's words, up to where they quote a value, which may be private.
+fn unquoted(error: &serde_json::Error) -> String {
+    let words = error.to_string();
+    match words.split_once(['"', '`']) {
+        Some((start, _)) if !start.starts_with("missing field") => {
+            format!("{start}at column {}", error.column())
+        }
+        _ => words,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The error that is not retried.
 
 use std::error::Error;
-use std::fmt;
+use std::{fmt, iter};
 
 use millpond::BoxError;
 
@@ -29,9 +29,17 @@ impl Permanent {
         Self(Cause(error.into()))
     }
 
-    pub(super) fn marks(error: &(dyn Error + 'static)) -> bool {
-        error.is::<Cause>()
+    /// Whether `error` or one of its sources is one.
+    pub(super) fn is_in(error: &(dyn Error + 'static)) -> bool {
+        chain(error).any(|error| error.is::<Cause>())
     }
+}
+
+/// An error and its sources. The bound is for a chain that loops.
+pub(super) fn chain<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| error.source()).take(32)
 }
 
 impl fmt::Display for Permanent {

@@ -162,6 +162,18 @@ fn a_restored_backup_gives_out_no_id_again() {
     until(|| enqueue_in_a_copy() > before);
 }
 
+#[test]
+fn a_restored_backup_gives_out_no_id_again_in_sql() {
+    let enqueue_in_a_copy = || {
+        let site = Site::sqlite();
+        fs::write(site.path(), include_bytes!("../fixtures/jobs-2.db")).unwrap();
+        site.sql("INSERT INTO millpond_enqueue (kind, payload) VALUES ('new', '1'), ('new', '2')");
+        site.sql("SELECT min(id) FROM JOBS WHERE kind = 'new'").parse::<i64>().unwrap()
+    };
+    let before = enqueue_in_a_copy();
+    until(|| enqueue_in_a_copy() > before);
+}
+
 /// It runs again in a namespace of its own, where it can mount a small disk.
 #[cfg(target_os = "linux")]
 #[test]

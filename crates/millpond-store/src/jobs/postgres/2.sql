@@ -4,7 +4,8 @@ ALTER TABLE millpond.jobs
     ADD COLUMN slot_at timestamptz,
     -- Leases lost since its last ordinary failure. `alone` now marks a suspect.
     ADD COLUMN crashes integer NOT NULL DEFAULT 0,
-    -- Whether the handler of a running job has begun. Format 1 did not say, so it may have.
+    -- False while a running job's handler has not begun, and never otherwise: a claim of format 1
+    -- does not set it, and its handler may have.
     ADD COLUMN started boolean NOT NULL DEFAULT true;
 
 CREATE TABLE millpond.paused_kinds (kind text COLLATE "C" PRIMARY KEY);
@@ -225,7 +226,7 @@ BEGIN
     ), done AS (
         UPDATE millpond.jobs j SET
             state = u.state,
-            started = j.started OR u.started,
+            started = j.started OR u.started OR u.state <> 'running',
             lease_until = CASE WHEN u.state = 'running' THEN until END,
             finished_at = CASE WHEN u.state IN ('succeeded', 'dead') THEN at END,
             due_at = coalesce(at + make_interval(secs => u.pause), j.due_at),
@@ -269,6 +270,7 @@ BEGIN
     )
     UPDATE millpond.jobs j SET
         state = next,
+        started = true,
         lease_until = NULL,
         attempts = attempts - (NOT started)::integer,
         crashes = greatest(crashes + started::integer, 1),

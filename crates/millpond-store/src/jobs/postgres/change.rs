@@ -10,7 +10,7 @@ use crate::postgres::{Connection, Param, Result};
 /// Of jobs that share a unique key it takes the first, and only if no unfinished job has that key.
 const RETRY: &str = "
     UPDATE millpond.jobs SET state = 'waiting', due_at = now(), finished_at = NULL, attempts = 0,
-        alone = false, crashes = 0, progress_done = NULL, progress_total = NULL
+        started = true, alone = false, crashes = 0, progress_done = NULL, progress_total = NULL
     WHERE state IN ('dead', 'cancelled') AND id = ANY (ARRAY(
         SELECT min(id) FROM millpond.jobs AS job
         WHERE id = ANY ($1) AND state IN ('dead', 'cancelled') AND (

@@ -63,7 +63,7 @@ fn run(jobs: &Jobs, mut schedules: Vec<Schedule>, poll: Duration, stop: &Receive
         }
         pause = match outage.pause_ends(now) {
             Some(retry) => retry - now,
-            None => answer.unwrap_or_default().min(poll).max(SHORTEST_PAUSE),
+            None => answer.unwrap_or_default().min(poll).clamp(SHORTEST_PAUSE, CONFIRM_EVERY),
         };
     }
 }

@@ -16,7 +16,8 @@ pub(super) fn apply(db: &Connection, change: Change, ids: &[JobId], now: i64) ->
         // `OR IGNORE` passes over a job whose unique key is taken.
         Change::Retry => {
             "UPDATE OR IGNORE millpond_jobs SET state = 'waiting', due_at = ?1, finished_at = NULL,
-                 attempts = 0, alone = 0, crashes = 0, progress_done = NULL, progress_total = NULL
+                 attempts = 0, started = 1, alone = 0, crashes = 0,
+                 progress_done = NULL, progress_total = NULL
              WHERE id = ?2 AND state IN ('dead', 'cancelled')"
                 .into()
         }

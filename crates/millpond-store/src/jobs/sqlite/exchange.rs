@@ -100,7 +100,7 @@ fn apply(
         Some(Outcome::Failed { error, retry_in }) => db
             .prepare_cached(concat!(
                 "UPDATE millpond_jobs SET state = iif(?5 IS NULL, 'dead', 'scheduled'), alone = 0,
-                     crashes = 0, lease_until = NULL, due_at = coalesce(?5, due_at),
+                     crashes = 0, started = 1, lease_until = NULL, due_at = coalesce(?5, due_at),
                      finished_at = iif(?5 IS NULL, ?2, NULL), ",
                 add_error!(),
                 " WHERE id = ?3 AND token = ?4 AND state = 'running'"
@@ -109,7 +109,7 @@ fn apply(
         Some(Outcome::HandedBack) => db
             .prepare_cached(
                 "UPDATE millpond_jobs
-                 SET state = 'waiting', lease_until = NULL, attempts = attempts - 1
+                 SET state = 'waiting', lease_until = NULL, attempts = attempts - 1, started = 1
                  WHERE id = ?1 AND token = ?2 AND state = 'running'",
             )?
             .execute([id, token]),
@@ -121,7 +121,7 @@ fn apply(
 fn rescue(db: &Connection, now: i64) -> Result<bool> {
     let mut unstarted = db.prepare_cached(
         "UPDATE millpond_jobs SET state = 'waiting', lease_until = NULL, attempts = attempts - 1,
-             crashes = max(crashes, 1)
+             started = 1, crashes = max(crashes, 1)
          WHERE id IN (SELECT id FROM millpond_jobs INDEXED BY millpond_jobs_running
                       WHERE state = 'running' AND lease_until < ?1 AND NOT started LIMIT ?2)",
     )?;

@@ -8,7 +8,8 @@ use millpond::current::{self, Token};
 use millpond::{BoxError, Slot};
 
 use super::body::Body;
-use super::run::{Canceller, Run, Stop, Task};
+use super::run::{Canceller, Run, Task};
+use crate::jobs::Permanent;
 use crate::jobs::exchange::Outcome;
 
 pub(super) fn submit(task: Task, slot: Slot) {
@@ -72,10 +73,10 @@ fn judge(
     let timed_out =
         |then: String| run.failed(&*BoxError::from(format!("it timed out, and {then}")));
     let outcome = match (run.stopped_by(), &result) {
-        // The handler chose where to stop, so it can be run again.
-        (Some(Stop::Closing), _) => Outcome::HandedBack,
-        (Some(Stop::LeaseEnded), _) => run.cut_off(Stop::LeaseEnded),
-        (None, Err(error)) if !has_seen_signal => run.failed(&**error),
+        (_, Err(error)) if Permanent::is_in(&**error) => run.failed(&**error),
+        (Some(_), _) if run.may_start_again() => Outcome::HandedBack,
+        (_, Err(error)) if !has_seen_signal => run.failed(&**error),
+        (Some(why), _) => run.cut_off(why),
         (None, Err(error)) => timed_out(format!("then returned: {error}")),
         (None, Ok(())) => timed_out("saw that before it returned".into()),
     };

@@ -143,6 +143,8 @@ impl Claims {
             self.remove_ended(lease);
             if let Some(run) = self.remove_active(lease) {
                 run.stop(Stop::LeaseEnded);
+                // To cancel a job that hangs must free the process of it, though its thread stays.
+                run.leave();
             }
         }
         if let Some(first) = lost.first() {

@@ -7,17 +7,22 @@ use crate::jobs::limits::FOREVER;
 /// How long a worker with nothing left running waits for the store.
 pub(super) const LAST_WORDS: Duration = Duration::from_secs(5);
 
+/// How long it goes on trying after it has reported.
+pub(super) const LINGER: Duration = Duration::from_secs(3600);
+
 /// What [`Worker::close`](super::Worker::close) did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerReport {
     /// Jobs that closing gave to the store, with no attempt spent.
     pub handed_back: usize,
-    /// Jobs that ignored the signal. They keep their leases, and run again if the process ends first.
+    /// Jobs that ignored the signal. Claimed ones keep their leases, and spilled ones are stored.
     pub still_running: usize,
-    /// Outcomes that the store did not take in time. Those jobs run again when their leases end.
+    /// Outcomes that the store did not take in time. The worker keeps trying for an hour, and if the
+    /// process ends first, those jobs run again.
     pub unrecorded: usize,
-    /// Jobs of [`spill`](super::Worker::spill) that the store did not take in time. They are lost.
+    /// Jobs of [`spill`](super::Worker::spill) that the store did not take in time. If the process
+    /// ends first, they are lost.
     pub unstored: usize,
     /// Jobs that were cancelled or given to another worker while this one held them, in all its life.
     pub lost_leases: usize,
@@ -58,8 +63,9 @@ pub(super) enum Stage {
     Force(Deadlines),
     /// The store has until then to take the outcomes.
     Flush(Instant),
-    /// The worker has reported, and renews the leases of the jobs that ignored their signal.
-    Linger,
+    /// The worker has reported, and the process goes on. It renews the leases of the jobs that ignored
+    /// their signal, and until then it offers the store what that has not taken.
+    Linger(Instant),
 }
 
 impl Stage {
@@ -69,7 +75,7 @@ impl Stage {
 
     pub(super) fn deadline(self) -> Option<Instant> {
         match self {
-            Self::Open | Self::Linger => None,
+            Self::Open | Self::Linger(_) => None,
             Self::Grace(deadlines) => Some(deadlines.signal),
             Self::Force(deadlines) => Some(deadlines.give_up),
             Self::Flush(until) => Some(until),
@@ -82,7 +88,7 @@ impl Stage {
             Self::Open => Self::Grace(deadlines),
             Self::Grace(old) => Self::Grace(old.or_sooner(Some(deadlines))),
             Self::Force(old) => Self::Force(old.or_sooner(Some(deadlines))),
-            Self::Flush(_) | Self::Linger => self,
+            Self::Flush(_) | Self::Linger(_) => self,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Common;
 use super::claims::Claims;
-use super::closing::{Deadlines, LAST_WORDS, Stage, WorkerReport};
+use super::closing::{Deadlines, LAST_WORDS, LINGER, Stage, WorkerReport};
 use super::inbox::{Mail, Urgency};
 use super::lane::{Lane, Plan};
 use super::link::Link;
@@ -201,9 +201,7 @@ impl Coordinator {
         let active = || self.claims.active() + memory.active();
         let is_late = self.stage.deadline().is_some_and(|deadline| now >= deadline);
         self.stage = match self.stage {
-            Stage::Grace(_) | Stage::Force(_) | Stage::Linger if active() == 0 => {
-                Stage::Flush(now + LAST_WORDS)
-            }
+            Stage::Grace(_) | Stage::Force(_) if active() == 0 => Stage::Flush(now + LAST_WORDS),
             Stage::Grace(deadlines) if is_late => {
                 self.each_run(|run| run.stop(Stop::Closing));
                 Stage::Force(deadlines)
@@ -215,14 +213,17 @@ impl Coordinator {
             }
             stage => stage,
         };
-        let Stage::Flush(until) = self.stage else { return false };
         let is_flushed = self.sent.is_none() && self.claims.unrecorded() + memory.unsaved() == 0;
-        if now < until && !is_flushed {
+        if matches!(self.stage, Stage::Flush(until) if is_flushed || now >= until) {
+            self.publish();
+            self.stage = Stage::Linger(now + LINGER);
+        }
+        let Stage::Linger(until) = &mut self.stage else { return false };
+        if self.claims.active() > 0 {
+            *until = now + LINGER;
             return false;
         }
-        self.publish();
-        self.stage = Stage::Linger;
-        self.claims.active() == 0
+        is_flushed || now >= *until
     }
 
     /// Sends an exchange if there is cause, or says when there will be.

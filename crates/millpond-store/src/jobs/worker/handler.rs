@@ -4,7 +4,7 @@ use std::any::Any;
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{fmt, iter, panic};
+use std::{fmt, panic};
 
 use millpond::{BoxError, Limiter};
 
@@ -12,7 +12,7 @@ use super::Attempt;
 use super::body::{Body, Undecodable};
 use super::failure_log::FailureLog;
 use crate::jobs::exchange::{Kind, Outcome};
-use crate::jobs::{Job, Permanent, job, limits};
+use crate::jobs::{Job, Permanent, job, limits, permanent};
 
 pub(super) struct Handler {
     pub(super) kind: Kind,
@@ -61,10 +61,8 @@ impl Handler {
     }
 
     pub(super) fn failed(&self, attempt: &Attempt, error: &(dyn Error + 'static)) -> Outcome {
-        // The bound is for a chain that loops.
-        let chain = iter::successors(Some(error), |&error| error.source()).take(32);
         let mut message = String::new();
-        for text in chain.clone().map(ToString::to_string) {
+        for text in permanent::chain(error).map(ToString::to_string) {
             // Many errors repeat their source.
             if !message.ends_with(&text) {
                 message += if message.is_empty() { "" } else { ": " };
@@ -73,7 +71,7 @@ impl Handler {
         }
         let message = limits::storable(&message);
         let is_last = attempt.number() >= self.kind.max_attempts;
-        let is_retried = !is_last && !chain.clone().any(Permanent::marks);
+        let is_retried = !is_last && !Permanent::is_in(error);
         let retry_in = is_retried.then(|| self.pause(attempt.number()));
         // The decoder's words may quote the payload, which is kept out of logs.
         let logged = if error.is::<Undecodable>() { Undecodable::HEADLINE } else { &message };

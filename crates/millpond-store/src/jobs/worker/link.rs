@@ -25,6 +25,8 @@ pub(super) struct Link {
     rest_ends: Instant,
     /// The end of the lease that follows a silence of the store.
     truce_ends: Option<Instant>,
+    /// Whether an exchange has failed since the last answer.
+    has_failed: bool,
 }
 
 impl Link {
@@ -37,6 +39,7 @@ impl Link {
             last_answer: now,
             rest_ends: now,
             truce_ends: None,
+            has_failed: false,
         }
     }
 
@@ -72,14 +75,16 @@ impl Link {
         } else if took < slow / 2 && bytes >= self.transfer {
             self.transfer = (self.transfer * 2).min(TRANSFER_BYTES);
         }
-        if now > self.silent_from() && !self.has_had_truce(now) {
+        if now > self.silent_from() && !self.is_only_slow(now) {
             self.truce_ends = Some(now + self.lease);
         }
         self.last_answer = now;
+        self.has_failed = false;
     }
 
     pub(super) fn failed(&mut self, error: &Error, now: Instant) {
         self.outage.failed(error, now);
+        self.has_failed = true;
         self.shrink();
     }
 
@@ -96,7 +101,7 @@ impl Link {
         match self.truce_ends {
             Some(ends) if now < ends => now,
             // A store that is always slow must still have its jobs rescued.
-            _ if self.has_had_truce(now) => now + self.lease / 2,
+            _ if self.is_only_slow(now) => now + self.lease / 2,
             _ => self.silent_from(),
         }
     }
@@ -105,8 +110,9 @@ impl Link {
         self.last_answer + self.lease / 2
     }
 
-    fn has_had_truce(&self, now: Instant) -> bool {
-        self.truce_ends.is_some_and(|ends| now < ends + self.lease)
+    /// Whether the store has had a truce of late, and has answered every exchange since.
+    fn is_only_slow(&self, now: Instant) -> bool {
+        !self.has_failed && self.truce_ends.is_some_and(|ends| now < ends + self.lease)
     }
 }
 
@@ -132,6 +138,18 @@ mod tests {
     #[test]
     fn nothing_is_rescued_for_a_lease_after_a_silence() {
         assert_eq!(rescuing(&[0, 1, 60, 61, 67, 74, 75, 76]), [0, 1, 75, 76]);
+    }
+
+    #[test]
+    fn a_second_outage_gets_a_truce_of_its_own() {
+        let start = Instant::now();
+        let at = |second| start + Duration::from_secs(second);
+        let mut link = Link::new(LEASE, LEASE, start);
+        link.answered(at(20), 0, at(20));
+        link.failed(&Error::new(crate::ErrorKind::Unavailable, "down"), at(22));
+        assert!(link.rescue_before(at(42)) <= at(42));
+        link.answered(at(42), 0, at(42));
+        assert!(link.rescue_before(at(43)) <= at(43));
     }
 
     #[test]

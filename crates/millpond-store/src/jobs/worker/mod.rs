@@ -54,7 +54,8 @@ struct Owner(Arc<Common>);
 impl Worker {
     /// Stops claiming, and hands back unstarted jobs with their attempts unspent. Running jobs have
     /// `grace` to finish, and are then signalled and have `force` more. One that gives up after the
-    /// signal is handed back too. The signal drops an async handler's future.
+    /// signal is handed back too, or is dead if it has only one attempt. The signal drops an async
+    /// handler's future.
     ///
     /// It returns once the store has every outcome, or 5 s after the last if the store does not
     /// answer. The pool is left running, so close the worker first.

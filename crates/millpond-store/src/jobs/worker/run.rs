@@ -42,6 +42,7 @@ struct State {
     phase: Phase,
     canceller: Option<Canceller>,
     stop: Option<Stop>,
+    presence: Option<Presence>,
 }
 
 enum Phase {
@@ -69,11 +70,11 @@ pub(super) struct Task {
     pub(super) run: Arc<Run>,
     pub(super) payload: String,
     pub(super) priority: i32,
-    pub(super) _presence: Presence,
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
+        self.run.leave();
         self.run.end(Outcome::HandedBack);
     }
 }
@@ -93,11 +94,18 @@ impl Run {
         common: &Arc<Common>,
         kind: usize,
         attempt: Attempt,
+        presence: Presence,
         is_announced: bool,
         report: impl FnOnce(Outcome, Option<Duration>) + Send + 'static,
     ) -> Arc<Self> {
         let report: Option<Report> = Some(Box::new(report));
-        let state = State { report, phase: Phase::Queued, canceller: None, stop: None };
+        let state = State {
+            report,
+            phase: Phase::Queued,
+            canceller: None,
+            stop: None,
+            presence: Some(presence),
+        };
         let common = Arc::clone(common);
         let state = Lock(Mutex::new(state));
         Arc::new(Self { common, kind, attempt, is_announced, state })
@@ -209,6 +217,12 @@ impl Run {
         report(outcome, ran);
     }
 
+    /// From now on it neither keeps a suspect from starting nor, if it is one, any other job.
+    pub(super) fn leave(&self) {
+        let presence = self.state.lock().presence.take();
+        drop(presence);
+    }
+
     pub(super) fn span(&self) -> Span {
         let kind = self.handler().kind.name;
         let id = self.attempt.id().map(i64::from);
@@ -227,10 +241,14 @@ impl Run {
         self.handler().failed(&self.attempt, error)
     }
 
-    /// The outcome of a handler that was cut off at a point which it did not choose, for the reason
-    /// `why`. A job with one attempt is not to be repeated, so it is left to an operator.
+    /// A job with one attempt is never started twice, whatever stopped it.
+    pub(super) fn may_start_again(&self) -> bool {
+        self.handler().kind.max_attempts > 1
+    }
+
+    /// The outcome of a handler that was stopped for the reason `why`.
     pub(super) fn cut_off(&self, why: Stop) -> Outcome {
-        if self.handler().kind.max_attempts > 1 {
+        if self.may_start_again() {
             return Outcome::HandedBack;
         }
         let error = BoxError::from(match why {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::inbox::Urgency;
-use super::run::{Run, Task};
+use super::run::{Run, Stop, Task};
 use super::{Attempt, Common, Worker, blocking};
 use crate::jobs::exchange::Outcome;
 use crate::jobs::store::Row;
@@ -87,10 +87,10 @@ fn offer(common: &Arc<Common>, row: Row) -> Result<Option<Row>, Error> {
     let key = memory.last_key;
     let shared = Arc::clone(common);
     let report = move |outcome, _| ended(&shared, key, row, outcome);
-    let run = Run::new(common, kind, attempt, false, report);
+    let run = Run::new(common, kind, attempt, presence, false, report);
     memory.runs.insert(key, Arc::clone(&run));
     drop(memory);
-    blocking::submit(Task { run, payload, priority, _presence: presence }, slot);
+    blocking::submit(Task { run, payload, priority }, slot);
     Ok(None)
 }
 
@@ -145,7 +145,7 @@ impl Memory {
     /// Stores the jobs that are still running, since the process may be about to end.
     pub(super) fn give_up(&self) {
         let handed_back = self.handed_back();
-        self.runs().iter().for_each(|run| run.end(Outcome::HandedBack));
+        self.runs().iter().for_each(|run| run.end(run.cut_off(Stop::Closing)));
         self.0.lock().handed_back = handed_back;
     }
 

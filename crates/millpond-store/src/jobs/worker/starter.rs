@@ -60,9 +60,9 @@ impl Starter {
         };
         let attempt = Attempt::of_claim(&job);
         let is_announced = self.announces(&job, round_trip);
-        let run = Run::new(&self.common, job.kind, attempt, is_announced, report);
+        let run = Run::new(&self.common, job.kind, attempt, presence, is_announced, report);
         claims.add(&job, Arc::clone(&run), now, expires);
-        let task = Task { run, payload: job.payload, priority: job.priority, _presence: presence };
+        let task = Task { run, payload: job.payload, priority: job.priority };
         if job.is_suspect {
             self.suspect.hold(task, now);
         } else {
@@ -91,7 +91,11 @@ impl Starter {
     /// Starts the suspect if it may, and says when to call this again.
     pub(super) fn tend_suspect(&mut self, now: Instant) -> Option<Instant> {
         if let Some(mut task) = self.suspect.release(&self.common.jobs.0.isolation, now) {
-            // No other job can start until it has ended.
+            let id = task.run.attempt.id().map(i64::from);
+            tracing::warn!(
+                id,
+                "a job that was in a crash runs alone; no other starts until it ends"
+            );
             task.priority = i32::MAX;
             self.submit(task);
         }

@@ -4,13 +4,14 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use millpond::{BoxError, Limiter, Pool};
-use millpond_store::{Attempt, Job, JobId, JobState, Jobs, NewJob, Spilled, Worker, WorkerBuilder};
-use serde::{Deserialize, Serialize};
+use millpond_store::{Attempt, JobId, JobState, Jobs, NewJob, Spilled, Worker, WorkerBuilder};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 use crate::support::site::{Site, on_every_store};
-use crate::support::{HOUR, Other, PATIENCE, Work, eager, finishes, pool, reaches, until, work};
+use crate::support::{
+    HOUR, Once, Other, PATIENCE, Work, eager, finishes, pool, reaches, until, work,
+};
 
 on_every_store! {
     many_wait_on_one_thread_and_the_limiter_bounds_them,
@@ -156,15 +157,6 @@ fn closing_waits_and_then_drops_the_future(site: &Site) {
 }
 
 fn a_job_with_one_attempt_is_not_started_twice(site: &Site) {
-    #[derive(Serialize, Deserialize)]
-    struct Once;
-
-    impl Job for Once {
-        const KIND: &'static str = "once";
-        const MAX_ATTEMPTS: u32 = 1;
-        type Output = ();
-    }
-
     let (jobs, runtime, (begins, begun)) = (site.open(), runtime(), mpsc::channel());
     let id = jobs.enqueue(&Once).unwrap();
     let handle = move |Once, _| {

@@ -11,7 +11,8 @@ use crate::support::child::{self, Child, say};
 use crate::support::puppet::Puppet;
 use crate::support::site::{Site, on_every_store};
 use crate::support::{
-    HOUR, Other, PATIENCE, Work, drowsy, eager, eventually, finishes, pool, reaches, until, work,
+    HOUR, Once, Other, PATIENCE, Work, drowsy, eager, eventually, finishes, pool, reaches, until,
+    work,
 };
 
 on_every_store! {
@@ -20,6 +21,7 @@ on_every_store! {
     a_crash_ends_a_job_with_one_attempt_if_it_had_started,
     a_job_that_aborts_its_process_dies_alone,
     a_suspect_backs_off_and_runs_with_no_other_job_beside_it,
+    cancelling_a_suspect_that_hangs_lets_other_jobs_run,
 }
 
 /// Its result is the token of the attempt that gave it.
@@ -30,16 +32,6 @@ impl Job for Stamp {
     const KIND: &'static str = "stamp";
     const MAX_ATTEMPTS: u32 = 1000;
     type Output = i64;
-}
-
-/// It must not be repeated.
-#[derive(Serialize, Deserialize)]
-struct Once;
-
-impl Job for Once {
-    const KIND: &'static str = "once";
-    const MAX_ATTEMPTS: u32 = 1;
-    type Output = ();
 }
 
 /// It aborts its process, and has more attempts than the jobs beside it.
@@ -262,4 +254,14 @@ fn a_suspect_backs_off_and_runs_with_no_other_job_beside_it(site: &Site) {
     drop(turn);
     assert_eq!(puppet.next().id, Some(later[0]));
     begins.recv_timeout(PATIENCE).unwrap();
+}
+
+fn cancelling_a_suspect_that_hangs_lets_other_jobs_run(site: &Site) {
+    let jobs = site.open();
+    let ids = jobs.enqueue_all([&work("suspect"), &work("next")]).unwrap();
+    site.sql(&format!("UPDATE JOBS SET alone = true WHERE id = {}", ids[0]));
+    let puppet = Puppet::start(eager(&jobs, &pool(2)));
+    let _hangs = puppet.next();
+    jobs.cancel(ids[0]).unwrap();
+    assert_eq!(puppet.next().name, "next");
 }

@@ -14,6 +14,7 @@ on_every_store! {
     a_rescue_never_undoes_a_finish,
     a_long_job_on_a_busy_pool_runs_once,
     a_lost_lease_cancels_the_task,
+    a_claim_of_format_1_counts_as_started,
 }
 
 /// oban 532.
@@ -103,4 +104,21 @@ fn a_lost_lease_cancels_the_task(site: &Site) {
     // As another worker's claim would.
     site.sql("UPDATE JOBS SET token = token + 1");
     turn.wait_for_cancel();
+}
+
+/// Such a claim does not say whether its job has started, so it must not inherit the answer "no".
+fn a_claim_of_format_1_counts_as_started(site: &Site) {
+    let (jobs, (_release, gate)) = (site.open(), std::sync::mpsc::channel::<()>());
+    let (id, busy) = (jobs.enqueue(&work("queued")).unwrap(), pool(1));
+    busy.execute(move || _ = gate.recv()).unwrap();
+    until(|| busy.snapshot().running == 1);
+    let puppet = Puppet::start(drowsy(&jobs, &busy));
+    reaches(&jobs, id, JobState::Running);
+    assert_eq!(puppet.worker.close(HOUR, HOUR).handed_back, 1);
+
+    site.sql(
+        "UPDATE JOBS SET state = 'running', attempts = 1, token = token + 1, lease_until = due_at",
+    );
+    site.end_leases();
+    assert_eq!(Puppet::start(eager(&jobs, &pool(1))).next().number, 2);
 }

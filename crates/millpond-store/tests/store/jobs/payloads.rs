@@ -62,8 +62,15 @@ fn a_payload_that_json_would_change_is_refused() {
         #[serde(skip_serializing_if = "String::is_empty")]
         note: String,
     }
+    #[derive(Serialize, Deserialize)]
+    struct Secret(#[serde(serialize_with = "as_text")] u8);
+    fn as_text<S: serde::Serializer>(_: &u8, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str("hunter2")
+    }
     let site = Site::sqlite();
     let jobs = site.open();
+    let error = jobs.enqueue(&Echo(Secret(0))).unwrap_err().to_string();
+    assert!(error.contains("invalid type: string") && !error.contains("hunter2"), "{error}");
     let deep = (0..200).fold(Value::Null, |inner, _| json!([inner]));
     let in_a_map = BTreeMap::from([(1, vec![Reading::Pair(1, Some(f64::NAN))])]);
     for (answer, words) in [

@@ -3,17 +3,19 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use millpond_store::{JobState, NewJob};
+use millpond_store::{Attempt, JobState, NewJob, Permanent, Spilled};
 
 use crate::support::puppet::Puppet;
 use crate::support::site::{Site, on_every_store};
-use crate::support::{HOUR, drowsy, eager, pool, reaches, until, work};
+use crate::support::{HOUR, Once, drowsy, eager, pool, reaches, until, work};
 
 on_every_store! {
     unstarted_jobs_go_back_with_their_attempts,
     a_job_that_stops_when_signalled_goes_back,
     a_job_that_will_not_stop_is_reported,
     shutting_the_pool_down_closes_the_worker,
+    a_permanent_failure_stands_after_the_signal,
+    a_job_with_one_attempt_is_never_handed_back_once_started,
 }
 
 /// pg-boss 759.
@@ -74,4 +76,37 @@ fn shutting_the_pool_down_closes_the_worker(site: &Site) {
         (stats.succeeded, stats.waiting) == (1, 1)
     });
     assert!(eager(&jobs, &pool).start().unwrap_err().to_string().contains("shut down"));
+}
+
+fn a_permanent_failure_stands_after_the_signal(site: &Site) {
+    let jobs = site.open();
+    let id = jobs.enqueue(&work("hopeless")).unwrap();
+    let puppet = Puppet::start(eager(&jobs, &pool(1)));
+    let turn = puppet.next();
+    let closed = puppet.worker.close_async(Duration::ZERO, HOUR);
+    turn.wait_for_cancel();
+    turn.fail(Permanent::new("no such order"));
+    pollster::block_on(closed);
+    assert_eq!(jobs.status(id).unwrap().state, JobState::Dead);
+}
+
+fn a_job_with_one_attempt_is_never_handed_back_once_started(site: &Site) {
+    let jobs = site.open();
+    let (begins, begun) = mpsc::channel();
+    let handle = move |Once, attempt: &Attempt| {
+        let (release, gate) = mpsc::channel::<()>();
+        begins.send(release)?;
+        // The stored job heeds its signal, and the spilled one does not.
+        match attempt.id() {
+            Some(_) => Ok(millpond::current::sleep(HOUR)?),
+            None => Ok(_ = gate.recv()),
+        }
+    };
+    let worker = eager(&jobs, &pool(2)).handle(handle).start().unwrap();
+    jobs.enqueue(&Once).unwrap();
+    assert_eq!(worker.spill(&Once).unwrap(), Spilled::InMemory);
+    let _releases = [(); 2].map(|()| begun.recv().unwrap());
+    worker.close(Duration::ZERO, Duration::ZERO);
+    until(|| jobs.stats().unwrap()[0].running == 0);
+    assert_eq!(jobs.stats().unwrap()[0].dead, 2);
 }

@@ -109,3 +109,18 @@ fn a_spilled_job_whose_commit_went_unanswered_is_stored_once() {
     assert_eq!(puppet.worker.close(HOUR, HOUR).unstored, 0);
     assert_eq!(site.sql("SELECT count(*) FROM JOBS"), "1");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_closed_worker_stores_what_it_has_once_the_store_is_back() {
+    let (site, proxy) = (Site::postgres(), Proxy::start(Postgres::shared().port()));
+    let jobs = site.open();
+    let puppet = Puppet::start(eager(&Site::at(proxy.url(&site.location())).open(), &pool(1)));
+    puppet.worker.spill(&work("flaky")).unwrap();
+    let turn = puppet.next();
+    proxy.cut();
+    turn.fail("refused");
+    assert_eq!(puppet.worker.close(HOUR, HOUR).unstored, 1);
+    proxy.restore();
+    until(|| jobs.stats().unwrap().len() == 1);
+}

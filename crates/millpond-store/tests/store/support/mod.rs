@@ -50,6 +50,16 @@ impl Job for Other {
     type Output = ();
 }
 
+/// It must not be repeated.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Once;
+
+impl Job for Once {
+    const KIND: &'static str = "once";
+    const MAX_ATTEMPTS: u32 = 1;
+    type Output = ();
+}
+
 pub(crate) fn pool(threads: usize) -> Pool {
     Pool::builder("jobs").threads(threads).build().unwrap()
 }
