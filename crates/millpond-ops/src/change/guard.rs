@@ -141,6 +141,12 @@ impl Evidence {
                  {new}, which may be why"
             );
             (Verdict::Inconclusive, vec![fall])
+        } else if after.goodput_rate < before.goodput_rate * 2.0 / 3.0 {
+            let fall = format!(
+                "goodput fell from {good_before} to {good_after}, but with so few tasks that may be \
+                 chance; use a longer guard"
+            );
+            (Verdict::Inconclusive, vec![fall])
         } else if !gained && !costs.is_empty() {
             costs.push(format!("but arrivals rose from {old} to {new}, which may be why"));
             (Verdict::Inconclusive, costs)

@@ -95,7 +95,8 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
         Cause::PastDeadline | Cause::Undersized => return None,
         Cause::Unknown if gauges.paused => "Resume it.".into(),
         Cause::Unknown if evidence.lacks_threads() => "Ask again in a few seconds.".into(),
-        Cause::Unknown if gauges.jobs_waiting > 0 => {
+        // Where work waits in the queue too, it is not the store that holds it back.
+        Cause::Unknown if gauges.jobs_waiting > 0 && gauges.queued == 0 => {
             "Look at the job store, which hands out jobs more slowly than they could run.".into()
         }
         Cause::Unknown => {

@@ -39,6 +39,11 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
         "The longest wait seen among the waiters in the last minute.",
         |l| l.peaks.oldest_wait_seconds.max(l.now.oldest_wait.as_secs_f64()),
     );
+    limiters.gauge(
+        "millpond_limiter_jobs_waiting",
+        "Durable jobs that wait in their store for a permit.",
+        |l| l.now.jobs_waiting,
+    );
     limiters.gauge("millpond_limiter_concurrency", "The concurrency setting.", |l| {
         l.settings.concurrency
     });

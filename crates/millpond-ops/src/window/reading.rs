@@ -43,7 +43,7 @@ pub struct Gauges {
     pub deadline_seconds: Option<f64>,
     /// Workers that run durable jobs on it.
     pub job_workers: usize,
-    /// Jobs that wait in the store because those workers have no thread for them.
+    /// Jobs that wait in the store because those workers have no thread or permit for them.
     pub jobs_waiting: usize,
     /// How long the oldest of them has waited.
     pub oldest_job_wait_seconds: f64,
@@ -181,6 +181,9 @@ impl Reading {
                 queue_capacity: limit(settings.max_waiters),
                 oldest_wait_seconds: now.oldest_wait.as_secs_f64(),
                 deadline_seconds: settings.deadline.map(|time| time.as_secs_f64()),
+                job_workers: now.job_workers,
+                jobs_waiting: now.jobs_waiting,
+                oldest_job_wait_seconds: now.oldest_job_wait.as_secs_f64(),
                 ..Gauges::default()
             },
             counts: Counts {

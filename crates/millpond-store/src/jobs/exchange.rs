@@ -19,7 +19,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{JobId, Progress};
+use super::{JobId, JobState, Progress};
 use crate::Error;
 
 /// The most rows that one exchange promotes, rescues, or prunes for one kind and state.
@@ -136,6 +136,7 @@ impl Claim {
 pub(super) struct Exchanged {
     /// The updates that did not apply.
     pub(super) lost: Vec<Lease>,
+    pub(super) rescued: Vec<Rescued>,
     /// Whether a chore filled its batch.
     pub(super) more_chores: bool,
     /// In the order in which they should start.
@@ -150,6 +151,14 @@ pub(super) struct Exchanged {
     pub(super) next_due: Option<Duration>,
     /// Indexes into [`Exchange::kinds`].
     pub(super) paused: Vec<usize>,
+}
+
+/// A job whose lease had ended, and what it has become.
+#[derive(Debug)]
+pub(super) struct Rescued {
+    pub(super) id: JobId,
+    /// `scheduled` is a suspect.
+    pub(super) state: JobState,
 }
 
 #[derive(Debug)]

@@ -9,6 +9,7 @@ use super::snapshot::LimiterSnapshot;
 use super::state::{Permit, Shared};
 use crate::error::Error;
 use crate::handle::Handle;
+use crate::metrics::Feeder;
 use crate::name::check_name;
 use crate::time::Clock;
 
@@ -114,6 +115,12 @@ impl Limiter {
     #[doc(hidden)]
     pub fn quota(&self) -> Result<Quota, Error> {
         self.shared.begin_quota().map(|()| Quota(Arc::clone(&self.shared)))
+    }
+
+    /// Lets a job worker report the jobs that wait in their store for a permit.
+    #[doc(hidden)]
+    pub fn feeder(&self) -> Feeder {
+        self.shared.feeders.add()
     }
 
     /// Gauges and cumulative counters.

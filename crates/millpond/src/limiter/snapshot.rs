@@ -16,6 +16,12 @@ pub struct LimiterSnapshot {
     pub waiters: usize,
     /// How long the first of them has waited.
     pub oldest_wait: Duration,
+    /// Workers that run durable jobs under it.
+    pub job_workers: usize,
+    /// Jobs that wait in their store for a permit, as those workers last counted them.
+    pub jobs_waiting: usize,
+    /// How long the oldest of them had waited.
+    pub oldest_job_wait: Duration,
     /// Permits given.
     pub acquired: u64,
     /// Callers refused as `Full` or `ShutDown`.

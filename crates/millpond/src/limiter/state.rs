@@ -14,6 +14,7 @@ use super::settings::LimiterSettings;
 use super::snapshot::LimiterSnapshot;
 use crate::error::{Error, ErrorKind};
 use crate::handle::{Handle, OnDrop};
+use crate::metrics::Feeders;
 use crate::sync::{Guard, Lock};
 use crate::task::frame::{self, Frame};
 use crate::task::{Driver, Promise, Stop, cascade};
@@ -23,6 +24,7 @@ use crate::time::{self, Alarm, Clock, NEVER, Nanos, Timekeeper, between};
 pub(super) struct Shared {
     pub(super) name: String,
     pub(super) time: Timekeeper,
+    pub(super) feeders: Feeders,
     _timer: Option<Lease>,
     state: Lock<State>,
 }
@@ -178,6 +180,7 @@ impl Shared {
         let timer = clock.is_real().then(Lease::take);
         Arc::new(Self {
             name,
+            feeders: Feeders::default(),
             time: Timekeeper::new(clock),
             _timer: timer,
             state: Lock::new(state),
@@ -382,9 +385,13 @@ impl Shared {
     }
 
     pub(super) fn snapshot(&self) -> LimiterSnapshot {
+        let jobs = self.feeders.total();
         let mut state = self.state.lock();
         let now = self.time.clock.now();
         LimiterSnapshot {
+            job_workers: jobs.feeders,
+            jobs_waiting: jobs.waiting,
+            oldest_job_wait: jobs.oldest_wait,
             share: state.quota.as_ref().map(|quota| quota.permits(now)),
             waiters: state.waiters.len(),
             oldest_wait: between(state.waiters.first().map_or(now, |first| first.since), now),

@@ -1,6 +1,7 @@
 //! What a pool counts, and the plain data that it hands to readers.
 
 mod cpu;
+mod feeder;
 mod histogram;
 mod kinds;
 mod ledger;
@@ -8,6 +9,8 @@ mod snapshot;
 mod stalls;
 
 pub(crate) use cpu::CpuMeter;
+pub use feeder::Feeder;
+pub(crate) use feeder::Feeders;
 pub use histogram::Histogram;
 pub(crate) use kinds::{Kind, Kinds};
 pub use ledger::TaskStats;

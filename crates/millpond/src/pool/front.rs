@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::close::{self, ShutdownReport};
-use super::feeder::Feeder;
 use super::route::Route;
 use super::settings::Settings;
 use super::state::Shared;
@@ -14,7 +13,7 @@ use super::submitter::Submitter;
 use super::{admit, control, exit, shutdown, snapshot};
 use crate::error::{BoxError, Error, ErrorKind};
 use crate::handle::Handle;
-use crate::metrics::{Kind, Snapshot, State};
+use crate::metrics::{Feeder, Kind, Snapshot, State};
 use crate::task::{TaskInfo, Unstarted};
 
 /// A bounded thread pool. Clones share it.
@@ -158,7 +157,7 @@ impl Pool {
     /// For a job worker, whose backlog is in its store.
     #[doc(hidden)]
     pub fn feeder(&self) -> Feeder {
-        Feeder::new(&self.shared)
+        self.shared.lock_head().feeders.add()
     }
 
     /// How long an exit on this thread waits for a job worker's running jobs.

@@ -8,7 +8,6 @@ mod alarms;
 mod backend;
 mod credit;
 mod effects;
-mod feeders;
 mod parking;
 mod reserved;
 mod runners;
@@ -50,7 +49,6 @@ mod worker;
 
 // The public types.
 mod builder;
-mod feeder;
 mod front;
 mod slot;
 mod submitter;
@@ -58,7 +56,6 @@ mod submitter;
 pub use builder::Builder;
 pub use close::ShutdownReport;
 pub use exit::{ExitWork, wait_at_exit};
-pub use feeder::Feeder;
 pub use front::Pool;
 pub(crate) use schedule::Booking;
 pub use settings::{Growth, Settings, UNBOUNDED, WhenFull};

@@ -1,7 +1,6 @@
 //! Reads a pool without changing it.
 
 use std::cmp::Reverse;
-use std::time::Duration;
 
 use super::state::{Head, Shared};
 use crate::metrics::{KeyLoad, Snapshot, State, TenantLoad};
@@ -32,9 +31,9 @@ pub(super) fn snapshot(shared: &Shared) -> Snapshot {
             hot_keys: hot_keys(queue),
             active_tenants: queue.tenants().len(),
             tenants: heaviest_tenants(queue),
-            job_workers: head.feeders.len(),
-            jobs_waiting: head.feeders.total().tasks,
-            oldest_job_wait: Duration::from_nanos(head.feeders.total().oldest_wait),
+            job_workers: head.feeders.total().feeders,
+            jobs_waiting: head.feeders.total().waiting,
+            oldest_job_wait: head.feeders.total().oldest_wait,
             queued_bytes: queue.bytes().saturating_add(head.waiters.bytes()),
             scheduled: head.tasks.delays().len(),
             reserved: head.reserved.slots(),

@@ -25,6 +25,7 @@ pub(super) fn retry_dead(
     kind: Option<&str>,
     options: &Options,
 ) -> Result<Report, Failure> {
+    warn_of_unknown_kind(jobs, kind)?;
     let filter = filter(JobState::Dead, kind);
     // The JSON names every job, but the store only counts them, so they are listed beforehand.
     let before = if options.json { finish_times(jobs, &filter)? } else { BTreeMap::new() };
@@ -53,6 +54,7 @@ pub(super) fn delete(
     if state == JobState::Running {
         return Err(Failure::usage("running jobs cannot be deleted").hint("cancel them first"));
     }
+    warn_of_unknown_kind(jobs, kind)?;
     if !is_confirmed {
         let kinds = jobs.stats()?;
         let matching = kinds.iter().filter(|stats| kind.is_none_or(|kind| kind == stats.kind));
@@ -65,6 +67,15 @@ pub(super) fn delete(
     let bulk = with_progress("Deleted", options, |progress| jobs.delete_all(&filter, progress))?;
     let json = json!({ "total": bulk.total, "deleted": bulk.done, "skipped": bulk.skipped });
     Ok(report("Deleted", bulk, "its state changed meanwhile", json))
+}
+
+/// "Retried 0 jobs" would not tell a misspelt kind from one with nothing to retry.
+fn warn_of_unknown_kind(jobs: &Jobs, kind: Option<&str>) -> Result<(), Failure> {
+    let Some(kind) = kind else { return Ok(()) };
+    if jobs.list(&JobFilter::default().kind(kind).limit(1).without_payloads())?.is_empty() {
+        to_stderr(&format!("warning: the store has no job of kind {kind:?}; check the spelling\n"));
+    }
+    Ok(())
 }
 
 fn filter(state: JobState, kind: Option<&str>) -> JobFilter {

@@ -33,6 +33,9 @@ enum Action {
     /// Show one job, with its payload, result and errors
     Show { id: JobId },
     /// Give dead or cancelled jobs a fresh set of attempts
+    #[command(
+        override_usage = "millpond jobs retry <ID>...\n       millpond jobs retry --dead [--kind <KIND>]"
+    )]
     Retry(Retry),
     /// Cancel jobs; running ones are signalled
     Cancel {

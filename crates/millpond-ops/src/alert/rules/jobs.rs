@@ -65,7 +65,7 @@ fn sentence(rule: Rule, queue: &JobQueueStatus, policy: Policy) -> String {
             "That kind is paused, so none of its jobs starts until `millpond jobs resume`."
         }
         (_, 0) => "None of those is running: check that a worker handles that kind, and has room.",
-        _ => "The workers are behind: diagnose their pool, or start more of them.",
+        _ => "The workers are behind: diagnose their pool or limiter, or start more of them.",
     };
     format!("{fact} The worst kind is {:?}. {advice}{}", worst.kind, paused(rule, queue))
 }

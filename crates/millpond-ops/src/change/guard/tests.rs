@@ -147,3 +147,18 @@ fn a_window_in_which_the_process_was_stopped_is_not_kept() {
         assert_eq!(findings, ["the process was stopped for about 9s"]);
     }
 }
+
+#[test]
+fn a_large_fall_among_few_tasks_is_not_kept() {
+    use crate::{Evidence, Summary};
+
+    let period = |succeeded: u64| Summary {
+        seconds: 10.0,
+        counts: Counts { submitted: succeeded, succeeded, ..Counts::default() },
+        gauges: Gauges { jobs_waiting: 850, job_workers: 1, ..Gauges::default() },
+        goodput_rate: succeeded as f64 / 10.0,
+        ..Summary::default()
+    };
+    let (verdict, findings) = Evidence { before: period(30), after: period(12) }.verdict(1.0);
+    assert!(verdict == Verdict::Inconclusive && findings[0].contains("longer"), "{findings:?}");
+}

@@ -253,11 +253,10 @@ BEGIN
     RETURN ARRAY(SELECT generate_subscripts(held, 1) EXCEPT SELECT unnest(applied));
 END $$;
 
--- Rescues jobs whose leases have ended, and is true if there may be more.
-CREATE FUNCTION millpond._rescue(at timestamptz, message text, batch integer)
-RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    rescued integer;
+-- Rescues jobs whose leases have ended, and says what they have become.
+CREATE FUNCTION millpond._rescue(
+    at timestamptz, message text, batch integer, OUT ids bigint[], OUT states text[]
+) LANGUAGE plpgsql AS $$
 BEGIN
     WITH ended AS (
         SELECT id, CASE
@@ -267,25 +266,25 @@ BEGIN
             ELSE 'waiting' END AS next
         FROM millpond.jobs WHERE state = 'running' AND lease_until < at
         LIMIT batch FOR UPDATE SKIP LOCKED
-    )
-    UPDATE millpond.jobs j SET
-        state = next,
-        started = true,
-        lease_until = NULL,
-        attempts = attempts - (NOT started)::integer,
-        crashes = greatest(crashes + started::integer, 1),
-        alone = CASE WHEN started AND next <> 'dead' THEN next = 'scheduled' ELSE alone END,
-        due_at = CASE WHEN next = 'scheduled'
-            THEN at + make_interval(secs => 2 << least(crashes, 10)) ELSE due_at END,
-        finished_at = CASE WHEN next = 'dead' THEN at END,
-        errors = CASE WHEN started
-            THEN millpond._with_error(errors, attempts, at, message) ELSE errors END
-    FROM ended WHERE j.id = ANY (ARRAY[ended.id]);
-    GET DIAGNOSTICS rescued = ROW_COUNT;
-    IF rescued > 0 THEN
+    ), rescued AS (
+        UPDATE millpond.jobs j SET
+            state = next,
+            started = true,
+            lease_until = NULL,
+            attempts = attempts - (NOT started)::integer,
+            crashes = greatest(crashes + started::integer, 1),
+            alone = CASE WHEN started AND next <> 'dead' THEN next = 'scheduled' ELSE alone END,
+            due_at = CASE WHEN next = 'scheduled'
+                THEN at + make_interval(secs => 2 << least(crashes, 10)) ELSE due_at END,
+            finished_at = CASE WHEN next = 'dead' THEN at END,
+            errors = CASE WHEN started
+                THEN millpond._with_error(errors, attempts, at, message) ELSE errors END
+        FROM ended WHERE j.id = ANY (ARRAY[ended.id])
+        RETURNING j.id, j.state
+    ) SELECT array_agg(id), array_agg(state) INTO ids, states FROM rescued;
+    IF ids IS NOT NULL THEN
         NOTIFY millpond_jobs;
     END IF;
-    RETURN rescued = batch;
 END $$;
 
 -- Deletes old finished jobs, and is true if there may be more.
@@ -401,8 +400,8 @@ CREATE FUNCTION millpond._exchange_2(
     pauses float8[], dones bigint[], totals bigint[],
     keep_finished float8, keep_dead float8, rescue_message text, batch integer,
     wanted_kinds text[], wanted integer, wanted_bytes bigint, takes_suspect boolean,
-    OUT lost bigint[], OUT more_chores boolean, OUT paused text[], OUT next_due float8,
-    OUT more_jobs boolean, OUT places text,
+    OUT lost bigint[], OUT rescued bigint[], OUT rescued_states text[], OUT more_chores boolean,
+    OUT paused text[], OUT next_due float8, OUT more_jobs boolean, OUT places text,
     OUT ids bigint[], OUT tokens bigint[], OUT kind_places integer[], OUT payloads text[],
     OUT traces text[], OUT slots timestamptz[], OUT priorities integer[], OUT numbers integer[],
     OUT crashed boolean[], OUT suspects boolean[]
@@ -429,7 +428,8 @@ BEGIN
 
     more_chores := false;
     IF rescue_message IS NOT NULL THEN
-        more_chores := millpond._rescue(at, rescue_message, batch);
+        SELECT * INTO rescued, rescued_states FROM millpond._rescue(at, rescue_message, batch);
+        more_chores := coalesce(cardinality(rescued), 0) = batch;
     END IF;
     IF keep_finished IS NOT NULL THEN
         more_chores := millpond._prune(at, kinds, keep_finished, keep_dead, batch) OR more_chores;

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::jobs::JobId;
 use crate::jobs::exchange::{
     CHORE_BATCH, Chores, Claim, Claimed, Exchange, Exchanged, Kind, LEASE_ENDED, Lease, Outcome,
-    Update,
+    Rescued, Update,
 };
 use crate::postgres::{Connection, LIMIT, Param, Pool, Result};
 
@@ -95,6 +95,7 @@ async fn call(
     let (lost, paused): (Vec<i64>, Vec<&str>) = (row.try_get("lost")?, row.try_get("paused")?);
     let answer = Exchanged {
         lost: lost.into_iter().map(|place| updates[place as usize - 1].lease).collect(),
+        rescued: rescued(&row)?,
         more_chores: row.try_get("more_chores")?,
         more_jobs: row.try_get("more_jobs")?,
         next_due: row.try_get::<_, Option<f64>>("next_due")?.map(duration),
@@ -124,6 +125,13 @@ async fn read(db: &Connection, kinds: &[Kind], unread: &Unread) -> Result<Vec<Cl
     let row = db.query_one(sql, &[&column(kinds, |kind| kind.name), &unread.places]).await?;
     let ours: HashSet<&Lease> = unread.leases.iter().collect();
     Ok(claimed(&row)?.into_iter().filter(|job| ours.contains(&job.lease)).collect())
+}
+
+fn rescued(row: &Row) -> Result<Vec<Rescued>> {
+    let Some(ids) = row.try_get::<_, Option<Vec<i64>>>("rescued")? else { return Ok(Vec::new()) };
+    let states: Vec<&str> = row.try_get("rescued_states")?;
+    let job = |(id, state): (i64, &str)| Ok(Rescued { id: JobId(id), state: state.parse()? });
+    ids.into_iter().zip(states).map(job).collect()
 }
 
 fn leases(row: &Row) -> Result<Vec<Lease>> {

@@ -16,7 +16,8 @@ fn columns(has_payloads: bool) -> String {
     let payloads = if has_payloads { "payload, result" } else { "''::text, NULL::text" };
     format!(
         "id, kind, {STATE}, priority, unique_key, attempts, max_attempts, created_at, due_at,
-         finished_at, progress_done, progress_total, {payloads}, errors::text, trace, slot_at, alone"
+         finished_at, progress_done, progress_total, {payloads}, errors::text, trace, slot_at,
+         alone AND finished_at IS NULL"
     )
 }
 

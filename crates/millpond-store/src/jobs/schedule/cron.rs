@@ -135,20 +135,45 @@ impl Cron {
     }
 }
 
-fn parse(expression: &str) -> Result<croner::Cron, String> {
-    let fields = expression.split_whitespace().count();
-    if !expression.starts_with('@') && !(5..=6).contains(&fields) {
-        return Err(format!("it needs five fields, or six with seconds first, and has {fields}"));
+/// Each field's name, and how many values it has.
+const FIELDS: [(&str, u32); 6] =
+    [("second", 60), ("minute", 60), ("hour", 24), ("day", 31), ("month", 12), ("weekday", 7)];
+
+fn read(expression: &str, rule: FixedTimeRule) -> Result<croner::Cron, String> {
+    // Steps such as `5/15` are what other schedulers take for `5-59/15`.
+    let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true);
+    parser.fixed_time_rule(rule).build().parse(expression).map_err(|error| error.to_string())
+}
+
+/// Reads each field by itself, so that an error can name it.
+fn check_fields(expression: &str) -> Result<(), String> {
+    let fields: Vec<&str> = expression.split_whitespace().collect();
+    if !(5..=6).contains(&fields.len()) {
+        let found = fields.len();
+        return Err(format!("it needs five fields, or six with seconds first, and has {found}"));
     }
-    let with_rule = |rule: FixedTimeRule| {
-        // Steps such as `5/15` are what other schedulers take for `5-59/15`.
-        let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true);
-        parser.fixed_time_rule(rule).build().parse(expression).map_err(|error| error.to_string())
-    };
-    let by_the_wall_clock = with_rule(FixedTimeRule::All)?;
+    for (place, field) in (FIELDS.len() - fields.len()..).zip(fields) {
+        let (name, values) = FIELDS[place];
+        let mut alone = ["*"; FIELDS.len()];
+        alone[place] = field;
+        read(&alone.join(" "), FixedTimeRule::All)
+            .map_err(|why| format!("the {name} is {field:?} ({why})"))?;
+        let mut steps = field.split(',').filter_map(|part| part.split_once('/')?.1.parse().ok());
+        if steps.any(|step: u32| step > values) {
+            return Err(format!("the {name} is {field:?}, but its step can be at most {values}"));
+        }
+    }
+    Ok(())
+}
+
+fn parse(expression: &str) -> Result<croner::Cron, String> {
+    if !expression.starts_with('@') {
+        check_fields(expression)?;
+    }
+    let by_the_wall_clock = read(expression, FixedTimeRule::All)?;
     let hours = &by_the_wall_clock.pattern;
     if (0..24).all(|hour| hours.hour_match(hour).unwrap_or(false)) {
-        return with_rule(FixedTimeRule::SingleValue);
+        return read(expression, FixedTimeRule::SingleValue);
     }
     Ok(by_the_wall_clock)
 }
@@ -232,7 +257,8 @@ mod tests {
             ("", "UTC", "has 0"),
             ("0 3 * *", "UTC", "five fields"),
             ("0 0 3 * * * 2030", "UTC", "has 7"),
-            ("0 25 * * *", "UTC", "25"),
+            ("0 25 * * *", "UTC", "the hour is \"25\""),
+            ("*/90 * * * *", "UTC", "at most 60"),
             ("0 3 * * FUNDAY", "UTC", "is wrong"),
             ("*/0 * * * *", "UTC", "is wrong"),
             ("@reboot", "UTC", "is wrong"),

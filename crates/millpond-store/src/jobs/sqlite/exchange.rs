@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::{between, claim, due, millis, read};
 use crate::jobs::JobId;
 use crate::jobs::exchange::{
-    CHORE_BATCH, Chores, Exchange, Exchanged, Kind, LEASE_ENDED, Lease, Outcome, Retention, Update,
+    CHORE_BATCH, Chores, Exchange, Exchanged, Kind, LEASE_ENDED, Lease, Outcome, Rescued,
+    Retention, Update,
 };
 use crate::sqlite::{Files, Leaving};
 
@@ -36,7 +37,10 @@ pub(super) fn run(
         }
     }
     if let Some(Chores { retention, rescue_before }) = exchange.chores {
-        let more_to_rescue = Instant::now() < rescue_before && rescue(db, now)?;
+        if Instant::now() < rescue_before {
+            answer.rescued = rescue(db, now)?;
+        }
+        let more_to_rescue = answer.rescued.len() >= CHORE_BATCH;
         answer.more_chores = prune(db, &exchange.kinds, retention, now)? || more_to_rescue;
     }
     let paused: Vec<String> = read::paused_kinds(db)?;
@@ -117,13 +121,13 @@ fn apply(
     Ok(changed? > 0)
 }
 
-/// True if there may be more.
-fn rescue(db: &Connection, now: i64) -> Result<bool> {
+fn rescue(db: &Connection, now: i64) -> Result<Vec<Rescued>> {
     let mut unstarted = db.prepare_cached(
         "UPDATE millpond_jobs SET state = 'waiting', lease_until = NULL, attempts = attempts - 1,
              started = 1, crashes = max(crashes, 1)
          WHERE id IN (SELECT id FROM millpond_jobs INDEXED BY millpond_jobs_running
-                      WHERE state = 'running' AND lease_until < ?1 AND NOT started LIMIT ?2)",
+                      WHERE state = 'running' AND lease_until < ?1 AND NOT started LIMIT ?2)
+         RETURNING id, state",
     )?;
     let mut started = db.prepare_cached(concat!(
         "UPDATE millpond_jobs SET state = ended.next, lease_until = NULL, crashes = crashes + 1,
@@ -137,11 +141,17 @@ fn rescue(db: &Connection, now: i64) -> Result<bool> {
                     ELSE 'waiting' END AS next
                 FROM millpond_jobs INDEXED BY millpond_jobs_running
                 WHERE state = 'running' AND lease_until < ?2 AND started LIMIT ?3) AS ended
-          WHERE millpond_jobs.id = ended.id"
+          WHERE millpond_jobs.id = ended.id RETURNING id, state"
     ))?;
-    let rescued =
-        [unstarted.execute([now, BATCH])?, started.execute(params![LEASE_ENDED, now, BATCH])?];
-    Ok(rescued.contains(&CHORE_BATCH))
+    let decode = |row: &Row<'_>| {
+        Ok(Rescued { id: JobId(row.get(0)?), state: row.get::<_, read::State>(1)?.0 })
+    };
+    let mut rescued: Vec<Rescued> =
+        unstarted.query_map([now, BATCH], decode)?.collect::<Result<_>>()?;
+    for job in started.query_map(params![LEASE_ENDED, now, BATCH], decode)? {
+        rescued.push(job?);
+    }
+    Ok(rescued)
 }
 
 /// True if there may be more.

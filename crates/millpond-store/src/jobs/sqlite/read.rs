@@ -16,7 +16,7 @@ fn columns(has_payloads: bool) -> String {
     format!(
         "id, kind, {STATE}, priority, CAST(unique_key AS BLOB), attempts, max_attempts, created_at,
          due_at, finished_at, progress_done, progress_total, {payloads}, errors,
-         CAST(trace AS BLOB), slot_at, alone"
+         CAST(trace AS BLOB), slot_at, alone AND finished_at IS NULL"
     )
 }
 

@@ -1,4 +1,4 @@
-//! Tells a worker's pool how many jobs wait for it in the store, so that they count as its backlog.
+//! Tells a worker's pool, or a limiter, how many jobs wait for it in the store, so that they count as its backlog.
 //!
 //! Counting reads every waiting job, so it is done only while the worker is behind, on a thread that
 //! renews no lease, and seldom enough to cost the store little.
@@ -37,8 +37,8 @@ struct Report {
 }
 
 impl Backlog {
-    pub(super) fn new(common: &Arc<Common>) -> Self {
-        let report = Report { feeder: common.pool.feeder(), catch_ups: 0 };
+    pub(super) fn new(common: &Arc<Common>, feeder: Feeder) -> Self {
+        let report = Report { feeder, catch_ups: 0 };
         let report = Arc::new(Lock(Mutex::new(Some(report))));
         Self { common: Arc::clone(common), report, counter: None, next_count: None }
     }
@@ -58,23 +58,25 @@ impl Backlog {
         self.next_count.get_or_insert(now + INTERVAL);
     }
 
-    /// Starts a count if one is due, and says when to call this again.
-    pub(super) fn count(&mut self, now: Instant) -> Option<Instant> {
+    /// Starts a count if one is due, and says when to call this again. `kinds` are indexes into the
+    /// handlers.
+    pub(super) fn count(&mut self, kinds: &[usize], now: Instant) -> Option<Instant> {
         if let Some(finished) = self.counter.take_if(|counter| counter.is_finished()) {
             let rest = (finished.join().unwrap_or_default() * REST).min(LONGEST_REST);
             self.next_count = self.next_count.map(|next| next + rest.saturating_sub(INTERVAL));
         }
         if self.next_count? <= now {
             self.next_count = Some(now + INTERVAL);
-            self.counter = self.counter.take().or_else(|| self.start_counter());
+            self.counter = self.counter.take().or_else(|| self.start_counter(kinds));
         }
         self.next_count
     }
 
     /// With no thread to be had, the last count stands until the next is due.
-    fn start_counter(&self) -> Option<JoinHandle<Duration>> {
+    fn start_counter(&self, kinds: &[usize]) -> Option<JoinHandle<Duration>> {
         let began_after = self.report.lock().as_ref()?.catch_ups;
         let common = Arc::clone(&self.common);
+        let names: Vec<&str> = kinds.iter().map(|&kind| common.handlers[kind].kind.name).collect();
         let report = Arc::clone(&self.report);
         let counter = thread::Builder::new().name("millpond-backlog".into()).spawn(move || {
             let start = Instant::now();
@@ -83,9 +85,7 @@ impl Backlog {
                 && let Some(report) =
                     report.lock().as_ref().filter(|it| it.catch_ups == began_after)
             {
-                let on_pool = common.handlers.iter().filter(|handler| handler.limiter().is_none());
-                let handles = |name: &str| on_pool.clone().any(|it| it.kind.name == name);
-                let own = kinds.iter().filter(|stats| handles(&stats.kind) && !stats.paused);
+                let own = kinds.iter().filter(|it| names.contains(&it.kind.as_str()) && !it.paused);
                 let waiting: u64 = own.clone().map(|stats| stats.waiting).sum();
                 let oldest = own.map(|stats| stats.oldest_wait).max().unwrap_or_default();
                 report.feeder.report(waiting as usize, oldest);

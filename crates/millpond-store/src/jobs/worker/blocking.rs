@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use millpond::current::{self, Token};
-use millpond::{BoxError, Slot};
+use millpond::{BoxError, ErrorKind, Slot};
 
 use super::body::Body;
 use super::run::{Canceller, Run, Task};
@@ -77,8 +77,14 @@ fn judge(
         (Some(_), _) if run.may_start_again() => Outcome::HandedBack,
         (_, Err(error)) if !has_seen_signal => run.failed(&**error),
         (Some(why), _) => run.cut_off(why),
+        (None, Err(error)) if is_the_signal(error) => timed_out("stopped".into()),
         (None, Err(error)) => timed_out(format!("then returned: {error}")),
         (None, Ok(())) => timed_out("saw that before it returned".into()),
     };
     (outcome, result)
+}
+
+/// Whether it is what `current::check` gives, whose words are of a cancel.
+fn is_the_signal(error: &BoxError) -> bool {
+    error.downcast_ref::<millpond::Error>().is_some_and(|it| it.kind() == ErrorKind::Cancelled)
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::Common;
 use super::claims::Claims;
 use super::closing::{Deadlines, LAST_WORDS, LINGER, Stage, WorkerReport};
 use super::inbox::{Mail, Urgency};
@@ -13,6 +12,7 @@ use super::link::Link;
 use super::run::{Run, Stop};
 use super::saver::Saver;
 use super::starter::Starter;
+use super::{Common, failure_log};
 use crate::Error;
 use crate::jobs::exchange::{
     Chores, Claim, Claimed, Exchange, Exchanged, Kind, Lease, Outcome, Retention,
@@ -108,7 +108,7 @@ impl Coordinator {
                 self.starter.tend_suspect(now),
                 self.saver.save(&self.common, now),
                 self.exchange(now),
-                self.lanes[0].count_backlog(now),
+                self.lanes.iter_mut().filter_map(|lane| lane.count_backlog(now)).min(),
             ];
             // This comes after the next exchange has been sent, so that the store works meanwhile.
             self.starter.submit_pending();
@@ -295,6 +295,7 @@ impl Coordinator {
         let expires = sent + self.terms.lease;
         self.claims.recorded(&exchange.updates, &answer.lost, expires);
         self.upkeep |= answer.more_chores;
+        failure_log::rescued(&answer.rescued);
         if let Some(wait) = answer.next_due {
             self.expect_work(now + wait.max(SOONEST).min(self.terms.poll));
         }

@@ -4,6 +4,8 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use super::Attempt;
+use crate::jobs::JobState;
+use crate::jobs::exchange::Rescued;
 use crate::lock::Lock;
 
 const PERIOD: Duration = Duration::from_secs(60);
@@ -38,7 +40,13 @@ impl FailureLog {
         if is_logged {
             let kind = self.kind;
             let id = attempt.id().map(i64::from);
-            tracing::warn!(kind, id, attempt = attempt.number(), ?retry_in, error, "a job failed");
+            let attempt = attempt.number();
+            match retry_in {
+                Some(retry_in) => {
+                    tracing::warn!(kind, id, attempt, ?retry_in, error, "a job failed")
+                }
+                None => tracing::error!(kind, id, attempt, error, "a job failed, and is dead"),
+            }
         }
     }
 
@@ -62,4 +70,21 @@ impl FailureLog {
             );
         }
     }
+}
+
+/// Logs, in one line, the jobs that were taken back from other workers.
+pub(super) fn rescued(jobs: &[Rescued]) {
+    if jobs.is_empty() {
+        return;
+    }
+    let now_in = |state: JobState| jobs.iter().filter(move |job| job.state == state);
+    let first_ids = |state| Vec::from_iter(now_in(state).map(|job| job.id.0).take(SINGLY as usize));
+    tracing::warn!(
+        jobs = jobs.len(),
+        suspects = now_in(JobState::Scheduled).count(),
+        dead = now_in(JobState::Dead).count(),
+        suspect_ids = ?first_ids(JobState::Scheduled),
+        dead_ids = ?first_ids(JobState::Dead),
+        "took jobs back from a worker that crashed, froze or was cut off"
+    );
 }

@@ -5,6 +5,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use millpond::Limiter;
+
 use super::Common;
 use super::backlog::Backlog;
 use super::claims::Claims;
@@ -20,8 +22,7 @@ pub(super) struct Lane {
     pub(super) kinds: Vec<usize>,
     gauge: Gauge,
     prefetch: Prefetch,
-    /// Only the pool's lane has one.
-    backlog: Option<Backlog>,
+    backlog: Backlog,
     poll: Duration,
     /// From when there may be jobs to claim.
     work_from: Option<Instant>,
@@ -39,20 +40,23 @@ pub(super) enum Plan {
 impl Lane {
     /// The first is the pool's, even if that has no kinds.
     pub(super) fn all(common: &Arc<Common>, poll: Duration, now: Instant) -> Vec<Self> {
-        let new = |limiter, backlog| Self {
+        let new = |limiter: Option<&Limiter>| Self {
             kinds: Vec::new(),
             gauge: Gauge::new(&common.pool, limiter, poll),
             prefetch: Prefetch::new(now),
-            backlog,
+            backlog: Backlog::new(
+                common,
+                limiter.map_or_else(|| common.pool.feeder(), Limiter::feeder),
+            ),
             poll,
             work_from: None,
             held_off: None,
         };
-        let mut lanes: Vec<Self> = vec![new(None, Some(Backlog::new(common)))];
+        let mut lanes: Vec<Self> = vec![new(None)];
         for (kind, handler) in common.handlers.iter().enumerate() {
             match lanes.iter_mut().find(|lane| lane.gauge.watches(handler.limiter())) {
                 Some(lane) => lane.kinds.push(kind),
-                None => lanes.push(Self { kinds: vec![kind], ..new(handler.limiter(), None) }),
+                None => lanes.push(Self { kinds: vec![kind], ..new(handler.limiter()) }),
             }
         }
         lanes
@@ -108,13 +112,13 @@ impl Lane {
         let half = self.gauge.slots() + self.prefetch.jobs() / 2;
         let wanted = unfilled.min(half).min(self.prefetch.jobs_in(bytes));
         if wanted == 0 {
-            self.fell_behind(now);
+            self.backlog.fell_behind(now);
             return Plan::Wait(None);
         }
         let may_wait = || (self.prefetch.jobs() + 1).saturating_sub(claims.queued_of(&self.kinds));
         match self.gauge.look(may_wait, now).jobs.saturating_sub(pending) {
             0 => {
-                self.fell_behind(now);
+                self.backlog.fell_behind(now);
                 Plan::Wait(Some(self.hold_off(now)))
             }
             room => {
@@ -135,15 +139,9 @@ impl Lane {
         self.prefetch.exchanged(took, answer.claimed.len(), bytes);
         if answer.more_jobs {
             self.expect_work(now);
-            self.fell_behind(now);
-        } else if let Some(backlog) = &mut self.backlog {
-            backlog.caught_up();
-        }
-    }
-
-    fn fell_behind(&mut self, now: Instant) {
-        if let Some(backlog) = &mut self.backlog {
-            backlog.fell_behind(now);
+            self.backlog.fell_behind(now);
+        } else {
+            self.backlog.caught_up();
         }
     }
 
@@ -160,6 +158,6 @@ impl Lane {
 
     /// Counts the backlog if that is due, and says when to call this again.
     pub(super) fn count_backlog(&mut self, now: Instant) -> Option<Instant> {
-        self.backlog.as_mut()?.count(now)
+        self.backlog.count(&self.kinds, now)
     }
 }

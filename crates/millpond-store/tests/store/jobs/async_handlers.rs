@@ -87,6 +87,9 @@ fn many_wait_on_one_thread_and_the_limiter_bounds_them(site: &Site) {
     assert_eq!((jobs.stats().unwrap()[0].running, pool.snapshot().threads), (50, 0));
     assert_eq!(jobs.status(ids[0]).unwrap().progress.map(|progress| progress.done), Some(1));
 
+    until(|| limiter.snapshot().jobs_waiting == 150);
+    assert_eq!(pool.snapshot().jobs_waiting, 0);
+
     limiter.reconfigure(|settings| settings.concurrency = 60).unwrap();
     waiting.extend((0..10).map(|_| service.next()));
     let rest = (60..200).map(|_| service.next());

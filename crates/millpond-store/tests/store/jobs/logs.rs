@@ -6,7 +6,7 @@ use millpond_store::{Attempt, Jobs, NewJob};
 
 use crate::support::child::{self, Child, say};
 use crate::support::site::Site;
-use crate::support::{HOUR, Work, eager, pool, until, work};
+use crate::support::{HOUR, Other, Work, eager, pool, until, work};
 
 struct ToParent;
 
@@ -48,4 +48,26 @@ fn many_failures_are_summed_up_and_no_payload_is_quoted() {
         "{lines:#?}"
     );
     assert_eq!((count("does not decode"), count("`987654321`")), (1, 0), "{lines:#?}");
+}
+
+#[test]
+fn jobs_that_a_crash_has_left_are_logged() {
+    if let Some(location) = child::argument() {
+        tracing_subscriber::fmt().with_writer(|| ToParent).init();
+        let jobs = Jobs::open(location).unwrap();
+        let worker = eager(&jobs, &pool(1)).handle(|_: Other, _: &_| Ok(())).start().unwrap();
+        until(|| jobs.stats().unwrap()[0].running == 0);
+        worker.close(HOUR, HOUR);
+        return;
+    }
+    let site = Site::sqlite();
+    let ids = site.open().enqueue_all([&work(1), &work(2), &work(3)]).unwrap();
+    site.sql(
+        "UPDATE JOBS SET state = 'running', lease_until = 0, max_attempts = 3,
+             attempts = CAST(trim(payload, '\"') AS INTEGER)",
+    );
+    let child = Child::start("jobs::logs::jobs_that_a_crash_has_left_are_logged", &site.location());
+    let line = child.hear().unwrap();
+    let words = format!("jobs=3 suspects=1 dead=1 suspect_ids=[{}] dead_ids=[{}]", ids[1], ids[2]);
+    assert!(line.contains(&words), "{line}");
 }
