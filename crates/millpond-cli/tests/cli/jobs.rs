@@ -95,7 +95,9 @@ fn a_refusal_does_not_stop_the_rest() {
 fn every_dead_job_can_be_retried_at_once_with_progress() {
     let store = Store::with_dead(1001);
     store.jobs.cancel(store.waiting).unwrap();
-    store.run("retry --dead --kind post").says(&["Retried 0 jobs."]);
+    let misspelt = store.run("retry --dead --kind post");
+    assert_eq!(misspelt.stdout, "Retried 0 jobs.\n");
+    assert!(misspelt.stderr.contains("check the spelling"), "{misspelt:?}");
     let Run { code, stdout, stderr } = store.run("retry --dead");
     assert_eq!((code, stdout.as_str()), (Some(0), "Retried 1001 jobs.\n"));
     assert_eq!(stderr, "Retried 1000 of 1001 jobs so far.\n");
@@ -123,7 +125,9 @@ fn many_jobs_are_deleted_only_with_yes() {
     store.run("delete --state dead").fails(2, &["would delete 2 dead jobs", "--yes"]);
     store.run("delete --state dead --kind post").fails(2, &["would delete 0 dead jobs"]);
     store.run("delete --state running --yes").fails(2, &["cancel them first"]);
-    store.run("delete --state dead --kind post --yes").says(&["Deleted 0 jobs."]);
+    let misspelt = store.run("delete --state dead --kind post --yes");
+    assert_eq!(misspelt.stdout, "Deleted 0 jobs.\n");
+    assert!(misspelt.stderr.contains("check the spelling"), "{misspelt:?}");
     let report = store.run("delete --state dead --yes --json").json(0);
     assert_eq!(report, json!({ "total": 2, "deleted": 2, "skipped": 0 }));
     store.run("stats").says(&["mail 0 1 0 0 0 0"]);
