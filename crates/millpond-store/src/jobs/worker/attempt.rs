@@ -13,7 +13,9 @@ use crate::lock::Lock;
 /// A cancel, a lost lease, a timeout and a shutdown all show through [`millpond::current`]. For an
 /// async handler, they drop its future.
 #[derive(Clone, Debug)]
-pub struct Attempt(Arc<Facts>);
+pub struct Attempt {
+    facts: Arc<Facts>,
+}
 
 #[derive(Debug)]
 struct Facts {
@@ -29,53 +31,55 @@ impl Attempt {
         let lease = Some(job.lease);
         let trace = job.trace.clone();
         let progress = Lock::default();
-        Self(Arc::new(Facts { lease, number: job.attempt, trace, slot: job.slot, progress }))
+        Self {
+            facts: Arc::new(Facts { lease, number: job.attempt, trace, slot: job.slot, progress }),
+        }
     }
 
     pub(super) fn in_memory(trace: Option<String>) -> Self {
         let progress = Lock::default();
-        Self(Arc::new(Facts { lease: None, number: 1, trace, slot: None, progress }))
+        Self { facts: Arc::new(Facts { lease: None, number: 1, trace, slot: None, progress }) }
     }
 
     /// The job's id, which no other job of this store has had or will have. A job that
     /// [`spill`](super::Worker::spill) runs in memory has none.
     pub fn id(&self) -> Option<JobId> {
-        self.0.lease.map(|lease| lease.id)
+        self.facts.lease.map(|lease| lease.id)
     }
 
     /// Which attempt this is, from 1.
     pub fn number(&self) -> u32 {
-        self.0.number
+        self.facts.number
     }
 
     /// A number that grows with every claim of this job, and is 0 in memory. Keep it with what you
     /// write elsewhere, and refuse writes with a lower one, to shut out an attempt that froze.
     pub fn token(&self) -> i64 {
-        self.0.lease.map_or(0, |lease| lease.token)
+        self.facts.lease.map_or(0, |lease| lease.token)
     }
 
     /// The trace context that the job was enqueued with.
     pub fn trace(&self) -> Option<&str> {
-        self.0.trace.as_deref()
+        self.facts.trace.as_deref()
     }
 
     /// The time that the job is for, if a [schedule](super::WorkerBuilder::schedule) enqueued it. It
     /// is the same however late or often the job runs.
     pub fn slot(&self) -> Option<SystemTime> {
-        self.0.slot
+        self.facts.slot
     }
 
     /// Says how far it has come. It does not wait: the latest value is stored at the next poll.
     pub fn progress(&self, done: u64, total: u64) {
-        *self.0.progress.lock() = Some(Progress { done, total });
+        *self.facts.progress.lock() = Some(Progress { done, total });
     }
 
     pub(super) fn latest_progress(&self) -> Option<Progress> {
-        *self.0.progress.lock()
+        *self.facts.progress.lock()
     }
 
     pub(super) fn lease(&self) -> Option<Lease> {
-        self.0.lease
+        self.facts.lease
     }
 }
 
