@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use millpond::{Builder, ManualClock};
 
 use crate::admin::Server;
-use crate::change::Journal;
 use crate::registry::{Desk, Follower, Hook, Place};
+use crate::settings::Journal;
 use crate::{Error, FileSource, Registry, Source};
 
 /// Describes a [`Registry`]. Nothing is read until [`build`](Self::build).

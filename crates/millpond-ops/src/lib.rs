@@ -58,9 +58,8 @@
 //! The repository's `docs/operations.md` is the full guide.
 
 mod admin;
-mod alert;
+mod alerts;
 mod builder;
-mod change;
 mod config;
 mod diagnose;
 mod error;
@@ -69,25 +68,25 @@ mod file;
 #[cfg(feature = "fleet")]
 #[doc(hidden)]
 pub mod fleet;
+mod guard;
 mod jobs;
 mod load;
 mod lock;
 mod probe;
 mod registry;
+mod settings;
 mod sizing;
 mod text;
 mod time;
 mod window;
 
 pub use admin::{Admin, AdminBody, AdminService};
-pub use alert::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
+pub use alerts::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
 pub use builder::RegistryBuilder;
-pub use change::{
-    Change, Difference, Evidence, GuardReport, Layer, Origin, Receipt, Revision, Trigger, Verdict,
-};
 pub use config::{Config, FileSource, Format, Resource, Source, UrlSource, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, ErrorKind};
+pub use guard::{Evidence, GuardReport, Verdict};
 pub use jobs::{
     JobAdmin, JobAdminError, JobBulk, JobContent, JobCounts, JobFailure, JobKindStatus,
     JobKindTotals, JobProgress, JobQuery, JobQueue, JobQueueStatus, JobSchedule, StoredJob,
@@ -98,6 +97,7 @@ pub use registry::{
     CloseReport, DownstreamGauge, Executor, ExecutorReading, ExecutorStatus, Health, Overview,
     Registry, RunningTask, SourceHealth, Status,
 };
+pub use settings::{Change, Difference, Layer, Origin, Receipt, Revision, Trigger};
 pub use sizing::{Advice, Sizing, Workload};
 pub use window::{
     Counts, Downstream, Gauges, KindSummary, Occupant, Percentiles, Process, Summary, Window,

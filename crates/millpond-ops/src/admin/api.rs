@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 
 use super::access::Access;
-use super::clerk::Clerk;
+use super::change_queue::ChangeQueue;
 use super::job_store::Stores;
 use super::refusal::Refusal;
 use crate::Registry;
@@ -16,7 +16,7 @@ pub(super) type Shared = State<Arc<Api>>;
 pub(super) struct Api {
     registry: WeakRegistry,
     pub(super) access: Access,
-    pub(super) clerk: Clerk,
+    pub(super) change_queue: ChangeQueue,
     pub(super) stores: Stores,
 }
 
@@ -25,7 +25,7 @@ impl Api {
         Self {
             registry: registry.downgrade(),
             access,
-            clerk: Clerk::new(),
+            change_queue: ChangeQueue::new(),
             stores: Stores::default(),
         }
     }

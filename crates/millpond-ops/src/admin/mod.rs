@@ -1,14 +1,14 @@
 //! The admin API: JSON over HTTP, on a thread of its own or in the program's router.
 //!
 //! A request passes `access`, then `routes`. Reads are answered in place, because none of them waits
-//! for a pool or a change; a change goes to the `clerk`, who may have to. The routes for `jobs`
+//! for a pool or a change; a change goes to the `change_queue`, which may have to. The routes for `jobs`
 //! wait for a database, so they too run on other threads.
 
 mod access;
 mod api;
 mod body;
 mod change;
-mod clerk;
+mod change_queue;
 mod connection;
 mod console;
 mod job_store;

@@ -163,7 +163,7 @@ async fn apply(verb: Verb, api: Shared, Name(name): Name, request: Request) -> A
         api.access.check_writable()?;
     }
     let _owed = activity.as_deref().map(Activity::owe_answer);
-    Ok(Json(api.clerk.apply(api.registry()?, change).await?))
+    Ok(Json(api.change_queue.apply(api.registry()?, change).await?))
 }
 
 /// The pool, limiter or executor in the path.

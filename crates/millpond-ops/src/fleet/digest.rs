@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::window::{Sample, Spread};
+use crate::window::{Sample, SparseHistogram};
 use crate::{Counts, Downstream, Evidence, Gauges, Summary, Verdict, Window};
 
 /// One pool or limiter of one instance, over one period. It is stored, so fields are only added.
@@ -18,8 +18,8 @@ pub struct Digest {
     gauges: Gauges,
     counts: Counts,
     job_growth: f64,
-    queue_wait: Spread,
-    run_time: Spread,
+    queue_wait: SparseHistogram,
+    run_time: SparseHistogram,
     busy_seconds: f64,
     wasted_seconds: f64,
     cpu_seconds: Option<f64>,
@@ -38,8 +38,8 @@ impl Digest {
             gauges,
             counts,
             job_growth: window.samples().map(|sample| sample.job_growth).sum(),
-            queue_wait: Spread::sum(window.samples().map(|sample| &sample.queue_wait)),
-            run_time: Spread::sum(window.samples().map(|sample| &sample.run_time)),
+            queue_wait: SparseHistogram::sum(window.samples().map(|sample| &sample.queue_wait)),
+            run_time: SparseHistogram::sum(window.samples().map(|sample| &sample.run_time)),
             busy_seconds: window.samples().map(|sample| sample.busy_seconds).sum(),
             wasted_seconds: window.samples().map(|sample| sample.wasted_seconds).sum(),
             cpu_seconds: cpu_cores.map(|cores| cores * seconds),

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Member, Proposal};
-use crate::change::Plan;
 use crate::registry::{Desk, Entry, WeakRegistry};
+use crate::settings::Plan;
 use crate::{Error, ErrorKind, Layer, Registry, Resource, Verdict, Window};
 
 /// The period of a report's figures.
@@ -91,7 +91,7 @@ impl Seat {
         for (entry, plan) in plans(&registry, &mut desk, proposal)? {
             registry.carry_out(&mut desk, &entry, plan)?;
         }
-        registry.entries().iter().for_each(|entry| entry.book.lock().end_trial());
+        registry.entries().iter().for_each(|entry| entry.history.lock().end_trial());
         desk.fleet.clone_from(&proposal.settings);
         Ok(())
     }
@@ -108,14 +108,15 @@ impl Seat {
         let mut trial = Trial::Void(format!("it has no {name:?}"));
         for (entry, mut plan) in plans(&registry, &mut desk, proposal)? {
             if entry.subject.name() == name {
-                let book = entry.book.lock();
+                let history = entry.history.lock();
                 plan.guard = Some(watch).filter(|_| !plan.differences.is_empty());
-                let hidden = book.masked(&plan).map(|key| format!("a local override hides {key}"));
+                let hidden =
+                    history.masked(&plan).map(|key| format!("a local override hides {key}"));
                 trial = match (hidden, plan.guard) {
                     (Some(why), None) => Trial::Void(why),
-                    (Some(why), Some(_)) => Trial::Partial(book.revision() + 1, why),
+                    (Some(why), Some(_)) => Trial::Partial(history.revision() + 1, why),
                     (None, None) => Trial::Void("it had these values already".into()),
-                    (None, Some(_)) => Trial::Guarded(book.revision() + 1),
+                    (None, Some(_)) => Trial::Guarded(history.revision() + 1),
                 };
             }
             registry.carry_out(&mut desk, &entry, plan)?;
@@ -160,7 +161,7 @@ fn plans(
     for entry in registry.entries() {
         registry.notice_drift(desk, &entry);
         let section = proposal.settings.get(entry.subject.name());
-        let plan = entry.book.lock().plan_fleet(section, proposal.author.as_deref(), &reason)?;
+        let plan = entry.history.lock().plan_fleet(section, proposal.author.as_deref(), &reason)?;
         plans.extend(plan.map(|plan| (entry, plan)));
     }
     Ok(plans)
@@ -169,7 +170,7 @@ fn plans(
 fn report(entry: &Entry) -> PoolReport {
     let recent = entry.series.lock().window.last(RECENT);
     let values = entry.subject.values();
-    let mut origins = entry.book.lock().layers.origins();
+    let mut origins = entry.history.lock().layers.origins();
     origins.retain(|_, origin| origin.layer == Layer::Override);
     PoolReport {
         resource: entry.subject.resource(),

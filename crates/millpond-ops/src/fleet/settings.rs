@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::change::read_edits;
 use crate::config::closest;
+use crate::settings::read_edits;
 use crate::{Change, Error, ErrorKind, Resource};
 
 /// By pool or limiter and then by key, each value as it would be typed.

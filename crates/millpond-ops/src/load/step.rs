@@ -9,7 +9,7 @@ use millpond::{BoxError, Histogram, Pool, current};
 
 use super::{LoadStep, LoadTest};
 use crate::probe::Probe;
-use crate::window::Spread;
+use crate::window::SparseHistogram;
 use crate::{Error, ErrorKind, Percentiles};
 
 /// An arrival that is sent this long after its time is late.
@@ -127,5 +127,5 @@ impl LoadTest {
 }
 
 fn percentiles(times: &Histogram) -> Option<Percentiles> {
-    Spread::merge(iter::once(&Spread::between(&Histogram::default(), times)))
+    SparseHistogram::merge(iter::once(&SparseHistogram::between(&Histogram::default(), times)))
 }

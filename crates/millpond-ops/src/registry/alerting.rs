@@ -8,7 +8,7 @@ use std::sync::Arc;
 use millpond::State;
 
 use super::{Entry, Registry};
-use crate::alert::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
+use crate::alerts::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
 use crate::config::{Policy, Tunings};
 use crate::lock::Lock;
 use crate::window::Tick;
@@ -72,12 +72,12 @@ impl Alerting {
     /// Keeps a revision, if it is news, for the next second's messages.
     pub(super) fn note(&self, entry: &Entry, record: &Revision) {
         let Some(mut event) = rules::event(record) else { return };
-        let book = entry.book.lock();
-        if event.rule == Rule::Revert && book.layers.section.critical {
+        let history = entry.history.lock();
+        if event.rule == Rule::Revert && history.layers.section.critical {
             event.severity = Severity::Critical;
         }
         let mut events = self.events.lock();
-        if book.layers.policy(event.rule).enabled && events.len() < MAX_EVENTS {
+        if history.layers.policy(event.rule).enabled && events.len() < MAX_EVENTS {
             events.push(event);
         }
     }
@@ -154,7 +154,7 @@ impl Registry {
 impl Entry {
     fn judge(&self, trackers: &mut Trackers, tick: &Tick, news: &mut Vec<Alert>) {
         let (policies, critical) = {
-            let layers = &self.book.lock().layers;
+            let layers = &self.history.lock().layers;
             (JUDGES.map(|judge| layers.policy(judge.rule)), layers.section.critical)
         };
         let pool = self.subject.pool();

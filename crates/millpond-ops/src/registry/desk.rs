@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use millpond::Builder;
 
 use super::{Entry, Registry};
-use crate::change::{Journal, Line, Past, Plan};
+use crate::settings::{Journal, Line, Plan, SavedHistory};
 use crate::{Change, Config, Error, Receipt, Trigger, Verdict};
 
 pub(crate) type Hook = Box<dyn Fn(Builder) -> Builder + Send + Sync>;
@@ -17,7 +17,7 @@ pub(crate) struct Desk {
     pub(crate) hooks: Vec<(String, Hook)>,
     pub(crate) journal: Option<Journal>,
     /// Of the names that have no entry now.
-    pub(crate) pasts: BTreeMap<String, Past>,
+    pub(crate) pasts: BTreeMap<String, SavedHistory>,
     /// What the fleet sets, by name, for the pools and limiters that come later.
     pub(crate) fleet: BTreeMap<String, BTreeMap<String, String>>,
 }
@@ -27,10 +27,10 @@ impl Registry {
         let mut desk = self.0.desk.lock();
         let entry = self.entry(&change.name)?;
         self.notice_drift(&mut desk, &entry);
-        let book = entry.book.lock();
-        let plan = book.plan(change, self.now())?;
-        let applied = !change.dry_run && book.is_news(&plan);
-        drop(book);
+        let history = entry.history.lock();
+        let plan = history.plan(change, self.now())?;
+        let applied = !change.dry_run && history.is_news(&plan);
+        drop(history);
 
         let (differences, expires) = (plan.differences.clone(), plan.expires);
         let mut warnings = plan.warnings(&change.name);
@@ -38,8 +38,8 @@ impl Registry {
             self.carry_out(&mut desk, &entry, plan)?;
             warnings.extend(desk.journal.iter().filter_map(Journal::problem).map(str::to_owned));
         }
-        let book = entry.book.lock();
-        let (revision, guard) = (book.revision(), book.guard().filter(|_| applied).cloned());
+        let history = entry.history.lock();
+        let (revision, guard) = (history.revision(), history.guard().filter(|_| applied).cloned());
         let name = change.name.clone();
         Ok(Receipt { name, applied, revision, differences, expires, guard, warnings })
     }
@@ -58,7 +58,7 @@ impl Registry {
             _ => {}
         }
         let window = entry.series.lock().window.last(plan.guard.unwrap_or_default());
-        entry.book.lock().commit(plan, &window, self.now());
+        entry.history.lock().commit(plan, &window, self.now());
         self.publish(desk, entry);
         Ok(())
     }
@@ -69,19 +69,19 @@ impl Registry {
         let Some(mut desk) = self.0.desk.try_lock() else { return };
         for entry in self.entries() {
             self.notice_drift(&mut desk, &entry);
-            let revert = entry.book.lock().plan_verdict();
+            let revert = entry.history.lock().plan_verdict();
             self.settle(&mut desk, &entry, revert);
-            let expiry = entry.book.lock().plan_expiry(self.now());
+            let expiry = entry.history.lock().plan_expiry(self.now());
             self.settle(&mut desk, &entry, expiry);
         }
         self.write(&mut desk, &[]);
     }
 
     pub(crate) fn notice_drift(&self, desk: &mut Desk, entry: &Entry) {
-        let drift = entry.book.lock().plan_drift();
+        let drift = entry.history.lock().plan_drift();
         if let Some(plan) = drift {
             // It is in force already, and applying it could undo a later call.
-            entry.book.lock().commit(plan, &crate::Window::default(), self.now());
+            entry.history.lock().commit(plan, &crate::Window::default(), self.now());
             self.publish(desk, entry);
         }
     }
@@ -94,13 +94,13 @@ impl Registry {
     }
 
     fn publish(&self, desk: &mut Desk, entry: &Entry) {
-        let mut book = entry.book.lock();
+        let mut history = entry.history.lock();
         // `register` may yet replace it, and then its settings were never anyone's.
-        if !entry.in_use() && book.is_untouched() {
+        if !entry.in_use() && history.is_untouched() {
             return;
         }
-        let news = book.take_news();
-        drop(book);
+        let news = history.take_news();
+        drop(history);
         if !news.is_empty() {
             news.iter().for_each(log);
             news.iter().for_each(|line| self.0.alerting.note(entry, &line.record));

@@ -1,16 +1,16 @@
-//! One named pool or limiter, with its book and its samples.
+//! One named pool or limiter, with its history and its samples.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::change::{Book, Subject};
 use crate::lock::Lock;
+use crate::settings::{SettingsHistory, Subject};
 use crate::window::{Downstream, Reading, Sample, Tick, Window};
 
 #[derive(Debug)]
 pub(crate) struct Entry {
     pub(crate) subject: Subject,
-    pub(crate) book: Lock<Book>,
+    pub(crate) history: Lock<SettingsHistory>,
     pub(crate) series: Lock<Series>,
     /// The registry built it, from the config.
     pub(super) described: bool,
@@ -19,10 +19,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new(subject: Subject, book: Book, described: bool) -> Arc<Self> {
+    pub(super) fn new(subject: Subject, history: SettingsHistory, described: bool) -> Arc<Self> {
         let (series, in_use) =
             (Lock::new(Series::new(subject.read())), AtomicBool::new(!described));
-        Arc::new(Self { subject, book: Lock::new(book), series, described, in_use })
+        Arc::new(Self { subject, history: Lock::new(history), series, described, in_use })
     }
 
     pub(super) fn in_use(&self) -> bool {

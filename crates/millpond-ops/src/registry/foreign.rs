@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::Registry;
 use super::entry::Series;
-use crate::change::Subject;
 use crate::lock::Lock;
+use crate::settings::Subject;
 use crate::window::{Downstream, Gauges, Reading, Tick};
 use crate::{Error, ErrorKind};
 

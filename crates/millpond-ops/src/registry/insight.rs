@@ -13,7 +13,7 @@ impl Entry {
         let running: Vec<_> = tasks.iter().flatten().map(RunningTask::of).collect();
         let (name, resource) = (self.subject.name(), self.subject.resource());
         let (most_threads, held_by_budget) = (self.most_threads(), self.subject.held_by_budget());
-        let critical = self.book.lock().layers.section.critical;
+        let critical = self.history.lock().layers.section.critical;
         let facts =
             Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
         let window = self.series.lock().window.clone();
@@ -32,17 +32,17 @@ impl Entry {
         let now = diagnosis.recent.time.filter(|_| !diagnosis.change.is_empty())?;
         let settings = diagnosis.change.iter();
         let change = settings.fold(Change::to(&diagnosis.name), |all, (key, to)| all.set(key, to));
-        self.book.lock().plan(&change, now).err()
+        self.history.lock().plan(&change, now).err()
     }
 
     /// A change just before the trouble is the first thing to suspect.
     fn change_before(&self, trouble: SystemTime) -> Option<String> {
         const LEAD: Duration = Duration::from_secs(10);
 
-        let book = self.book.lock();
+        let history = self.history.lock();
         let began = trouble - LEAD..=trouble + SECOND;
         let is_suspect = |r: &&Revision| r.trigger != Trigger::Start && began.contains(&r.time);
-        let record = book.records.iter().rfind(is_suspect)?;
+        let record = history.records.iter().rfind(is_suspect)?;
         let changes: Vec<_> = record.differences.iter().map(ToString::to_string).collect();
         (!changes.is_empty())
             .then(|| format!("It began with revision {}: {}.", record.revision, changes.join(", ")))
@@ -57,7 +57,7 @@ impl Entry {
                 return Some(now);
             }
         }
-        let bounds = self.book.lock().layers.section.bounds.clone();
+        let bounds = self.history.lock().layers.section.bounds.clone();
         let keys = [Key::CoreThreads, Key::MaxThreads, Key::Concurrency];
         let most = keys.iter().filter_map(|key| bounds.get(key)?.most.to_json().as_u64());
         most.min().and_then(|most| most.try_into().ok())

@@ -37,10 +37,10 @@ pub use foreign::{DownstreamGauge, Executor, ExecutorReading};
 use sampler::Sampler;
 pub use status::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
 
-use crate::alert::Notifiers;
-use crate::change::Subject;
+use crate::alerts::Notifiers;
 use crate::config::closest;
 use crate::lock::Lock;
+use crate::settings::Subject;
 use crate::{Change, Error, ErrorKind, Receipt, Revision, Window};
 
 /// Named pools and limiters, with their config, samples and history. Clones share it.
@@ -139,7 +139,7 @@ impl Registry {
 
     /// The last 200 revisions of a pool or limiter, oldest first.
     pub fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
-        Ok(self.entry(name)?.book.lock().records.iter().cloned().collect())
+        Ok(self.entry(name)?.history.lock().records.iter().cloned().collect())
     }
 
     /// The samples of a pool, limiter or executor: one a second, for the last 16 minutes.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use millpond::{Limiter, Pool};
 
 use super::{Desk, Entry, Registry};
-use crate::change::{Book, Layers, Past, Plan, Subject};
 use crate::config::{self, Key, Resource, Section, Values, closest};
+use crate::settings::{Layers, Plan, SavedHistory, SettingsHistory, Subject};
 use crate::{Config, Error, ErrorKind};
 
 /// The most pools and limiters in one registry.
@@ -40,7 +40,7 @@ impl Registry {
         }
         for entry in &steps.remove {
             entries.remove(entry.subject.name());
-            desk.pasts.insert(entry.subject.name().to_owned(), entry.book.lock().past());
+            desk.pasts.insert(entry.subject.name().to_owned(), entry.history.lock().past());
         }
         entries.extend(steps.add.iter().map(|(e, _)| (e.subject.name().to_owned(), Arc::clone(e))));
         drop(entries);
@@ -68,8 +68,8 @@ impl Registry {
         for entry in &entries {
             self.notice_drift(desk, entry);
             let (name, title) = (entry.subject.name(), entry.subject.title());
-            let (book, section) = (entry.book.lock(), config.sections.get(name));
-            let misfit = section.and_then(|section| misfit(section, &book.layers.section));
+            let (history, section) = (entry.history.lock(), config.sections.get(name));
+            let misfit = section.and_then(|section| misfit(section, &history.layers.section));
             if !entry.in_use() && (section.is_none() || misfit.is_some()) {
                 steps.remove.push(Arc::clone(entry));
             } else if let Some(problem) = misfit {
@@ -86,7 +86,7 @@ impl Registry {
                 let warning = "is in use but not in the config, so it keeps its settings";
                 steps.warnings.push(format!("{title} {warning}"));
             } else {
-                let plan = book.plan_config(config, source).map_err(|e| located(name, e))?;
+                let plan = history.plan_config(config, source).map_err(|e| located(name, e))?;
                 steps.retune.push((Arc::clone(entry), plan));
                 steps.warnings.extend(near_miss(entry, config, &entries));
             }
@@ -142,7 +142,7 @@ impl Registry {
         subject: Subject,
         code: Values,
         config: &Config,
-        past: Past,
+        past: SavedHistory,
         described: bool,
     ) -> Result<(Arc<Entry>, Plan), Error> {
         let conflict = |problem| {
@@ -156,12 +156,13 @@ impl Registry {
         }
         let mut layers = Layers::new(subject.resource(), code);
         layers.follow(config, subject.name());
-        let open = |layers| Book::open(subject.clone(), layers, past.clone(), self.now());
+        let open =
+            |layers| SettingsHistory::open(subject.clone(), layers, past.clone(), self.now());
         // What the fleet sets must not keep a pool from being built. Its refusal is reported later.
         let fleet = desk.fleet.get(subject.name()).and_then(|set| layers.with_fleet(set).ok());
         let opened = fleet.and_then(|layers| open(layers).ok());
-        let (book, plan) = opened.map_or_else(|| open(layers), Ok)?;
-        Ok((Entry::new(subject, book, described), plan))
+        let (history, plan) = opened.map_or_else(|| open(layers), Ok)?;
+        Ok((Entry::new(subject, history, described), plan))
     }
 
     /// Adds a pool or limiter from code.
@@ -212,8 +213,8 @@ fn near_miss(entry: &Entry, config: &Config, entries: &[Arc<Entry>]) -> Option<S
     Some(format!("{title} is not in the config, but {typo:?} is, and is unused; is that misspelt?"))
 }
 
-fn past_of(desk: &Desk, name: &str, old: Option<&Arc<Entry>>) -> Past {
-    let past = old.map(|old| old.book.lock().past());
+fn past_of(desk: &Desk, name: &str, old: Option<&Arc<Entry>>) -> SavedHistory {
+    let past = old.map(|old| old.history.lock().past());
     past.or_else(|| desk.pasts.get(name).cloned()).unwrap_or_default()
 }
 

@@ -41,7 +41,7 @@ impl Registry {
             let its_own = values.iter().filter(|(gauge, _)| gauge.concerns(&entry.subject));
             let downstream = its_own.map(|(_, value)| value.clone()).collect();
             let sample = entry.series.lock().add(reading, &tick, downstream);
-            entry.book.lock().observe(&sample);
+            entry.history.lock().observe(&sample);
         }
         self.executors().iter().for_each(|executor| executor.sample(&tick));
         self.keep_books();

@@ -1,9 +1,9 @@
 //! Reads the registry for its metrics.
 
 use super::{ExecutorReading, Registry};
-use crate::change::Subject;
 use crate::export::{self, ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
 use crate::probe::Usage;
+use crate::settings::Subject;
 
 impl Registry {
     /// Every metric, in Prometheus's text format. `docs/metrics.md` lists them.
@@ -37,8 +37,8 @@ impl Registry {
             let name = entry.subject.name().to_owned();
             let peaks = Peaks::of(&entry.series.lock().window);
             let (revision, reverts, critical) = {
-                let book = entry.book.lock();
-                (book.revision(), book.reverts, book.layers.section.critical)
+                let history = entry.history.lock();
+                (history.revision(), history.reverts, history.layers.section.critical)
             };
             match &entry.subject {
                 Subject::Pool(pool) => {

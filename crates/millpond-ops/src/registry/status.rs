@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::{Entry, Registry};
-use crate::change::settings_of;
+use crate::settings::settings_of;
 use crate::{
     Counts, Downstream, Error, Gauges, GuardReport, JobQueueStatus, NotifierHealth, Origin,
     Process, Resource, Summary, config,
@@ -168,8 +168,8 @@ impl Entry {
             Some(State::Stopping) => "stopping",
             Some(_) => "terminated",
         };
-        let book = self.book.lock();
-        let (name, section) = (self.subject.name(), &book.layers.section);
+        let history = self.history.lock();
+        let (name, section) = (self.subject.name(), &history.layers.section);
         let bounds = section.bounds.iter().map(|(key, bound)| {
             (key.name().to_owned(), [bound.least.to_json(), bound.most.to_json()])
         });
@@ -179,11 +179,11 @@ impl Entry {
             state: state.to_owned(),
             critical: section.critical,
             in_use: self.in_use(),
-            revision: book.revision(),
+            revision: history.revision(),
             settings: settings_of(&values),
-            origins: book.layers.origins(),
+            origins: history.layers.origins(),
             bounds: bounds.collect(),
-            guard: book.guard().cloned(),
+            guard: history.guard().cloned(),
             warnings: config::lint(name, &values, section.critical),
             gauges: now.gauges,
             totals: now.counts,

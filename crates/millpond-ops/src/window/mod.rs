@@ -3,7 +3,7 @@
 mod counts;
 mod reading;
 mod sample;
-mod spread;
+mod sparse_histogram;
 mod summary;
 
 use std::collections::VecDeque;
@@ -17,8 +17,8 @@ pub(crate) use reading::Reading;
 pub use reading::{Gauges, Occupant};
 pub use sample::{Downstream, Process};
 pub(crate) use sample::{KindSample, LONE_STALL, NOTICEABLE, Sample, Tick};
-pub use spread::Percentiles;
-pub(crate) use spread::Spread;
+pub use sparse_histogram::Percentiles;
+pub(crate) use sparse_histogram::SparseHistogram;
 pub use summary::{KindSummary, Summary};
 
 /// The samples that a window keeps: 16 minutes.

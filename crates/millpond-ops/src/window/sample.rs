@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::reading::KindReading;
-use super::{Counts, Gauges, Occupant, Reading, Spread};
+use super::{Counts, Gauges, Occupant, Reading, SparseHistogram};
 
 /// The most kinds that one sample keeps: those that took the most time, then the most numerous.
 const MAX_KINDS: usize = 16;
@@ -35,10 +35,10 @@ pub(crate) struct Sample {
     pub(crate) counts: Counts,
     /// The change in `gauges.jobs_waiting`.
     pub(crate) job_growth: f64,
-    pub(crate) queue_wait: Spread,
-    pub(crate) run_time: Spread,
+    pub(crate) queue_wait: SparseHistogram,
+    pub(crate) run_time: SparseHistogram,
     /// How long the callers who gave up had waited.
-    pub(crate) patience: Spread,
+    pub(crate) patience: SparseHistogram,
     pub(crate) busy_seconds: f64,
     pub(crate) wasted_seconds: f64,
     pub(crate) cpu_seconds: Option<f64>,
@@ -134,9 +134,9 @@ impl Sample {
             heaviest_tenant: later.heaviest_tenant.clone(),
             counts: later.counts.since(&earlier.counts),
             job_growth: later.gauges.jobs_waiting as f64 - earlier.gauges.jobs_waiting as f64,
-            queue_wait: Spread::between(&earlier.queue_wait, &later.queue_wait),
-            run_time: Spread::between(&earlier.run_time, &later.run_time),
-            patience: Spread::between(&earlier.patience, &later.patience),
+            queue_wait: SparseHistogram::between(&earlier.queue_wait, &later.queue_wait),
+            run_time: SparseHistogram::between(&earlier.run_time, &later.run_time),
+            patience: SparseHistogram::between(&earlier.patience, &later.patience),
             busy_seconds: seconds(earlier.busy_time, later.busy_time),
             wasted_seconds: seconds(earlier.wasted_time, later.wasted_time),
             cpu_seconds: later.cpu_time.map(|t| seconds(earlier.cpu_time.unwrap_or_default(), t)),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::PROMPT;
 use super::{
-    Counts, Downstream, Gauges, KindSample, Occupant, Percentiles, Process, Spread, Window,
+    Counts, Downstream, Gauges, KindSample, Occupant, Percentiles, Process, SparseHistogram, Window,
 };
 
 /// The figures of a period. Rates are a second.
@@ -151,10 +151,12 @@ impl Window {
             arrival_rate: self.rate(self.arrivals()),
             completion_rate: self.rate(counts.completions() as f64),
             goodput_rate: self.rate(counts.goodput() as f64),
-            queue_wait_seconds: Spread::merge(self.samples().map(|sample| &sample.queue_wait)),
+            queue_wait_seconds: SparseHistogram::merge(
+                self.samples().map(|sample| &sample.queue_wait),
+            ),
             delayed_starts: self.samples().map(|it| it.queue_wait.count_above(PROMPT)).sum(),
-            run_time_seconds: Spread::merge(self.samples().map(|sample| &sample.run_time)),
-            patience_seconds: Spread::merge(self.samples().map(|sample| &sample.patience)),
+            run_time_seconds: SparseHistogram::merge(self.samples().map(|sample| &sample.run_time)),
+            patience_seconds: SparseHistogram::merge(self.samples().map(|sample| &sample.patience)),
             mean_busy_threads: self.rate(self.samples().map(|sample| sample.busy_seconds).sum()),
             mean_wasted_threads: self.rate(self.samples().map(|it| it.wasted_seconds).sum()),
             mean_backlog: self.mean(|s| Some(s.gauges.backlog() as f64)).unwrap_or(0.0),

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::GuardReport;
 use crate::config::Values;
+use crate::guard::GuardReport;
 
 /// One revision of a pool or limiter: who, when, why, old and new.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

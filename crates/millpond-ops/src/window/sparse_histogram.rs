@@ -8,7 +8,7 @@ const MIDDLE: f64 = 0.945;
 
 /// The buckets of a [`Histogram`] that are not empty, as their upper bound in seconds and count.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spread {
+pub(crate) struct SparseHistogram {
     sum_seconds: f64,
     buckets: Vec<(f32, u32)>,
 }
@@ -27,7 +27,7 @@ pub struct Percentiles {
     pub p99: f64,
 }
 
-impl Spread {
+impl SparseHistogram {
     pub(crate) fn between(earlier: &Histogram, later: &Histogram) -> Self {
         let period = later.since(earlier);
         let narrow = |n: u64| u32::try_from(n).unwrap_or(u32::MAX);

@@ -1,12 +1,11 @@
 //! The one path of a change: bounds, dry run, revision, apply, record, guard.
 //!
-//! A [`Book`] decides and remembers. It applies nothing itself, so that no user code runs under its
+//! A [`SettingsHistory`] decides and remembers. It applies nothing itself, so that no user code runs under its
 //! lock: the registry takes a [`Plan`] from it, retunes the [`Subject`], and commits the plan.
 
-mod book;
 #[cfg(feature = "fleet")]
 mod fleet;
-mod guard;
+mod history;
 mod journal;
 mod layers;
 mod plan;
@@ -14,9 +13,8 @@ mod request;
 mod revision;
 mod subject;
 
-pub(crate) use book::Book;
-pub use guard::{Evidence, GuardReport, Verdict};
-pub(crate) use journal::{Journal, Line, Past};
+pub(crate) use history::SettingsHistory;
+pub(crate) use journal::{Journal, Line, SavedHistory};
 pub(crate) use layers::Layers;
 pub use layers::{Layer, Origin};
 pub(crate) use plan::Plan;

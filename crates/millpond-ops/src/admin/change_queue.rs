@@ -11,9 +11,9 @@ use crate::{Change, Receipt, Registry};
 /// Changes under way or waiting.
 const MAX_CHANGES: usize = 64;
 
-pub(super) struct Clerk(Offload);
+pub(super) struct ChangeQueue(Offload);
 
-impl Clerk {
+impl ChangeQueue {
     pub(super) fn new() -> Self {
         Self(Offload::new("millpond-change", 1, MAX_CHANGES))
     }

@@ -4,21 +4,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::guard::judge;
 use super::layers::Override;
 use super::revision::differences;
-use super::{
-    GuardReport, Layers, Line, Past, Plan, Revision, Subject, Trigger, Verdict, settings_of,
-};
+use super::{Layers, Line, Plan, Revision, SavedHistory, Subject, Trigger, settings_of};
 use crate::Error;
 use crate::config::Values;
+use crate::guard::{GuardReport, Verdict, judge};
 use crate::window::{Sample, Window};
 
 /// The revisions kept in memory. The history file has them all.
 pub(super) const MAX_RECORDS: usize = 200;
 
 #[derive(Debug)]
-pub(crate) struct Book {
+pub(crate) struct SettingsHistory {
     pub(super) subject: Subject,
     pub(crate) layers: Layers,
     /// The settings in force.
@@ -30,7 +28,7 @@ pub(crate) struct Book {
     /// Records that are new, or whose guard has ended, since the registry last asked.
     news: Vec<Line>,
     /// What it was opened with, until it is changed or its news is taken.
-    inherited: Option<Past>,
+    inherited: Option<SavedHistory>,
 }
 
 /// The guard on the last record.
@@ -44,32 +42,33 @@ struct Watch {
     fleet: Values,
 }
 
-impl Book {
-    /// A book, and the plan for its first settings: the layers, with the past's overrides.
+impl SettingsHistory {
+    /// A history, and the plan for its first settings: the layers, with the past's overrides.
     pub(crate) fn open(
         subject: Subject,
         layers: Layers,
-        past: Past,
+        past: SavedHistory,
         now: SystemTime,
     ) -> Result<(Self, Plan), Error> {
         let overrides = past.overrides(subject.resource());
         let (values, records, inherited) = (layers.resolve(), past.records.clone(), Some(past));
         let (watch, news) = (None, Vec::new());
-        let mut book =
+        let mut history =
             Self { subject, layers, values, records, reverts: 0, watch, news, inherited };
-        book.check(&book.draft(book.layers.clone(), Trigger::Start, None), |_| true)?;
+        history.check(&history.draft(history.layers.clone(), Trigger::Start, None), |_| true)?;
 
         let live = overrides.iter().filter(|over| over.expires.is_none_or(|end| end > now));
-        let mut plan = book.fall_back(live.cloned().collect(), Trigger::Start, None);
-        book.values = book.records.back().map_or(plan.values.clone(), |last| book.values_of(last));
+        let mut plan = history.fall_back(live.cloned().collect(), Trigger::Start, None);
+        history.values =
+            history.records.back().map_or(plan.values.clone(), |last| history.values_of(last));
         // The end of an override is recorded even if no value moves, or it could come back.
-        book.layers.overrides = overrides;
-        plan.differences = differences(&book.values, &plan.values);
-        if book.guard().is_some_and(|guard| guard.verdict == Verdict::Watching) {
+        history.layers.overrides = overrides;
+        plan.differences = differences(&history.values, &plan.values);
+        if history.guard().is_some_and(|guard| guard.verdict == Verdict::Watching) {
             let why = "the process restarted before the guard could judge".to_owned();
-            book.close_guard(Verdict::Reverted, vec![why]);
+            history.close_guard(Verdict::Reverted, vec![why]);
         }
-        Ok((book, plan))
+        Ok((history, plan))
     }
 
     pub(crate) fn revision(&self) -> u64 {
@@ -188,8 +187,8 @@ impl Book {
     }
 
     /// What a pool that takes this one's place goes on from.
-    pub(crate) fn past(&self) -> Past {
-        let own = || Past::new(self.records.clone(), self.lasting_overrides());
+    pub(crate) fn past(&self) -> SavedHistory {
+        let own = || SavedHistory::new(self.records.clone(), self.lasting_overrides());
         self.inherited.clone().unwrap_or_else(own)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Account, Case, Condition, Level, SPAN};
 use crate::text::{rate, seconds};
-use crate::window::{LONE_STALL, Sample, Spread};
+use crate::window::{LONE_STALL, Sample, SparseHistogram};
 
 /// Threads in tasks for this share of a second were busy throughout.
 const BUSY: f64 = 0.95;
@@ -87,7 +87,8 @@ impl Condition for Stall {
         if case.course.firing || !case.course.reaches(case.policy.hold.as_secs_f64(), case.last) {
             return Level::Over;
         }
-        let usual = Spread::merge((case.window)().samples().map(|sample| &sample.run_time));
+        let usual =
+            SparseHistogram::merge((case.window)().samples().map(|sample| &sample.run_time));
         let is_lone = case.last.gauges.threads == 1 && !work_waits(case.last) && !case.critical;
         let least = if is_lone { LONE_STALL } else { 0.0 };
         let long = usual.map_or(0.0, |usual| STALL_RUNS * usual.p99).max(least);
@@ -169,7 +170,7 @@ mod tests {
     use std::time::{Duration, SystemTime};
 
     use super::*;
-    use crate::alert::rules::Course;
+    use crate::alerts::rules::Course;
     use crate::config::{Policy, Tunings};
     use crate::window::{Reading, Tick};
     use crate::{Gauges, Process, Rule, Window};

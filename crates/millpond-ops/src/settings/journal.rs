@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::Revision;
-use super::book::MAX_RECORDS;
+use super::history::MAX_RECORDS;
 use super::layers::Override;
 use crate::config::{Key, Resource};
 use crate::{Error, ErrorKind};
@@ -57,14 +57,14 @@ impl Line {
     }
 }
 
-/// What is known of a name from before its book was opened.
+/// What is known of a name from before its history was opened.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Past {
+pub(crate) struct SavedHistory {
     pub(super) records: VecDeque<Revision>,
     overrides: Vec<Stored>,
 }
 
-impl Past {
+impl SavedHistory {
     pub(super) fn new(records: VecDeque<Revision>, overrides: &[Override]) -> Self {
         Self { records, overrides: store(overrides) }
     }
@@ -106,20 +106,20 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Opens or creates the file, locks it, and reads each name's past from it.
-    pub(crate) fn open(path: &Path) -> Result<(Self, BTreeMap<String, Past>), Error> {
+    pub(crate) fn open(path: &Path) -> Result<(Self, BTreeMap<String, SavedHistory>), Error> {
         Self::read(path).map_err(|error| {
             Error::new(ErrorKind::Io, format!("history file {}: {error}", path.display()))
         })
     }
 
-    fn read(path: &Path) -> io::Result<(Self, BTreeMap<String, Past>)> {
+    fn read(path: &Path) -> io::Result<(Self, BTreeMap<String, SavedHistory>)> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let file = File::options().read(true).append(true).create(true).open(path)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::other("it is in use; give each process its own"),
             TryLockError::Error(error) => error,
         })?;
-        let (mut pasts, mut length) = (BTreeMap::<String, Past>::new(), 0);
+        let (mut pasts, mut length) = (BTreeMap::<String, SavedHistory>::new(), 0);
         let (mut reader, mut text, mut unwritten) = (BufReader::new(&file), Vec::new(), Vec::new());
         for number in 1.. {
             text.clear();

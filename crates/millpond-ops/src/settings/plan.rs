@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use super::layers::Override;
 use super::request::{Action, read_edits};
 use super::revision::{as_typed, differences};
-use super::{Book, Change, Difference, Layers, Revision, Subject, Trigger, Verdict};
+use super::{Change, Difference, Layers, Revision, SettingsHistory, Subject, Trigger};
 use crate::config::{self, Config, Key, Values};
+use crate::guard::Verdict;
 use crate::{Error, ErrorKind};
 
 /// A change that has passed every check.
@@ -32,7 +33,7 @@ impl Plan {
     }
 }
 
-impl Book {
+impl SettingsHistory {
     /// A plan that is not checked yet.
     pub(super) fn draft(&self, layers: Layers, trigger: Trigger, reason: Option<String>) -> Plan {
         let values = layers.resolve();

@@ -1,4 +1,4 @@
-//! What a courier needs of a receiver.
+//! What a notifier's thread needs of a receiver.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub(super) type News = Arc<Alert>;
 /// Who is speaking.
 pub(super) type Labels = BTreeMap<String, String>;
 
-/// One way to a receiver. It runs on its courier's thread.
+/// One way to a receiver. It runs on its notifier's thread.
 pub(super) trait Channel: Send + 'static {
     fn pace(&self) -> Pace {
         Pace::default()

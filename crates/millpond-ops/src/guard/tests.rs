@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Verdict, judge};
-use crate::window::{Counts, Gauges, Sample, Spread, Window};
+use crate::window::{Counts, Gauges, Sample, SparseHistogram, Window};
 
 const RUNS: u64 = 200;
 
@@ -101,7 +101,7 @@ fn sample(tasks: &[Task], second: usize) -> Arc<Sample> {
     })
 }
 
-fn spread(seconds: impl Iterator<Item = f64>) -> Spread {
+fn spread(seconds: impl Iterator<Item = f64>) -> SparseHistogram {
     let buckets: Vec<_> = seconds.map(|time| (time, 1)).collect();
     let sum: f64 = buckets.iter().map(|(time, _)| time).sum();
     serde_json::from_value(json!({ "sum_seconds": sum, "buckets": buckets })).unwrap()

@@ -1,7 +1,7 @@
 //! Carries alerts to people. Each notifier has an outbox, and a thread that empties it.
 //!
 //! ```text
-//! send → outbox (bounded) → courier (pace, retries) → channel (one attempt) → receiver
+//! send → outbox (bounded) → thread (pace, retries) → channel (one attempt) → receiver
 //! ```
 //!
 //! No lock is held while a channel runs, so whoever sends never waits for a receiver.
@@ -10,8 +10,8 @@ mod alertmanager;
 mod channel;
 mod chat;
 mod clock;
-mod courier;
 mod endpoint;
+mod handle;
 mod log;
 mod open;
 mod outbox;

@@ -3,7 +3,7 @@
 use super::{Account, Case, Condition, Level, SPAN};
 use crate::config::Threshold;
 use crate::text::{percent, rate, seconds};
-use crate::window::Spread;
+use crate::window::SparseHistogram;
 
 /// A level is clear below this share of its threshold.
 pub(super) const CLEAR: f64 = 0.75;
@@ -98,7 +98,8 @@ pub(super) struct WaitNearTimeout;
 
 impl WaitNearTimeout {
     fn p99(case: &Case<'_>) -> f64 {
-        Spread::merge(case.span().map(|sample| &sample.queue_wait)).map_or(0.0, |wait| wait.p99)
+        SparseHistogram::merge(case.span().map(|sample| &sample.queue_wait))
+            .map_or(0.0, |wait| wait.p99)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::channel::{Custom, News};
 use super::clock::Clock;
-use super::courier::Courier;
+use super::handle::NotifierHandle;
 use super::log::Log;
 use super::open::open;
 use super::outbox::Outbox;
@@ -22,22 +22,22 @@ pub(crate) struct Notifiers {
 #[derive(Default)]
 struct Roster {
     configured: Vec<Configured>,
-    added: Vec<Courier>,
+    added: Vec<NotifierHandle>,
     /// The log, from the first alert that has nowhere else to go until there is somewhere.
-    fallback: Option<Courier>,
+    fallback: Option<NotifierHandle>,
 }
 
-/// A notifier of the config. A reload that keeps it shares its courier with the roster before.
+/// A notifier of the config. A reload that keeps it shares its handle with the roster before.
 pub(crate) struct Configured {
     name: String,
     receiver: Receiver,
-    courier: Arc<Courier>,
+    handle: Arc<NotifierHandle>,
 }
 
 impl Roster {
     fn outboxes(&self) -> impl Iterator<Item = &Arc<Outbox>> {
-        let configured = self.configured.iter().map(|one| &*one.courier);
-        configured.chain(&self.added).chain(&self.fallback).map(|courier| &courier.0)
+        let configured = self.configured.iter().map(|one| &*one.handle);
+        configured.chain(&self.added).chain(&self.fallback).map(|handle| &handle.0)
     }
 }
 
@@ -46,7 +46,7 @@ impl Notifiers {
         Self { clock: if manual { Clock::manual() } else { Clock::Real }, roster: Lock::default() }
     }
 
-    /// Moves a manual clock, and wakes each courier to look at it.
+    /// Moves a manual clock, and wakes each notifier to look at it.
     pub(crate) fn advance(&self, by: Duration) {
         self.clock.advance(by);
         self.roster.lock().outboxes().for_each(|outbox| outbox.update(|_| ()));
@@ -57,7 +57,7 @@ impl Notifiers {
         let news: Vec<News> = news.into_iter().map(Arc::new).collect();
         let mut roster = self.roster.lock();
         if !news.is_empty() && roster.outboxes().next().is_none() {
-            match Courier::start("log", Severity::Info, Box::new(Log), Clock::Real) {
+            match NotifierHandle::start("log", Severity::Info, Box::new(Log), Clock::Real) {
                 Ok(log) => roster.fallback = Some(log),
                 Err(error) => tracing::error!(%error, lost = news.len(), "alerts were lost"),
             }
@@ -67,14 +67,14 @@ impl Notifiers {
 
     pub(crate) fn add(&self, name: &str, notifier: impl Notifier) -> Result<(), Error> {
         let channel = Box::new(Custom(notifier));
-        let courier = Courier::start(name, Severity::Info, channel, self.clock.clone())?;
+        let handle = NotifierHandle::start(name, Severity::Info, channel, self.clock.clone())?;
         let mut roster = self.roster.lock();
         roster.fallback = None;
         if roster.outboxes().any(|outbox| outbox.name() == name) {
             let message = format!("a notifier is already named {name:?}; choose another name");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        roster.added.push(courier);
+        roster.added.push(handle);
         Ok(())
     }
 
@@ -85,11 +85,11 @@ impl Notifiers {
         source: &str,
     ) -> Result<Vec<Configured>, Error> {
         let roster = self.roster.lock();
-        let added: Vec<_> = roster.added.iter().map(|courier| courier.0.name()).collect();
+        let added: Vec<_> = roster.added.iter().map(|handle| handle.0.name()).collect();
         let mut old: Vec<_> = roster
             .configured
             .iter()
-            .map(|one| (one.receiver.clone(), Arc::clone(&one.courier)))
+            .map(|one| (one.receiver.clone(), Arc::clone(&one.handle)))
             .collect();
         drop(roster);
 
@@ -113,16 +113,16 @@ impl Notifiers {
         }
         let each =
             wanted.iter().zip(channels).map(|(NotifyConfig { name, receiver, .. }, channel)| {
-                let courier = match old.iter().position(|(before, _)| before == receiver) {
+                let handle = match old.iter().position(|(before, _)| before == receiver) {
                     Some(at) => old.remove(at).1,
-                    None => Arc::new(Courier::start(
+                    None => Arc::new(NotifierHandle::start(
                         name,
                         receiver.severity,
                         channel,
                         self.clock.clone(),
                     )?),
                 };
-                Ok(Configured { name: name.clone(), receiver: receiver.clone(), courier })
+                Ok(Configured { name: name.clone(), receiver: receiver.clone(), handle })
             });
         each.collect()
     }
@@ -130,7 +130,7 @@ impl Notifiers {
     pub(crate) fn install(&self, configured: Vec<Configured>) {
         let mut roster = self.roster.lock();
         for one in &configured {
-            one.courier.0.name.lock().clone_from(&one.name);
+            one.handle.0.name.lock().clone_from(&one.name);
             roster.fallback = None;
         }
         roster.configured = configured;

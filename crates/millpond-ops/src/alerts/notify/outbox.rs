@@ -1,4 +1,4 @@
-//! One notifier's queue and counts, shared by the registry and a courier.
+//! One notifier's queue and counts, shared by the registry and the notifier's thread.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ pub(super) struct Outbox {
 pub(super) struct State {
     /// Oldest first.
     waiting: Vec<News>,
-    /// Alerts that the courier has taken and not yet counted.
+    /// Alerts that the thread has taken and not yet counted.
     pub(super) in_hand: usize,
     pub(super) firing: Arc<Vec<Alert>>,
     pub(super) sent: u64,

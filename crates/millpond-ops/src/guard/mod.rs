@@ -33,7 +33,7 @@ pub struct GuardReport {
 }
 
 impl GuardReport {
-    pub(super) fn watching(length: Duration) -> Self {
+    pub(crate) fn watching(length: Duration) -> Self {
         let (verdict, seconds) = (Verdict::Watching, length.as_secs_f64());
         Self { verdict, seconds, watched_seconds: 0.0, findings: Vec::new(), evidence: None }
     }
@@ -73,7 +73,7 @@ pub struct Evidence {
     pub after: Summary,
 }
 
-pub(super) fn judge(before: &Window, after: &Window) -> (Verdict, Vec<String>, Evidence) {
+pub(crate) fn judge(before: &Window, after: &Window) -> (Verdict, Vec<String>, Evidence) {
     // Callers who wait for their tasks slow down with the pool, so demand also shows as a backlog.
     let pressed = after.share(|sample| sample.gauges.backlog() > 0);
     // Evidence goes into the history file, which is no place for the names of customers.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Book, Plan, Trigger};
+use super::{Plan, SettingsHistory, Trigger};
 use crate::{Error, ErrorKind};
 
-impl Book {
+impl SettingsHistory {
     /// `None` if the fleet's layer is already so.
     pub(crate) fn plan_fleet(
         &self,

@@ -19,9 +19,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_ERROR: usize = 300;
 
 /// Dropping it does not wait. The thread sends what is queued, up to the first failure, and ends.
-pub(super) struct Courier(pub(super) Arc<Outbox>);
+pub(super) struct NotifierHandle(pub(super) Arc<Outbox>);
 
-impl Courier {
+impl NotifierHandle {
     pub(super) fn start(
         name: &str,
         least: Severity,
@@ -39,7 +39,7 @@ impl Courier {
     }
 }
 
-impl Drop for Courier {
+impl Drop for NotifierHandle {
     fn drop(&mut self) {
         self.0.update(|state| state.closed = true);
     }
