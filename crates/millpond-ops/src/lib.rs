@@ -59,7 +59,10 @@
 
 mod admin;
 mod alerts;
-mod builder;
+mod background;
+mod catalog;
+mod changes;
+mod clock;
 mod config;
 mod diagnose;
 mod error;
@@ -72,6 +75,9 @@ mod guard;
 mod jobs;
 mod load;
 mod lock;
+mod model;
+mod monitor;
+mod names;
 mod probe;
 mod registry;
 mod settings;
@@ -82,7 +88,6 @@ mod window;
 
 pub use admin::{Admin, AdminBody, AdminService};
 pub use alerts::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
-pub use builder::RegistryBuilder;
 pub use config::{Config, FileSource, Format, Resource, Source, UrlSource, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, ErrorKind};
@@ -93,10 +98,9 @@ pub use jobs::{
     StoredJobState,
 };
 pub use load::{Arrivals, LoadReport, LoadStep, LoadTest, Sweep, Work};
-pub use registry::{
-    CloseReport, DownstreamGauge, Executor, ExecutorReading, ExecutorStatus, Health, Overview,
-    Registry, RunningTask, SourceHealth, Status,
-};
+pub use model::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
+pub use monitor::{DownstreamGauge, Executor, ExecutorReading};
+pub use registry::{CloseReport, Registry, RegistryBuilder};
 pub use settings::{Change, Difference, Layer, Origin, Receipt, Revision, Trigger};
 pub use sizing::{Advice, Sizing, Workload};
 pub use window::{

@@ -105,7 +105,7 @@ async fn alerts(api: Shared) -> Answer<Vec<crate::Alert>> {
 }
 
 async fn fleet(api: Shared) -> Result<impl IntoResponse, Refusal> {
-    let view = api.registry()?.0.fleet.lock().view.clone().ok_or_else(|| {
+    let view = api.registry()?.parts().fleet.lock().view.clone().ok_or_else(|| {
         Refusal::new(StatusCode::NOT_FOUND, "not-found", "this instance is in no fleet")
     })?;
     let json = view().await.map_err(Refusal::unavailable)?;

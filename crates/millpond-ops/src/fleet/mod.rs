@@ -14,7 +14,9 @@ mod settings;
 pub use digest::Digest;
 pub use member::Member;
 pub use seat::{PoolReport, Seat, Trial};
-pub use settings::{Proposal, Settings, check, edit, suggest};
+pub use settings::{Proposal, Settings, check, edit};
+
+pub use crate::names::suggest;
 
 /// The largest budget.
 pub const MAX_BUDGET: u32 = crate::config::MAX_BUDGET;

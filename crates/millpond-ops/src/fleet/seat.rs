@@ -9,7 +9,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Member, Proposal};
-use crate::registry::{Desk, Entry, WeakRegistry};
+use crate::catalog::Entry;
+use crate::changes::Editor;
+use crate::registry::WeakRegistry;
 use crate::settings::Plan;
 use crate::{Error, ErrorKind, Layer, Registry, Resource, Verdict, Window};
 
@@ -53,7 +55,7 @@ impl Seat {
     where
         F: Future<Output = Result<Arc<str>, String>> + Send + 'static,
     {
-        let mut place = registry.0.fleet.lock();
+        let mut place = registry.parts().fleet.lock();
         if place.view.is_some() {
             let message = "this registry has joined its fleet already; clone that `Fleet`";
             return Err(Error::new(ErrorKind::Conflict, message));
@@ -65,7 +67,7 @@ impl Seat {
 
     /// What the config said at start.
     pub fn member(registry: &Registry) -> Result<Member, Error> {
-        let config = registry.0.fleet.lock().config.clone();
+        let config = registry.parts().fleet.lock().config.clone();
         Member::of(&config.ok_or_else(|| {
             let message = "the config has no [fleet]; add one, with a `name` and a `url_env`";
             Error::new(ErrorKind::Config, message)
@@ -80,20 +82,22 @@ impl Seat {
     /// Replaces the fleet's warnings in the registry's health.
     pub fn warn(&self, troubles: Vec<String>) {
         if let Some(registry) = self.0.upgrade() {
-            registry.0.fleet.lock().troubles = troubles;
+            registry.parts().fleet.lock().troubles = troubles;
         }
     }
 
     /// Puts all of a revision in force, or none. Names that this instance lacks wait for their pools.
     pub fn adopt(&self, proposal: &Proposal) -> Result<(), Error> {
-        let registry = self.registry()?;
-        let mut desk = registry.0.desk.lock();
-        for (entry, plan) in plans(&registry, &mut desk, proposal)? {
-            registry.carry_out(&mut desk, &entry, plan)?;
-        }
-        registry.entries().iter().for_each(|entry| entry.history.lock().end_trial());
-        desk.fleet.clone_from(&proposal.settings);
-        Ok(())
+        self.registry()?.parts().changes.edit(|editor| {
+            for (entry, plan) in plans(editor, proposal)? {
+                editor.carry_out(&entry, plan)?;
+            }
+            for entry in editor.context.catalog.entries() {
+                entry.history.lock().end_trial();
+            }
+            editor.state.fleet.clone_from(&proposal.settings);
+            Ok(())
+        })
     }
 
     /// As [`adopt`](Self::adopt), with a guard on the change to `name`.
@@ -103,25 +107,25 @@ impl Seat {
         name: &str,
         watch: Duration,
     ) -> Result<Trial, Error> {
-        let registry = self.registry()?;
-        let mut desk = registry.0.desk.lock();
-        let mut trial = Trial::Void(format!("it has no {name:?}"));
-        for (entry, mut plan) in plans(&registry, &mut desk, proposal)? {
-            if entry.subject.name() == name {
-                let history = entry.history.lock();
-                plan.guard = Some(watch).filter(|_| !plan.differences.is_empty());
-                let hidden =
-                    history.masked(&plan).map(|key| format!("a local override hides {key}"));
-                trial = match (hidden, plan.guard) {
-                    (Some(why), None) => Trial::Void(why),
-                    (Some(why), Some(_)) => Trial::Partial(history.revision() + 1, why),
-                    (None, None) => Trial::Void("it had these values already".into()),
-                    (None, Some(_)) => Trial::Guarded(history.revision() + 1),
-                };
+        self.registry()?.parts().changes.edit(|editor| {
+            let mut trial = Trial::Void(format!("it has no {name:?}"));
+            for (entry, mut plan) in plans(editor, proposal)? {
+                if entry.subject.name() == name {
+                    let history = entry.history.lock();
+                    plan.guard = Some(watch).filter(|_| !plan.differences.is_empty());
+                    let hidden =
+                        history.masked(&plan).map(|key| format!("a local override hides {key}"));
+                    trial = match (hidden, plan.guard) {
+                        (Some(why), None) => Trial::Void(why),
+                        (Some(why), Some(_)) => Trial::Partial(history.revision() + 1, why),
+                        (None, None) => Trial::Void("it had these values already".into()),
+                        (None, Some(_)) => Trial::Guarded(history.revision() + 1),
+                    };
+                }
+                editor.carry_out(&entry, plan)?;
             }
-            registry.carry_out(&mut desk, &entry, plan)?;
-        }
-        Ok(trial)
+            Ok(trial)
+        })
     }
 
     /// What the guard on that revision of `name` says so far.
@@ -140,7 +144,8 @@ impl Seat {
 
     /// Every pool and limiter, by name.
     pub fn report(&self) -> BTreeMap<String, PoolReport> {
-        let entries = self.0.upgrade().map(|registry| registry.entries()).unwrap_or_default();
+        let entries =
+            self.0.upgrade().map(|registry| registry.parts().catalog.entries()).unwrap_or_default();
         entries.iter().map(|entry| (entry.subject.name().to_owned(), report(entry))).collect()
     }
 
@@ -150,16 +155,12 @@ impl Seat {
 }
 
 /// A checked plan for each entry that `proposal` concerns.
-fn plans(
-    registry: &Registry,
-    desk: &mut Desk,
-    proposal: &Proposal,
-) -> Result<Vec<(Arc<Entry>, Plan)>, Error> {
+fn plans(editor: &mut Editor<'_>, proposal: &Proposal) -> Result<Vec<(Arc<Entry>, Plan)>, Error> {
     let why = proposal.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
     let reason = format!("fleet revision {}{why}", proposal.revision);
     let mut plans = Vec::new();
-    for entry in registry.entries() {
-        registry.notice_drift(desk, &entry);
+    for entry in editor.context.catalog.entries() {
+        editor.notice_drift(&entry);
         let section = proposal.settings.get(entry.subject.name());
         let plan = entry.history.lock().plan_fleet(section, proposal.author.as_deref(), &reason)?;
         plans.extend(plan.map(|plan| (entry, plan)));
@@ -186,7 +187,7 @@ fn report(entry: &Entry) -> PoolReport {
 impl Drop for Seat {
     fn drop(&mut self) {
         if let Some(registry) = self.0.upgrade() {
-            let mut place = registry.0.fleet.lock();
+            let mut place = registry.parts().fleet.lock();
             place.troubles.clear();
             let view = place.view.take();
             drop(place);

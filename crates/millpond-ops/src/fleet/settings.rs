@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::closest;
 use crate::settings::read_edits;
 use crate::{Change, Error, ErrorKind, Resource};
 
@@ -44,20 +43,4 @@ pub fn edit(settings: &mut Settings, change: &Change, resource: Resource) -> Res
     }
     settings.retain(|_, section| !section.is_empty());
     Ok(())
-}
-
-/// What to say after "there is no such thing", given the names that there are.
-pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 12;
-
-    let known: std::collections::BTreeSet<_> = known.into_iter().collect();
-    match closest(name, known.iter().copied()) {
-        Some(similar) => format!("did you mean {similar:?}?"),
-        None if known.is_empty() => "there are none".to_owned(),
-        None => {
-            let names: Vec<_> = known.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
-            let more = if known.len() > SHOWN { " and more" } else { "" };
-            format!("the names are {}{more}", names.join(", "))
-        }
-    }
 }

@@ -85,8 +85,8 @@ impl Watch {
         self.state.lock().changes
     }
 
-    /// Reads the queue if that is due, and says when it next is.
-    pub(crate) fn poll(&self, now: impl Fn() -> Instant) -> Instant {
+    /// Reads the queue if that is due.
+    pub(crate) fn poll(&self, now: impl Fn() -> Instant) {
         let start = now();
         {
             let mut state = self.state.lock();
@@ -94,7 +94,7 @@ impl Watch {
                 state.due = state.due.min(state.due_after_change);
             }
             if start < state.due || state.reading_since.is_some() {
-                return state.due;
+                return;
             }
             state.reading_since = Some(start);
             state.changes_read = state.changes;
@@ -110,7 +110,6 @@ impl Watch {
         state.reading_since = None;
         state.due = end + took.saturating_mul(REST_FACTOR).clamp(LEAST_REST, MOST_REST);
         state.due_after_change = end + took.saturating_mul(SHORT_REST_FACTOR).min(MOST_REST);
-        state.due
     }
 
     pub(crate) fn status(&self, now: Instant) -> JobQueueStatus {

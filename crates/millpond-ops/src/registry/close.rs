@@ -4,10 +4,9 @@ use std::time::{Duration, Instant};
 
 use millpond::{Pool, ShutdownReport};
 
-use super::Registry;
 use crate::{Error, ErrorKind};
 
-/// What [`Registry::close`] left behind.
+/// What [`Registry::close`](crate::Registry::close) left behind.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CloseReport {
@@ -22,39 +21,29 @@ impl CloseReport {
     }
 }
 
-impl Registry {
-    /// Closes the pools in `order`, each once the one before has ended, and then the rest together.
-    ///
-    /// A pool goes on taking tasks until its turn, so name first those that feed the others. When
-    /// `grace` is over, every pool that is left is stopped, and the report comes at most `force`
-    /// later. An unknown name is an error, and closes nothing.
-    ///
-    /// It blocks. Call it from async code with `spawn_blocking`, and never from one of these pools.
-    pub fn close(
-        &self,
-        order: &[&str],
-        grace: Duration,
-        force: Duration,
-    ) -> Result<CloseReport, Error> {
-        let start = Instant::now();
-        let grace_left = || grace.saturating_sub(start.elapsed());
-        let mut pools = order.iter().map(|name| self.pool(name)).collect::<Result<Vec<_>, _>>()?;
-        for pool in &pools {
-            pool.shutdown();
-            pool.terminated().wait_timeout(grace_left());
-        }
-        pools.extend(self.entries().iter().filter_map(|entry| entry.subject.pool().cloned()));
-
-        let mut closing: Vec<(&Pool, _)> = Vec::new();
-        for pool in &pools {
-            if closing.iter().all(|(other, _)| other.name() != pool.name()) {
-                closing.push((pool, pool.close(grace_left(), force)));
-            }
-        }
-        let reports = closing.into_iter().map(|(pool, report)| match report.join() {
-            Ok(report) => Ok((pool.name().to_owned(), report)),
-            Err(error) => Err(Error::new(ErrorKind::Invalid, error.to_string())),
-        });
-        Ok(CloseReport { pools: reports.collect::<Result<_, _>>()? })
+/// Closes `in_order` one after another, and then whatever else is among `all`.
+pub(super) fn close_pools(
+    in_order: &[Pool],
+    all: &[Pool],
+    grace: Duration,
+    force: Duration,
+) -> Result<CloseReport, Error> {
+    let start = Instant::now();
+    let grace_left = || grace.saturating_sub(start.elapsed());
+    for pool in in_order {
+        pool.shutdown();
+        pool.terminated().wait_timeout(grace_left());
     }
+
+    let mut closing: Vec<(&Pool, _)> = Vec::new();
+    for pool in in_order.iter().chain(all) {
+        if closing.iter().all(|(other, _)| other.name() != pool.name()) {
+            closing.push((pool, pool.close(grace_left(), force)));
+        }
+    }
+    let reports = closing.into_iter().map(|(pool, report)| match report.join() {
+        Ok(report) => Ok((pool.name().to_owned(), report)),
+        Err(error) => Err(Error::new(ErrorKind::Invalid, error.to_string())),
+    });
+    Ok(CloseReport { pools: reports.collect::<Result<_, _>>()? })
 }

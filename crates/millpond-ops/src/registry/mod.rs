@@ -1,74 +1,47 @@
-//! Owns named pools and limiters, samples them, and is the only one to retune them.
-//!
-//! Changes take turns, under `Inner::desk`. That is the one lock held while a pool is retuned, which
-//! can run user code, and no reader needs it: the registry answers however stuck a pool is.
+//! The registry: a thin front over the [`Parts`] that do its work.
 
-mod alerting;
-mod background;
+mod builder;
 mod close;
-mod desk;
-mod entry;
-mod fleet;
-mod follow;
-mod foreign;
-mod insight;
-mod jobs;
-mod notify;
-mod reload;
-mod sampler;
-mod scrape;
-mod status;
+mod membership;
+mod parts;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 
-use millpond::{Limiter, ManualClock, Pool};
+use millpond::{Limiter, Pool};
 
+pub use builder::RegistryBuilder;
 pub use close::CloseReport;
-pub(crate) use desk::{Desk, Hook};
-pub(crate) use entry::Entry;
-pub(crate) use fleet::Place;
-pub(crate) use follow::Follower;
-use foreign::Watched;
-pub use foreign::{DownstreamGauge, Executor, ExecutorReading};
-use sampler::Sampler;
-pub use status::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
+use parts::Parts;
 
-use crate::alerts::Notifiers;
-use crate::config::closest;
+use crate::background::Background;
+use crate::catalog::diagnose;
+use crate::clock::SECOND;
 use crate::lock::Lock;
+use crate::names::check_name;
 use crate::settings::Subject;
-use crate::{Change, Error, ErrorKind, Receipt, Revision, Window};
+use crate::{
+    Alert, Change, Diagnosis, DownstreamGauge, Error, Executor, Health, JobQueue, Notifier,
+    Overview, Receipt, Revision, RunningTask, Status, Window, export,
+};
 
 /// Named pools and limiters, with their config, samples and history. Clones share it.
 ///
 /// It samples every second on a thread of its own. Dropping the last clone stops that and the admin
 /// server, without waiting; a pool goes on for as long as the program has a clone of it.
 #[derive(Clone)]
-pub struct Registry(pub(crate) Arc<Inner>);
+pub struct Registry(Arc<Inner>);
 
-pub(crate) struct Inner {
-    pub(crate) desk: Lock<Desk>,
-    pub(crate) follower: Lock<Option<Follower>>,
-    pub(crate) fleet: Lock<Place>,
-    entries: Lock<BTreeMap<String, Arc<Entry>>>,
-    executors: Lock<BTreeMap<String, Arc<Watched>>>,
-    gauges: Lock<Vec<Arc<DownstreamGauge>>>,
-    queues: jobs::Queues,
-    sampler: Lock<Sampler>,
-    health: Lock<Health>,
-    alerting: alerting::Alerting,
-    pub(crate) notifiers: Notifiers,
-    /// The pools' clock and the time of day, if a test moves them.
-    manual: Option<(ManualClock, Lock<SystemTime>)>,
+struct Inner {
+    parts: Arc<Parts>,
     /// What stops a background thread when it is dropped.
     attached: Lock<Vec<Box<dyn Send>>>,
-    pub(crate) admin_address: OnceLock<SocketAddr>,
+    admin_address: OnceLock<SocketAddr>,
     #[cfg(feature = "metrics")]
-    publisher: crate::export::Publisher,
+    publisher: export::Publisher,
 }
 
 /// A registry, for a thread that must not keep it alive.
@@ -82,38 +55,24 @@ impl WeakRegistry {
 }
 
 impl Registry {
-    pub(crate) fn new(desk: Desk, clock: Option<ManualClock>) -> Self {
-        Self(Arc::new(Inner {
-            desk: Lock::new(desk),
-            follower: Lock::default(),
-            fleet: Lock::default(),
-            entries: Lock::default(),
-            executors: Lock::default(),
-            gauges: Lock::default(),
-            queues: jobs::Queues::new(clock.is_some()),
-            sampler: Lock::new(Sampler::new()),
-            health: Lock::default(),
-            alerting: alerting::Alerting::default(),
-            notifiers: Notifiers::new(clock.is_some()),
-            manual: clock.map(|clock| (clock, Lock::new(SystemTime::now()))),
-            attached: Lock::default(),
-            admin_address: OnceLock::new(),
-            #[cfg(feature = "metrics")]
-            publisher: crate::export::Publisher::default(),
-        }))
+    /// Builds the pools and limiters of a TOML, YAML or JSON file, serves as it says, and follows it.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::builder().file(path).build()
+    }
+
+    /// Starts describing a registry. One with no config holds only what code registers.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::default()
     }
 
     /// The pool of that name. Every call gives the same one.
     pub fn pool(&self, name: &str) -> Result<Pool, Error> {
-        self.hand_out(name, "pool", |subject| subject.pool().cloned())
+        self.parts().catalog.hand_out(name, "pool", |subject| subject.pool().cloned())
     }
 
     /// The limiter of that name. Every call gives the same one.
     pub fn limiter(&self, name: &str) -> Result<Limiter, Error> {
-        self.hand_out(name, "limiter", |subject| match subject {
-            Subject::Limiter(limiter) => Some(limiter.clone()),
-            Subject::Pool(_) => None,
-        })
+        self.parts().catalog.hand_out(name, "limiter", |subject| subject.limiter().cloned())
     }
 
     /// Adds a pool that was built in code. The config then governs it too, from this call on.
@@ -121,12 +80,12 @@ impl Registry {
     /// It takes the place of one that the config describes, unless [`pool`](Self::pool) has already
     /// given that out. Otherwise a name that is taken is a `Conflict`.
     pub fn register(&self, pool: &Pool) -> Result<(), Error> {
-        self.enrol(Subject::Pool(pool.clone()))
+        self.parts().changes.register(Subject::Pool(pool.clone()))
     }
 
     /// [`register`](Self::register) for a limiter.
     pub fn register_limiter(&self, limiter: &Limiter) -> Result<(), Error> {
-        self.enrol(Subject::Limiter(limiter.clone()))
+        self.parts().changes.register(Subject::Limiter(limiter.clone()))
     }
 
     /// Checks a change against the bounds, the pool and the revision, then applies and records it.
@@ -134,21 +93,180 @@ impl Registry {
     /// It waits for the history file, if there is one, to reach the disk. Do not call it from an
     /// observer or a thread spawner, which another change may be running.
     pub fn apply(&self, change: Change) -> Result<Receipt, Error> {
-        self.apply_change(&change)
+        self.parts().changes.apply(&change)
     }
 
     /// The last 200 revisions of a pool or limiter, oldest first.
     pub fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
-        Ok(self.entry(name)?.history.lock().records.iter().cloned().collect())
+        Ok(self.parts().catalog.entry(name)?.history.lock().records.iter().cloned().collect())
+    }
+
+    /// Everything, now.
+    pub fn overview(&self) -> Overview {
+        self.parts().overview()
+    }
+
+    /// One pool or limiter, now.
+    pub fn status(&self, name: &str) -> Result<Status, Error> {
+        Ok(self.parts().catalog.entry(name)?.status())
+    }
+
+    /// A pool's running tasks, oldest first. A limiter has none.
+    pub fn running(&self, name: &str) -> Result<Vec<RunningTask>, Error> {
+        Ok(self.parts().catalog.entry(name)?.running())
+    }
+
+    /// Whether the config source and the history file work.
+    pub fn health(&self) -> Health {
+        self.parts().health()
     }
 
     /// The samples of a pool, limiter or executor: one a second, for the last 16 minutes.
     pub fn window(&self, name: &str) -> Result<Window, Error> {
-        let executor = self.0.executors.lock().get(name).cloned();
-        match executor {
-            Some(executor) => Ok(executor.series.lock().window.clone()),
-            None => Ok(self.entry(name)?.series.lock().window.clone()),
+        match self.parts().monitor.executor(name) {
+            Some(executor) => Ok(executor.window()),
+            None => Ok(self.parts().catalog.entry(name)?.series.lock().window.clone()),
         }
+    }
+
+    /// Why a pool or limiter is in trouble, if it is, and what to do.
+    ///
+    /// ```
+    /// # let registry = millpond_ops::Registry::builder().build()?;
+    /// # registry.register(&millpond::Pool::builder("orders").build()?)?;
+    /// let diagnosis = registry.diagnose("orders")?;
+    /// println!("{}: {} {}", diagnosis.cause, diagnosis.summary, diagnosis.advice);
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
+    pub fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
+        Ok(diagnose(&*self.parts().catalog.entry(name)?))
+    }
+
+    /// The diagnosis of every pool and limiter, by name.
+    pub fn diagnoses(&self) -> Vec<Diagnosis> {
+        self.parts().catalog.entries().iter().map(|entry| diagnose(entry)).collect()
+    }
+
+    /// The alerts that are firing, worst first and then oldest first. `docs/alerts.md` has the rules.
+    ///
+    /// Each has the figures and the diagnosis of when it fired, or of its last reminder.
+    ///
+    /// ```
+    /// # let registry = millpond_ops::Registry::builder().build()?;
+    /// for alert in registry.alerts() {
+    ///     println!("{} {}: {}", alert.severity, alert.rule, alert.summary);
+    /// }
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
+    pub fn alerts(&self) -> Vec<Alert> {
+        self.parts().alerts.firing()
+    }
+
+    /// Sends every alert from now on to `notifier`, beside those of the config.
+    ///
+    /// `name` stands for it in [`health`](Self::health) and the metrics; one that is taken is a
+    /// `Conflict`. A notifier that holds a clone of the registry keeps it alive for good.
+    ///
+    /// ```
+    /// use millpond_ops::{Alert, Registry};
+    ///
+    /// let registry = Registry::builder().build()?;
+    /// registry.add_notifier("console", |alert: &Alert| {
+    ///     eprintln!("{} {}: {:?}", alert.state, alert.rule, alert.summary);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), millpond_ops::Error>(())
+    /// ```
+    pub fn add_notifier(&self, name: &str, notifier: impl Notifier) -> Result<(), Error> {
+        check_name(name)?;
+        // A reload checks its names against these, so this takes a turn among the changes.
+        self.parts().changes.edit(|_| self.parts().alerts.notifiers.add(name, notifier))
+    }
+
+    /// Waits until every queued alert is delivered or given up on, as before the program exits.
+    /// False if `timeout` came first.
+    ///
+    /// On a manual clock, a retry or a service's rate limit also waits for [`tick`](Self::tick).
+    pub fn flush_alerts(&self, timeout: Duration) -> bool {
+        self.parts().alerts.notifiers.flush(timeout)
+    }
+
+    /// Samples a foreign executor too, under a name that no pool or limiter has.
+    ///
+    /// ```
+    /// # let registry = millpond_ops::Registry::builder().build()?;
+    /// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    /// registry.watch_executor("tokio", runtime.handle().clone())?;
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
+    pub fn watch_executor(
+        &self,
+        name: impl Into<String>,
+        executor: impl Executor,
+    ) -> Result<(), Error> {
+        self.parts().monitor.add_executor(name.into(), executor)
+    }
+
+    /// Samples a downstream gauge too.
+    pub fn add_gauge(&self, gauge: DownstreamGauge) -> Result<(), Error> {
+        self.parts().monitor.add_gauge(gauge)
+    }
+
+    /// Shows a queue of durable jobs in the overview and the metrics, and alerts on it. If it has a
+    /// [`JobAdmin`](crate::JobAdmin), the admin API and the console can also list and change its jobs.
+    ///
+    /// It is read every 5 seconds on a thread of its own, and less often if reads are slow. On a
+    /// manual clock, [`tick`](Self::tick) reads it. It may share its name with the pool that runs
+    /// its jobs; another queue's name is a `Conflict`.
+    ///
+    /// ```
+    /// use std::collections::BTreeMap;
+    /// use millpond::{BoxError, ManualClock};
+    /// use millpond_ops::{JobCounts, JobQueue, Registry};
+    ///
+    /// struct Outbox;
+    ///
+    /// impl JobQueue for Outbox {
+    ///     fn read(&self) -> Result<BTreeMap<String, JobCounts>, BoxError> {
+    ///         let mut receipts = JobCounts::default();
+    ///         receipts.waiting = 3;
+    ///         Ok(BTreeMap::from([("send-receipt".to_owned(), receipts)]))
+    ///     }
+    /// }
+    ///
+    /// let registry = Registry::builder().clock(&ManualClock::default()).build()?;
+    /// registry.watch_jobs("outbox", Outbox)?;
+    /// registry.tick();
+    /// assert_eq!(registry.overview().jobs[0].counts.waiting, 3);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn watch_jobs(&self, name: impl Into<String>, queue: impl JobQueue) -> Result<(), Error> {
+        self.parts().monitor.queues.add(name.into(), queue)
+    }
+
+    /// Every metric, in Prometheus's text format. `docs/metrics.md` lists them.
+    ///
+    /// Serve it with the content type `text/plain; version=0.0.4; charset=utf-8`. It changes
+    /// nothing, runs no user code, and answers however stuck the pools are.
+    ///
+    /// ```
+    /// let registry = millpond_ops::Registry::builder().build()?;
+    /// registry.register(&millpond::Pool::builder("render").threads(4).build()?)?;
+    /// assert!(registry.prometheus().contains(r#"millpond_pool_max_threads{pool="render"} 4"#));
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
+    pub fn prometheus(&self) -> String {
+        export::render(self.parts().scrape().families())
+    }
+
+    /// Gives the metrics of [`prometheus`](Self::prometheus) to the `metrics` crate's recorder.
+    ///
+    /// Call it just before the exporter renders, or every few seconds. Counters and histograms get
+    /// what is new since the last call, so install the recorder first. Its counters are integers,
+    /// so those of seconds rise in whole ones; a histogram's samples are within 7%.
+    #[cfg(feature = "metrics")]
+    pub fn publish_metrics(&self) {
+        self.0.publisher.publish(|| self.parts().scrape().families());
     }
 
     /// Where the config's `[admin]` server listens, which matters if it asked for port 0.
@@ -162,17 +280,56 @@ impl Registry {
     ///
     /// Any other registry does all that by itself, and this does nothing.
     pub fn tick(&self) {
-        let Some((clock, time_of_day)) = &self.0.manual else { return };
-        clock.advance(SECOND);
-        *time_of_day.lock() += SECOND;
-        self.0.notifiers.advance(SECOND);
-        self.0.queues.tick();
-        self.sample();
-        self.poll_source();
+        if self.parts().clock.is_manual() {
+            self.parts().tick();
+        }
     }
 
-    pub(crate) fn now(&self) -> SystemTime {
-        self.0.manual.as_ref().map_or_else(SystemTime::now, |(_, time)| *time.lock())
+    /// Closes the pools in `order`, each once the one before has ended, and then the rest together.
+    ///
+    /// A pool goes on taking tasks until its turn, so name first those that feed the others. When
+    /// `grace` is over, every pool that is left is stopped, and the report comes at most `force`
+    /// later. An unknown name is an error, and closes nothing.
+    ///
+    /// It blocks. Call it from async code with `spawn_blocking`, and never from one of these pools.
+    pub fn close(
+        &self,
+        order: &[&str],
+        grace: Duration,
+        force: Duration,
+    ) -> Result<CloseReport, Error> {
+        let in_order: Vec<Pool> =
+            order.iter().map(|name| self.pool(name)).collect::<Result<_, _>>()?;
+        let entries = self.parts().catalog.entries();
+        let all: Vec<Pool> =
+            entries.iter().filter_map(|entry| entry.subject.pool().cloned()).collect();
+        close::close_pools(&in_order, &all, grace, force)
+    }
+
+    fn new(parts: Parts) -> Self {
+        Self(Arc::new(Inner {
+            parts: Arc::new(parts),
+            attached: Lock::default(),
+            admin_address: OnceLock::new(),
+            #[cfg(feature = "metrics")]
+            publisher: export::Publisher::default(),
+        }))
+    }
+
+    /// Starts a thread that holds the parts only while it works, so that they can be dropped.
+    fn each_second(&self, name: &str, offset: Duration, work: fn(&Parts)) -> Result<(), Error> {
+        let parts = Arc::downgrade(&self.0.parts);
+        let turn = move || {
+            if let Some(parts) = parts.upgrade() {
+                work(&parts);
+            }
+        };
+        self.attach(Background::start(name, Instant::now() + SECOND + offset, turn)?);
+        Ok(())
+    }
+
+    pub(crate) fn parts(&self) -> &Parts {
+        &self.0.parts
     }
 
     pub(crate) fn downgrade(&self) -> WeakRegistry {
@@ -183,55 +340,41 @@ impl Registry {
     pub(crate) fn attach(&self, guard: impl Send + 'static) {
         self.0.attached.lock().push(Box::new(guard));
     }
-
-    /// In order of name.
-    pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
-        self.0.entries.lock().values().cloned().collect()
-    }
-
-    pub(crate) fn entry(&self, name: &str) -> Result<Arc<Entry>, Error> {
-        let entries = self.0.entries.lock();
-        entries.get(name).cloned().ok_or_else(|| not_found("pool or limiter", name, &entries))
-    }
-
-    fn hand_out<T>(
-        &self,
-        name: &str,
-        what: &str,
-        pick: impl Fn(&Subject) -> Option<T>,
-    ) -> Result<T, Error> {
-        let entries = self.0.entries.lock();
-        let entry = entries.get(name).ok_or_else(|| not_found(what, name, &entries))?;
-        let picked = pick(&entry.subject).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("{} is not a {what}", entry.subject.title()))
-        })?;
-        entry.mark_in_use();
-        Ok(picked)
-    }
-}
-
-const SECOND: Duration = Duration::from_secs(1);
-
-fn not_found(what: &str, name: &str, entries: &BTreeMap<String, Arc<Entry>>) -> Error {
-    /// The most names that a message lists or the most characters that it repeats.
-    const SHOWN: (usize, usize) = (12, 100);
-
-    let hint = match closest(name, entries.keys().map(String::as_str)) {
-        Some(similar) => format!("did you mean {similar:?}?"),
-        None if entries.is_empty() => "there are none".to_owned(),
-        None => {
-            let names: Vec<_> = entries.keys().take(SHOWN.0).map(|n| format!("{n:?}")).collect();
-            let more = if entries.len() > SHOWN.0 { " and more" } else { "" };
-            format!("the names are {}{more}", names.join(", "))
-        }
-    };
-    let name: String = name.chars().take(SHOWN.1).collect();
-    Error::new(ErrorKind::NotFound, format!("no {what} is named {name:?}; {hint}"))
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.0.entries.lock().keys().cloned().collect();
+        let entries = self.parts().catalog.entries();
+        let names: Vec<&str> = entries.iter().map(|entry| entry.subject.name()).collect();
         f.debug_struct("Registry").field("names", &names).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use millpond::ManualClock;
+
+    use crate::{Alert, AlertState, Registry};
+
+    /// A pool that the program has asked for is never removed, so this goes behind its back.
+    #[test]
+    fn a_removed_pools_alerts_resolve() {
+        let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+        std::fs::write(&file, "[pools.mail]\ncritical = true\nqueue_capacity = 0").unwrap();
+        let builder = Registry::builder().file(&file).clock(&ManualClock::default());
+        let (registry, (outbox, inbox)) = (builder.build().unwrap(), mpsc::channel());
+        registry.add_notifier("test", move |alert: &Alert| Ok(outbox.send(alert.state)?)).unwrap();
+        let pool = registry.parts().catalog.entry("mail").unwrap().subject.pool().unwrap().clone();
+        pool.pause();
+        assert!(pool.execute(|| ()).is_err());
+
+        std::fs::write(&file, "[pools.render]").unwrap();
+        (0..2).for_each(|_| registry.tick());
+        assert!(registry.flush_alerts(Duration::from_secs(60)));
+        assert!(inbox.try_iter().eq([AlertState::Firing, AlertState::Resolved]));
+        assert_eq!(registry.alerts(), []);
     }
 }

@@ -187,7 +187,7 @@ impl SettingsHistory {
     }
 
     /// What a pool that takes this one's place goes on from.
-    pub(crate) fn past(&self) -> SavedHistory {
+    pub(crate) fn saved(&self) -> SavedHistory {
         let own = || SavedHistory::new(self.records.clone(), self.lasting_overrides());
         self.inherited.clone().unwrap_or_else(own)
     }

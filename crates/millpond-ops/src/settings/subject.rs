@@ -43,6 +43,13 @@ impl Subject {
         }
     }
 
+    pub(crate) fn limiter(&self) -> Option<&Limiter> {
+        match self {
+            Self::Pool(_) => None,
+            Self::Limiter(limiter) => Some(limiter),
+        }
+    }
+
     pub(crate) fn held_by_budget(&self) -> bool {
         let Self::Limiter(limiter) = self else { return false };
         limiter.snapshot().share.is_some_and(|share| share < limiter.settings().concurrency)

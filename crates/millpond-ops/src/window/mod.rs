@@ -3,6 +3,7 @@
 mod counts;
 mod reading;
 mod sample;
+mod series;
 mod sparse_histogram;
 mod summary;
 
@@ -17,6 +18,7 @@ pub(crate) use reading::Reading;
 pub use reading::{Gauges, Occupant};
 pub use sample::{Downstream, Process};
 pub(crate) use sample::{KindSample, LONE_STALL, NOTICEABLE, Sample, Tick};
+pub(crate) use series::Series;
 pub use sparse_histogram::Percentiles;
 pub(crate) use sparse_histogram::SparseHistogram;
 pub use summary::{KindSummary, Summary};

@@ -34,5 +34,5 @@ pub(super) fn routes() -> Router<Arc<Api>> {
 }
 
 async fn queues(api: Shared) -> Result<Json<Vec<JobQueueStatus>>, Refusal> {
-    Ok(Json(api.registry()?.job_queues().statuses()))
+    Ok(Json(api.registry()?.parts().monitor.queues.statuses()))
 }

@@ -34,7 +34,7 @@ struct Totals<'a> {
 }
 
 pub(super) async fn totals(api: Shared, target: Target) -> Result<Encoded, Refusal> {
-    let asked = api.registry()?.job_queues().now();
+    let asked = api.registry()?.parts().monitor.queues.now();
     let answer = target.store.call(Call::Count, move |store, admin| {
         let changes = store.watch.changes();
         if let Some(cached) = &*store.totals.lock()

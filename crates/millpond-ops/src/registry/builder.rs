@@ -2,13 +2,19 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use millpond::{Builder, ManualClock};
 
+use super::Registry;
+use super::membership::Membership;
+use super::parts::Parts;
 use crate::admin::Server;
-use crate::registry::{Desk, Follower, Hook, Place};
-use crate::settings::Journal;
-use crate::{Error, FileSource, Registry, Source};
+use crate::changes::{Follower, Hook};
+use crate::{Error, FileSource, Source};
+
+/// Guards are judged this long after each sample, so that they have it.
+const AFTER_SAMPLE: Duration = Duration::from_millis(100);
 
 /// Describes a [`Registry`]. Nothing is read until [`build`](Self::build).
 #[derive(Default)]
@@ -21,18 +27,6 @@ pub struct RegistryBuilder {
     history_file: Option<PathBuf>,
     hooks: Vec<(String, Hook)>,
     clock: Option<ManualClock>,
-}
-
-impl Registry {
-    /// Builds the pools and limiters of a TOML, YAML or JSON file, serves as it says, and follows it.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::builder().file(path).build()
-    }
-
-    /// Starts describing a registry. One with no config holds only what code registers.
-    pub fn builder() -> RegistryBuilder {
-        RegistryBuilder::default()
-    }
 }
 
 impl RegistryBuilder {
@@ -88,16 +82,26 @@ impl RegistryBuilder {
         // First, so that a second copy of the program fails before it touches the history file.
         let server = config.admin.as_ref().map(Server::from_config).transpose()?;
 
-        let mut desk = Desk::default();
-        desk.hooks = hooks;
-        if let Some(path) = config.history_file.as_ref().map(|p| folder.join(p)).or(history_file) {
-            let (journal, pasts) = Journal::open(&path)?;
-            (desk.journal, desk.pasts) = (Some(journal), pasts);
+        let history_file =
+            config.history_file.as_ref().map(|path| folder.join(path)).or(history_file);
+        let is_manual = clock.is_some();
+        let fleet = Membership::new(config.fleet, &folder);
+        let registry = Registry::new(Parts::new(clock, hooks, history_file.as_deref(), fleet)?);
+        let has_source = follower.is_some();
+        if let Some(follower) = follower {
+            registry.parts().changes.follow(follower)?;
         }
-        let registry = Registry::new(desk, clock);
-        *registry.0.fleet.lock() = Place::new(config.fleet, &folder);
-        follower.map_or(Ok(()), |follower| registry.follow(follower))?;
-        registry.start_threads()?;
+        if !is_manual {
+            registry.each_second("millpond-sample", Duration::ZERO, Parts::sample)?;
+            registry.each_second("millpond-change", AFTER_SAMPLE, |parts| {
+                parts.changes.do_what_is_due()
+            })?;
+        }
+        if !is_manual && has_source {
+            registry.each_second("millpond-config", Duration::ZERO, |parts| {
+                parts.changes.poll_source()
+            })?;
+        }
         if let Some(server) = server {
             let _ = registry.0.admin_address.set(server.start(&registry)?);
         }

@@ -1,56 +1,70 @@
-//! Where changes take turns: every one, from any source, ends in [`Registry::carry_out`].
+//! The holder of the change lock. Every change, from any source, ends in [`Editor::carry_out`].
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, MutexGuard};
 
 use millpond::Builder;
 
-use super::{Entry, Registry};
+use crate::alerts::Alerts;
+use crate::catalog::{Catalog, Entry};
+use crate::clock::Clock;
+use crate::lock::Lock;
 use crate::settings::{Journal, Line, Plan, SavedHistory};
-use crate::{Change, Config, Error, Receipt, Trigger, Verdict};
+use crate::{Change, Config, Error, Receipt, Trigger, Verdict, Window};
 
 pub(crate) type Hook = Box<dyn Fn(Builder) -> Builder + Send + Sync>;
 
+/// What only the holder of the change lock may touch.
 #[derive(Default)]
-pub(crate) struct Desk {
+pub(crate) struct State {
     /// The last good config.
     pub(super) config: Config,
-    pub(crate) hooks: Vec<(String, Hook)>,
-    pub(crate) journal: Option<Journal>,
+    pub(super) hooks: Vec<(String, Hook)>,
+    pub(super) journal: Option<Journal>,
     /// Of the names that have no entry now.
-    pub(crate) pasts: BTreeMap<String, SavedHistory>,
+    pub(super) saved: BTreeMap<String, SavedHistory>,
     /// What the fleet sets, by name, for the pools and limiters that come later.
     pub(crate) fleet: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-impl Registry {
-    pub(super) fn apply_change(&self, change: &Change) -> Result<Receipt, Error> {
-        let mut desk = self.0.desk.lock();
-        let entry = self.entry(&change.name)?;
-        self.notice_drift(&mut desk, &entry);
+/// What a change acts on.
+pub(crate) struct Context {
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) alerts: Arc<Alerts>,
+}
+
+pub(crate) struct Editor<'a> {
+    pub(crate) context: &'a Context,
+    pub(super) history_error: &'a Lock<Option<String>>,
+    pub(crate) state: MutexGuard<'a, State>,
+}
+
+impl Editor<'_> {
+    pub(super) fn apply(&mut self, change: &Change) -> Result<Receipt, Error> {
+        let entry = self.context.catalog.entry(&change.name)?;
+        self.notice_drift(&entry);
         let history = entry.history.lock();
-        let plan = history.plan(change, self.now())?;
+        let plan = history.plan(change, self.context.clock.now())?;
         let applied = !change.dry_run && history.is_news(&plan);
         drop(history);
 
-        let (differences, expires) = (plan.differences.clone(), plan.expires);
+        let differences = plan.differences.clone();
+        let expires = plan.expires;
         let mut warnings = plan.warnings(&change.name);
         if applied {
-            self.carry_out(&mut desk, &entry, plan)?;
-            warnings.extend(desk.journal.iter().filter_map(Journal::problem).map(str::to_owned));
+            self.carry_out(&entry, plan)?;
+            warnings.extend(self.history_error.lock().clone());
         }
         let history = entry.history.lock();
-        let (revision, guard) = (history.revision(), history.guard().filter(|_| applied).cloned());
+        let revision = history.revision();
+        let guard = history.guard().filter(|_| applied).cloned();
         let name = change.name.clone();
         Ok(Receipt { name, applied, revision, differences, expires, guard, warnings })
     }
 
     /// Applies a plan and records it.
-    pub(crate) fn carry_out(
-        &self,
-        desk: &mut Desk,
-        entry: &Entry,
-        plan: Plan,
-    ) -> Result<(), Error> {
+    pub(crate) fn carry_out(&mut self, entry: &Entry, plan: Plan) -> Result<(), Error> {
         entry.subject.retune(&plan.values)?;
         match (entry.subject.pool(), plan.pause) {
             (Some(pool), Some(true)) => pool.pause(),
@@ -58,42 +72,41 @@ impl Registry {
             _ => {}
         }
         let window = entry.series.lock().window.last(plan.guard.unwrap_or_default());
-        entry.history.lock().commit(plan, &window, self.now());
-        self.publish(desk, entry);
+        entry.history.lock().commit(plan, &window, self.context.clock.now());
+        self.publish(entry);
         Ok(())
     }
 
     /// What the registry does of its own accord: reverts, expiries, and noticing direct changes.
-    /// It waits for no other change, and so may leave them to the next second.
-    pub(super) fn keep_books(&self) {
-        let Some(mut desk) = self.0.desk.try_lock() else { return };
-        for entry in self.entries() {
-            self.notice_drift(&mut desk, &entry);
+    pub(super) fn do_what_is_due(&mut self) {
+        for entry in self.context.catalog.entries() {
+            self.notice_drift(&entry);
             let revert = entry.history.lock().plan_verdict();
-            self.settle(&mut desk, &entry, revert);
-            let expiry = entry.history.lock().plan_expiry(self.now());
-            self.settle(&mut desk, &entry, expiry);
+            self.undo(&entry, revert);
+            let expiry = entry.history.lock().plan_expiry(self.context.clock.now());
+            self.undo(&entry, expiry);
         }
-        self.write(&mut desk, &[]);
+        self.write(&[]);
     }
 
-    pub(crate) fn notice_drift(&self, desk: &mut Desk, entry: &Entry) {
+    /// Records what code has changed with `reconfigure`.
+    pub(crate) fn notice_drift(&mut self, entry: &Entry) {
         let drift = entry.history.lock().plan_drift();
         if let Some(plan) = drift {
             // It is in force already, and applying it could undo a later call.
-            entry.history.lock().commit(plan, &crate::Window::default(), self.now());
-            self.publish(desk, entry);
+            entry.history.lock().commit(plan, &Window::default(), self.context.clock.now());
+            self.publish(entry);
         }
     }
 
-    fn settle(&self, desk: &mut Desk, entry: &Entry, plan: Option<Plan>) {
-        if let Some(Err(error)) = plan.map(|plan| self.carry_out(desk, entry, plan)) {
+    fn undo(&mut self, entry: &Entry, plan: Option<Plan>) {
+        if let Some(Err(error)) = plan.map(|plan| self.carry_out(entry, plan)) {
             tracing::error!(target: "millpond", %error, "a change could not be undone");
         }
-        self.publish(desk, entry);
+        self.publish(entry);
     }
 
-    fn publish(&self, desk: &mut Desk, entry: &Entry) {
+    fn publish(&mut self, entry: &Entry) {
         let mut history = entry.history.lock();
         // `register` may yet replace it, and then its settings were never anyone's.
         if !entry.in_use() && history.is_untouched() {
@@ -101,17 +114,19 @@ impl Registry {
         }
         let news = history.take_news();
         drop(history);
+        for line in &news {
+            log(line);
+            self.context.alerts.note(entry, &line.record);
+        }
         if !news.is_empty() {
-            news.iter().for_each(log);
-            news.iter().for_each(|line| self.0.alerting.note(entry, &line.record));
-            self.write(desk, &news);
+            self.write(&news);
         }
     }
 
-    fn write(&self, desk: &mut Desk, lines: &[Line]) {
-        if let Some(journal) = &mut desk.journal {
+    fn write(&mut self, lines: &[Line]) {
+        if let Some(journal) = &mut self.state.journal {
             journal.append(lines);
-            self.0.health.lock().history_file_error = journal.problem().map(str::to_owned);
+            *self.history_error.lock() = journal.problem().map(str::to_owned);
         }
     }
 }

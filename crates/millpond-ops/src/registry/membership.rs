@@ -4,7 +4,6 @@ use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::Registry;
 use crate::config::FleetConfig;
 
 /// How long a program may take to join before the log is told.
@@ -15,7 +14,7 @@ pub(crate) type View =
     Arc<dyn Fn() -> Pin<Box<dyn Future<Output = Result<Arc<str>, String>> + Send>> + Send + Sync>;
 
 #[derive(Default)]
-pub(crate) struct Place {
+pub(crate) struct Membership {
     /// The section at start, with the cache's path resolved.
     pub(crate) config: Option<FleetConfig>,
     /// There from joining to leaving.
@@ -25,19 +24,25 @@ pub(crate) struct Place {
     seconds: u64,
 }
 
-impl Place {
+impl Membership {
     pub(crate) fn new(config: Option<FleetConfig>, folder: &Path) -> Self {
         let config =
             config.map(|config| FleetConfig { cache: folder.join(&config.cache), ..config });
         Self { config, ..Self::default() }
     }
 
-    pub(super) fn joined(&self) -> Option<String> {
+    pub(crate) fn joined(&self) -> Option<String> {
         self.view.as_ref().and(self.config.as_ref()).map(|config| config.name.clone())
     }
 
-    pub(super) fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         self.neglect().into_iter().chain(self.troubles.iter().cloned()).collect()
+    }
+
+    /// Counts a second, and gives a warning that has become due for the log.
+    pub(crate) fn tick(&mut self) -> Option<String> {
+        self.seconds += 1;
+        (self.seconds == PATIENCE_SECONDS).then(|| self.neglect()).flatten()
     }
 
     fn neglect(&self) -> Option<String> {
@@ -46,18 +51,5 @@ impl Place {
             "the config has a [fleet], but the program has not joined {name:?}; call \
              `millpond_store::Fleet::join(&registry)`"
         ))
-    }
-}
-
-impl Registry {
-    /// Called every second.
-    pub(super) fn mind_fleet(&self) {
-        let mut place = self.0.fleet.lock();
-        place.seconds += 1;
-        let warning = (place.seconds == PATIENCE_SECONDS).then(|| place.neglect()).flatten();
-        drop(place);
-        if let Some(warning) = warning {
-            tracing::warn!(target: "millpond", warning, "the config is not fully followed");
-        }
     }
 }

@@ -1,0 +1,164 @@
+//! Where every rule stands, for every pool, limiter and job queue and for the config source.
+
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use millpond::State;
+
+use super::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
+use crate::catalog::{Entry, diagnose};
+use crate::config::{Policy, Tunings};
+use crate::window::Tick;
+use crate::{Alert, JobQueueStatus, Rule, SourceHealth};
+
+const TURNED_OFF: &str = "The rule was turned off.";
+
+type EntryTrackers = [Tracker; JUDGES.len()];
+
+/// What the config says of the rules that belong to no pool or limiter.
+#[derive(Default)]
+pub(super) struct SharedTunings {
+    /// `[defaults.alerts]`.
+    pub(super) defaults: Tunings,
+    /// `[jobs.NAME.alerts]`.
+    pub(super) queues: BTreeMap<String, Tunings>,
+}
+
+/// All that the rules judge in one second.
+pub(crate) struct Observed<'a> {
+    pub(crate) tick: &'a Tick,
+    /// In order of name.
+    pub(crate) entries: &'a [Arc<Entry>],
+    pub(crate) queues: &'a [JobQueueStatus],
+    pub(crate) source: Option<&'a SourceHealth>,
+}
+
+impl Observed<'_> {
+    pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
+        let index = self.entries.binary_search_by(|entry| entry.subject.name().cmp(name)).ok()?;
+        Some(&self.entries[index])
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Trackers {
+    entries: BTreeMap<String, EntryTrackers>,
+    queues: BTreeMap<String, [Tracker; jobs::RULES.len()]>,
+    source: Tracker,
+}
+
+impl Trackers {
+    /// Takes in one second, and adds the messages that are due to `news`.
+    pub(super) fn step(
+        &mut self,
+        seen: &Observed<'_>,
+        tunings: &SharedTunings,
+        news: &mut Vec<Alert>,
+    ) {
+        let tick = seen.tick;
+        self.entries.retain(|name, trackers| {
+            let is_known = seen.entry(name).is_some();
+            if !is_known {
+                let end = |tracker: &mut Tracker| tracker.stand_down("It was removed.", tick);
+                news.extend(trackers.iter_mut().filter_map(end));
+            }
+            is_known
+        });
+        for entry in seen.entries {
+            let trackers = self.entries.entry(entry.subject.name().to_owned()).or_default();
+            judge_entry(entry, trackers, tick, news);
+        }
+        for queue in seen.queues {
+            let trackers = self.queues.entry(queue.name.clone()).or_default();
+            for (rule, tracker) in jobs::RULES.into_iter().zip(trackers) {
+                news.extend(judge_queue(queue, rule, tunings, tracker, tick));
+            }
+        }
+        if let Some(source) = seen.source {
+            news.extend(judge_source(source, tunings, &mut self.source, tick));
+        }
+    }
+
+    /// Worst first, and then oldest first.
+    pub(super) fn firing(&self) -> Vec<Alert> {
+        let queues = self.queues.values().flatten();
+        let trackers = self.entries.values().flatten().chain(queues).chain([&self.source]);
+        let mut firing: Vec<Alert> = trackers.filter_map(Tracker::firing).cloned().collect();
+        firing.sort_by_key(|alert| (Reverse(alert.severity), alert.since));
+        firing
+    }
+}
+
+fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &mut Vec<Alert>) {
+    let (policies, critical) = {
+        let layers = &entry.history.lock().layers;
+        (JUDGES.map(|judge| layers.policy(judge.rule)), layers.section.critical)
+    };
+    let pool = entry.subject.pool();
+    let shut_down = pool.is_some_and(|pool| pool.state() != State::Running);
+    let window = entry.series.lock().window.last(rules::RECENT);
+    let Some(last) = window.samples().next_back() else { return };
+    let running = rules::since_pause(&window);
+    let whole = || entry.series.lock().window.clone();
+    let whole = LazyCell::new(whole);
+    let diagnosis = LazyCell::new(|| diagnose(entry));
+
+    for ((judge, tracker), policy) in JUDGES.iter().zip(trackers).zip(policies) {
+        let rule = judge.rule;
+        // To pause a pool is not to ask that it lose critical tasks.
+        let despite_pause = critical && rule == Rule::Rejections;
+        let excuse = match () {
+            () if !policy.enabled => Some(TURNED_OFF),
+            () if shut_down => Some("The pool was shut down."),
+            () if last.gauges.paused && !despite_pause => Some("The pool was paused."),
+            () => None,
+        };
+        if let Some(why) = excuse {
+            news.extend(tracker.stand_down(why, tick));
+            continue;
+        }
+        let recent = if despite_pause { &window } else { &running };
+        let (window, course) = (&|| &*whole, tracker.course());
+        let case = Case { window, recent, last, critical, policy, course };
+        let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
+        let name = Some(entry.subject.name());
+        let subject = Subject { rule, name, critical, policy, account, diagnose };
+        news.extend(tracker.step(judge.level(&case), &subject, tick));
+    }
+}
+
+fn judge_queue(
+    queue: &JobQueueStatus,
+    rule: Rule,
+    tunings: &SharedTunings,
+    tracker: &mut Tracker,
+    tick: &Tick,
+) -> Option<Alert> {
+    let own = tunings.queues.get(&queue.name).and_then(|own| own.get(&rule));
+    let policy = Policy::shared(rule, &tunings.defaults).tuned(own);
+    if !policy.enabled {
+        return tracker.stand_down(TURNED_OFF, tick);
+    }
+    let (account, diagnose) = (&|| jobs::account(rule, queue, policy), &|| None);
+    let name = Some(queue.name.as_str());
+    let subject = Subject { rule, name, critical: false, policy, account, diagnose };
+    tracker.step(jobs::level(rule, queue, policy), &subject, tick)
+}
+
+fn judge_source(
+    source: &SourceHealth,
+    tunings: &SharedTunings,
+    tracker: &mut Tracker,
+    tick: &Tick,
+) -> Option<Alert> {
+    let rule = Rule::ConfigSource;
+    let policy = Policy::shared(rule, &tunings.defaults);
+    if !policy.enabled {
+        return tracker.stand_down(TURNED_OFF, tick);
+    }
+    let (account, diagnose) = (&|| rules::source_account(source, policy), &|| None);
+    let subject = Subject { rule, name: None, critical: false, policy, account, diagnose };
+    tracker.step(rules::source_level(source), &subject, tick)
+}

@@ -1,0 +1,62 @@
+//! Gives the diagnosis what it needs to know of an entry.
+
+use std::time::{Duration, SystemTime};
+
+use super::entry::Entry;
+use crate::clock::SECOND;
+use crate::config::Key;
+use crate::diagnose::Facts;
+use crate::{Change, Diagnosis, Error, Revision, Trigger};
+
+pub(crate) fn diagnose(entry: &Entry) -> Diagnosis {
+    let running = entry.running();
+    let (name, resource) = (entry.subject.name(), entry.subject.resource());
+    let (most_threads, held_by_budget) = (most_threads(entry), entry.subject.held_by_budget());
+    let critical = entry.history.lock().layers.section.critical;
+    let facts = Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
+    let window = entry.series.lock().window.clone();
+    let mut diagnosis = Diagnosis::with(&window, &facts);
+    diagnosis.findings.extend(diagnosis.since.and_then(|since| change_before(entry, since)));
+    if let Some(refusal) = refusal_of(entry, &diagnosis) {
+        diagnosis.findings.push(format!("The advised change would be refused: {refusal}."));
+        diagnosis.change.clear();
+        diagnosis.command = None;
+    }
+    diagnosis
+}
+
+/// Why the advised change cannot be made, as when it is outside the bounds.
+fn refusal_of(entry: &Entry, diagnosis: &Diagnosis) -> Option<Error> {
+    let now = diagnosis.recent.time.filter(|_| !diagnosis.change.is_empty())?;
+    let settings = diagnosis.change.iter();
+    let change = settings.fold(Change::to(&diagnosis.name), |all, (key, to)| all.set(key, to));
+    entry.history.lock().plan(&change, now).err()
+}
+
+/// A change just before the trouble is the first thing to suspect.
+fn change_before(entry: &Entry, trouble: SystemTime) -> Option<String> {
+    const LEAD: Duration = Duration::from_secs(10);
+
+    let history = entry.history.lock();
+    let began = trouble - LEAD..=trouble + SECOND;
+    let is_suspect = |r: &&Revision| r.trigger != Trigger::Start && began.contains(&r.time);
+    let record = history.records.iter().rfind(is_suspect)?;
+    let changes: Vec<_> = record.differences.iter().map(ToString::to_string).collect();
+    (!changes.is_empty())
+        .then(|| format!("It began with revision {}: {}.", record.revision, changes.join(", ")))
+}
+
+fn most_threads(entry: &Entry) -> Option<usize> {
+    if let Some(pool) = entry.subject.pool() {
+        let mut larger = pool.settings();
+        let now = larger.max_threads;
+        larger.max_threads = now.saturating_add(1);
+        if pool.check(&larger).is_err() {
+            return Some(now);
+        }
+    }
+    let bounds = entry.history.lock().layers.section.bounds.clone();
+    let keys = [Key::CoreThreads, Key::MaxThreads, Key::Concurrency];
+    let most = keys.iter().filter_map(|key| bounds.get(key)?.most.to_json().as_u64());
+    most.min().and_then(|most| most.try_into().ok())
+}

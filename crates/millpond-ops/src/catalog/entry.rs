@@ -1,0 +1,85 @@
+//! One named pool or limiter, with the history of its settings and its samples.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use millpond::State;
+
+use crate::lock::Lock;
+use crate::settings::{SettingsHistory, Subject, settings_of};
+use crate::window::Series;
+use crate::{RunningTask, Status, config};
+
+/// The period of a status's `recent` figures.
+pub(crate) const RECENT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub(crate) subject: Subject,
+    pub(crate) history: Lock<SettingsHistory>,
+    pub(crate) series: Lock<Series>,
+    /// The registry built it, from the config.
+    pub(crate) described: bool,
+    /// The program has it. Set under the lock of the catalog, and never unset.
+    in_use: AtomicBool,
+}
+
+impl Entry {
+    pub(crate) fn new(subject: Subject, history: SettingsHistory, described: bool) -> Arc<Self> {
+        let (series, in_use) =
+            (Lock::new(Series::new(subject.read())), AtomicBool::new(!described));
+        Arc::new(Self { subject, history: Lock::new(history), series, described, in_use })
+    }
+
+    pub(crate) fn in_use(&self) -> bool {
+        self.in_use.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn may_be_replaced(&self) -> bool {
+        !self.in_use()
+    }
+
+    pub(super) fn mark_in_use(&self) {
+        self.in_use.store(true, Ordering::Relaxed);
+    }
+
+    /// Oldest first. A limiter has none.
+    pub(crate) fn running(&self) -> Vec<RunningTask> {
+        let tasks = self.subject.pool().map(millpond::Pool::running);
+        tasks.iter().flatten().map(RunningTask::of).collect()
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        let (now, values) = (self.subject.read(), self.subject.values());
+        let recent = self.series.lock().window.last(RECENT);
+        let state = match self.subject.pool().map(millpond::Pool::state) {
+            _ if now.gauges.paused => "paused",
+            None | Some(State::Running) => "running",
+            Some(State::ShuttingDown) => "shutting-down",
+            Some(State::Stopping) => "stopping",
+            Some(_) => "terminated",
+        };
+        let history = self.history.lock();
+        let (name, section) = (self.subject.name(), &history.layers.section);
+        let bounds = section.bounds.iter().map(|(key, bound)| {
+            (key.name().to_owned(), [bound.least.to_json(), bound.most.to_json()])
+        });
+        Status {
+            name: name.to_owned(),
+            resource: self.subject.resource(),
+            state: state.to_owned(),
+            critical: section.critical,
+            in_use: self.in_use(),
+            revision: history.revision(),
+            settings: settings_of(&values),
+            origins: history.layers.origins(),
+            bounds: bounds.collect(),
+            guard: history.guard().cloned(),
+            warnings: config::lint(name, &values, section.critical),
+            gauges: now.gauges,
+            totals: now.counts,
+            recent: recent.summary(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Whether the registry's own machinery works.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::NotifierHealth;
+
+/// Whether the registry can follow its config and keep its record. The pools run either way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Health {
+    /// `None` for a registry with no config.
+    pub source: Option<SourceHealth>,
+    /// Why the history file cannot be written.
+    pub history_file_error: Option<String>,
+    /// What the last good config asks and does not get.
+    pub warnings: Vec<String>,
+    /// How each notifier is doing.
+    #[serde(default)]
+    pub notifiers: Vec<NotifierHealth>,
+}
+
+impl Health {
+    /// Whether nothing is failing. Warnings and notifiers do not count.
+    pub fn is_healthy(&self) -> bool {
+        self.history_file_error.is_none() && self.source.iter().all(|source| source.error.is_none())
+    }
+}
+
+/// How reading the config last went.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourceHealth {
+    /// The file or URL.
+    pub name: String,
+    /// Why it is missing, broken or refused. The last good settings are in force.
+    pub error: Option<String>,
+    /// Since when.
+    #[serde(default, with = "crate::time::optional")]
+    pub failing_since: Option<SystemTime>,
+}

@@ -1,0 +1,117 @@
+//! Pools, limiters, executors and tasks, as they are now.
+
+use std::collections::BTreeMap;
+
+use millpond::TaskInfo;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::health::Health;
+use crate::{
+    Counts, Downstream, Gauges, GuardReport, JobQueueStatus, Origin, Process, Resource, Summary,
+};
+
+/// Everything in a registry, now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overview {
+    /// By name.
+    pub pools: Vec<Status>,
+    /// By name.
+    pub limiters: Vec<Status>,
+    /// The foreign executors, by name.
+    pub executors: Vec<ExecutorStatus>,
+    /// The queues of durable jobs, by name.
+    #[serde(default)]
+    pub jobs: Vec<JobQueueStatus>,
+    /// The name of the fleet that it has joined.
+    #[serde(default)]
+    pub fleet: Option<String>,
+    /// Each downstream gauge, as last read.
+    pub downstream: Vec<Downstream>,
+    /// The process in the last second.
+    pub process: Process,
+    /// The config source and the history file.
+    pub health: Health,
+}
+
+/// One pool or limiter, now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its name.
+    pub name: String,
+    /// Which of the two it is.
+    pub resource: Resource,
+    /// `running`, `paused`, `shutting-down`, `stopping` or `terminated`.
+    pub state: String,
+    /// Whether the config marks it `critical`.
+    pub critical: bool,
+    /// Whether the program has asked for it. One that it never does may be misspelt.
+    pub in_use: bool,
+    /// The revision in force.
+    pub revision: u64,
+    /// Every setting, keyed and written as in the config file.
+    pub settings: BTreeMap<String, Json>,
+    /// Why each has its value.
+    pub origins: BTreeMap<String, Origin>,
+    /// The least and the most that a live change may set.
+    pub bounds: BTreeMap<String, [Json; 2]>,
+    /// The guard of the revision in force.
+    pub guard: Option<GuardReport>,
+    /// What is allowed but looks wrong.
+    pub warnings: Vec<String>,
+    /// What is so at this moment.
+    pub gauges: Gauges,
+    /// The ledger since the start.
+    pub totals: Counts,
+    /// The last ten seconds.
+    pub recent: Summary,
+}
+
+/// A foreign executor, as last read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExecutorStatus {
+    /// Its name.
+    pub name: String,
+    /// Its threads.
+    pub threads: usize,
+    /// Tasks waiting for one.
+    pub queued: usize,
+    /// Tasks that exist.
+    pub tasks: usize,
+    /// Threads at work, on average over the last ten seconds.
+    pub mean_busy_threads: f64,
+}
+
+/// A task that is on a thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunningTask {
+    /// Its label.
+    pub kind: String,
+    /// Its id, if it has one.
+    pub id: Option<String>,
+    /// Its priority.
+    pub priority: i32,
+    /// Where it was submitted, as `file:line:column`.
+    pub location: String,
+    /// How long it waited.
+    pub queue_wait_seconds: f64,
+    /// How long it has run.
+    pub run_time_seconds: f64,
+}
+
+impl RunningTask {
+    pub(crate) fn of(task: &TaskInfo) -> Self {
+        Self {
+            kind: task.kind().to_owned(),
+            id: task.id().map(str::to_owned),
+            priority: task.priority(),
+            location: task.location().to_string(),
+            queue_wait_seconds: task.queue_wait().as_secs_f64(),
+            run_time_seconds: task.run_time().unwrap_or_default().as_secs_f64(),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The parts of a registry, and the work that needs more than one of them.
+//!
+//! # Threads
+//!
+//! | Thread | Does | Can be held up by |
+//! |---|---|---|
+//! | `millpond-sample` | Samples, and then the alert rules | A gauge or an executor |
+//! | `millpond-change` | Guards' verdicts and expiries | The user code that a change runs |
+//! | `millpond-config` | Reads the config source | That source |
+//! | `millpond-queue` | Reads one job queue | That queue |
+//!
+//! # Lock order
+//!
+//! 1. The follower of the config source
+//! 2. The change lock, or else the alerts' trackers
+//! 3. Any one other lock: the catalog's, an entry's `history` or `series`, or a part's own. These are
+//!    held only to read or replace data, and no user code runs under them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use millpond::ManualClock;
+
+use super::membership::Membership;
+use crate::alerts::{Alerts, Observed};
+use crate::catalog::Catalog;
+use crate::changes::{Changes, Context, Hook};
+use crate::clock::{Clock, SECOND};
+use crate::export::{ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
+use crate::lock::Lock;
+use crate::monitor::Monitor;
+use crate::probe::Usage;
+use crate::settings::Subject;
+use crate::window::Tick;
+use crate::{Error, ExecutorReading, Health, Overview, Resource};
+
+pub(crate) struct Parts {
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) changes: Changes,
+    pub(crate) monitor: Monitor,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) fleet: Lock<Membership>,
+}
+
+impl Parts {
+    pub(super) fn new(
+        clock: Option<ManualClock>,
+        hooks: Vec<(String, Hook)>,
+        history_file: Option<&Path>,
+        fleet: Membership,
+    ) -> Result<Self, Error> {
+        let clock = Arc::new(Clock::new(clock));
+        let catalog: Arc<Catalog> = Arc::default();
+        let alerts = Arc::new(Alerts::new(clock.is_manual()));
+        let context = Context {
+            catalog: Arc::clone(&catalog),
+            clock: Arc::clone(&clock),
+            alerts: Arc::clone(&alerts),
+        };
+        Ok(Self {
+            changes: Changes::new(context, hooks, history_file)?,
+            monitor: Monitor::new(&catalog, &clock),
+            fleet: Lock::new(fleet),
+            clock,
+            catalog,
+            alerts,
+        })
+    }
+
+    /// Does on a manual clock what the threads do in one second.
+    pub(super) fn tick(&self) {
+        self.clock.tick();
+        self.alerts.notifiers.advance(SECOND);
+        let tick = self.monitor.sample();
+        self.changes.do_what_is_due();
+        self.raise_alerts(&tick);
+        self.changes.poll_source();
+    }
+
+    pub(super) fn sample(&self) {
+        self.raise_alerts(&self.monitor.sample());
+    }
+
+    fn raise_alerts(&self, tick: &Tick) {
+        let warning = self.fleet.lock().tick();
+        if let Some(warning) = warning {
+            tracing::warn!(target: "millpond", warning, "the config is not fully followed");
+        }
+        self.alerts.evaluate(&Observed {
+            tick,
+            entries: &self.catalog.entries(),
+            queues: &self.monitor.queues.statuses(),
+            source: self.changes.source().as_ref(),
+        });
+    }
+
+    pub(super) fn overview(&self) -> Overview {
+        let statuses = self.catalog.entries().into_iter().map(|entry| entry.status());
+        let (pools, limiters) = statuses.partition(|status| status.resource == Resource::Pool);
+        let fleet = self.fleet.lock().joined();
+        Overview {
+            pools,
+            limiters,
+            executors: self.monitor.executors().iter().map(|executor| executor.status()).collect(),
+            jobs: self.monitor.queues.statuses(),
+            fleet,
+            downstream: self.monitor.downstream(),
+            process: self.monitor.process(),
+            health: self.health(),
+        }
+    }
+
+    pub(super) fn health(&self) -> Health {
+        let mut health =
+            Health { notifiers: self.alerts.notifiers.health(), ..self.changes.health() };
+        let unwatched =
+            self.alerts.tuned_queues().into_iter().filter(|name| !self.monitor.queues.has(name));
+        health.warnings.extend(unwatched.map(|name| {
+            format!("the config tunes job queue {name:?}, which the program does not watch")
+        }));
+        health.warnings.extend(self.fleet.lock().warnings());
+        health
+    }
+
+    pub(super) fn scrape(&self) -> Scrape {
+        let (mut pools, mut limiters) = (Vec::new(), Vec::new());
+        for entry in self.catalog.entries() {
+            let name = entry.subject.name().to_owned();
+            let peaks = Peaks::of(&entry.series.lock().window);
+            let (revision, reverts, critical) = {
+                let history = entry.history.lock();
+                (history.revision(), history.reverts, history.layers.section.critical)
+            };
+            match &entry.subject {
+                Subject::Pool(pool) => {
+                    let (now, settings) = (pool.snapshot(), pool.settings());
+                    pools.push(PoolView {
+                        name,
+                        now,
+                        settings,
+                        peaks,
+                        revision,
+                        reverts,
+                        critical,
+                    });
+                }
+                Subject::Limiter(limiter) => {
+                    let (now, settings) = (limiter.snapshot(), limiter.settings());
+                    limiters.push(LimiterView { name, now, settings, peaks, revision, reverts });
+                }
+            }
+        }
+        Scrape { pools, limiters, jobs: self.monitor.queues.statuses(), host: self.host() }
+    }
+
+    fn host(&self) -> HostView {
+        let executors = self.monitor.executors().into_iter().map(|watched| {
+            let ExecutorReading { threads, queued, tasks, busy_time } = watched.latest();
+            ExecutorView { name: watched.name.clone(), threads, queued, tasks, busy_time }
+        });
+        let health = self.health();
+        HostView {
+            executors: executors.collect(),
+            downstream: self.monitor.downstream(),
+            alerts: self.alerts.firing(),
+            process: self.monitor.process(),
+            // On a manual clock the real process has nothing to do with the time that passes.
+            usage: if self.clock.is_manual() { None } else { Usage::now() },
+            config_healthy: health.source.is_none_or(|source| source.error.is_none()),
+            config_warnings: health.warnings.len(),
+            history_file_healthy: health.history_file_error.is_none(),
+            notifiers: health.notifiers,
+        }
+    }
+}
