@@ -176,6 +176,7 @@ function service({ health, process, downstream, executors }) {
           )
         : fact("Config", "None; code sets everything"),
       health.history_file_error && fact("History file", badge(failing), problem(health.history_file_error)),
+      health.problems.map((text) => fact("Problem", badge(failing), problem(text))),
       fact("CPU", `${number(process.cpu_cores)} of ${number(process.cpu_quota_cores)} cores`),
       fact("Memory", bytes(process.memory_bytes)),
       downstream.map(({ name, value, saturated_at }) =>

@@ -81,6 +81,7 @@
  * @typedef {object} Health
  * @property {{name: string, error: string?, failing_since: string?}?} source
  * @property {string?} history_file_error
+ * @property {string[]} problems
  * @property {string[]} warnings
  * @property {{name: string, sent: number, error: string?}[]} notifiers
  */

@@ -32,7 +32,7 @@ impl Outage {
         let began = self.current.is_none();
         let current = self.current.get_or_insert(fresh);
         if began || now - current.logged >= REMINDER {
-            tracing::warn!(%error, "cannot {}, and will keep trying", self.what);
+            millpond::report!(warn, %error, "cannot {}, and will keep trying", self.what);
             current.logged = now;
         }
         current.pause = (current.pause * 2).min(self.longest_pause);

@@ -7,7 +7,8 @@ use tracing::{Dispatch, dispatcher};
 
 use crate::sync::contain;
 
-pub(crate) fn has_subscriber() -> bool {
+/// Whether `tracing` events on this thread go anywhere.
+pub fn has_subscriber() -> bool {
     !dispatcher::get_default(Dispatch::is::<NoSubscriber>)
 }
 
@@ -20,10 +21,45 @@ pub(crate) fn warn(text: &str) {
     }
 }
 
-pub(crate) fn to_stderr(text: &str) {
+/// Writes one line.
+pub fn to_stderr(text: &str) {
     let line = format!("millpond: {}\n", printable(text));
     // If standard error is gone too, the ledger is the only witness left.
     let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// A `tracing` event for Millpond's other crates, which goes to standard error if there is no
+/// subscriber: `report!(warn, name, %error, "it failed")`. Its fields may be evaluated twice.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! report {
+    (@line [$($done:tt)*] target: $target:literal, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)*] $($rest)+)
+    };
+    (@line [$($done:tt)*] $message:literal $($arguments:tt)*) => {
+        $crate::log::to_stderr(&[format!($message $($arguments)*), $($done)*].join(" "))
+    };
+    (@line [$($done:tt)*] $name:ident = %$value:expr, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)* format!("{}={}", stringify!($name), $value),] $($rest)+)
+    };
+    (@line [$($done:tt)*] $name:ident = ?$value:expr, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)* format!("{}={:?}", stringify!($name), $value),] $($rest)+)
+    };
+    (@line [$($done:tt)*] $name:ident = $value:expr, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)*] $name = ?$value, $($rest)+)
+    };
+    (@line [$($done:tt)*] %$name:ident, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)*] $name = %$name, $($rest)+)
+    };
+    (@line [$($done:tt)*] $(?)? $name:ident, $($rest:tt)+) => {
+        $crate::report!(@line [$($done)*] $name = ?$name, $($rest)+)
+    };
+    ($level:ident, $($event:tt)+) => {{
+        ::tracing::$level!($($event)+);
+        if !$crate::log::has_subscriber() {
+            $crate::report!(@line [] $($event)+);
+        }
+    }};
 }
 
 /// Spells out control characters, so that a message cannot forge a line or drive a terminal.

@@ -36,7 +36,11 @@ pub(crate) fn failing(health: &Health) -> Vec<Vec<String>> {
     let notifiers = health.notifiers.iter().filter_map(|notifier| {
         Some(format!("Notifier {:?} is FAILING: {}", notifier.name, notifier.error.as_ref()?))
     });
-    source.into_iter().chain(history.chain(notifiers).map(|line| vec![line])).collect()
+    let others = health.problems.iter().map(|problem| format!("FAILING: {problem}"));
+    source
+        .into_iter()
+        .chain(history.chain(others).chain(notifiers).map(|line| vec![line]))
+        .collect()
 }
 
 pub(crate) fn warnings(status: &Status) -> impl Iterator<Item = String> {

@@ -87,7 +87,7 @@ async fn serve(port: &Port, router: Router) {
             Ok(stream) => connections.admit(stream, router.clone()).await,
             Err(error) => {
                 if !was_failing {
-                    tracing::warn!(%error, "the admin server cannot accept a connection");
+                    millpond::report!(warn, %error, "the admin server cannot accept a connection");
                 }
                 tokio::time::sleep(ACCEPT_BACKOFF).await;
             }

@@ -1,8 +1,8 @@
 //! One named pool or limiter, with the history of its settings and its samples.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use millpond::State;
 
@@ -23,21 +23,36 @@ pub(crate) struct Entry {
     pub(crate) described: bool,
     /// The program has it. Set under the lock of the catalog, and never unset.
     in_use: AtomicBool,
+    closed: OnceLock<Instant>,
 }
 
 impl Entry {
     pub(crate) fn new(subject: Subject, history: SettingsHistory, described: bool) -> Arc<Self> {
         let (series, in_use) =
             (Lock::new(Series::new(subject.read())), AtomicBool::new(!described));
-        Arc::new(Self { subject, history: Lock::new(history), series, described, in_use })
+        Arc::new(Self {
+            subject,
+            history: Lock::new(history),
+            series,
+            described,
+            in_use,
+            closed: OnceLock::new(),
+        })
     }
 
     pub(crate) fn in_use(&self) -> bool {
         self.in_use.load(Ordering::Relaxed)
     }
 
+    /// Whether the program has no more use for it, or never had.
     pub(crate) fn may_be_replaced(&self) -> bool {
-        !self.in_use()
+        !self.in_use() || self.subject.pool().is_some_and(|pool| pool.state() != State::Running)
+    }
+
+    /// How long ago its pool was first seen to have terminated.
+    pub(crate) fn closed_for(&self, now: Instant) -> Option<Duration> {
+        self.subject.pool().filter(|pool| pool.state() == State::Terminated)?;
+        Some(now - *self.closed.get_or_init(|| now))
     }
 
     pub(super) fn mark_in_use(&self) {

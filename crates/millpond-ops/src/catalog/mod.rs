@@ -35,6 +35,11 @@ impl Catalog {
         self.0.lock().entries.values().cloned().collect()
     }
 
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<Entry>> {
+        self.0.lock().entries.get(name).cloned()
+    }
+
+    /// As `get`, with an error that suggests a name, which takes a look at them all.
     pub(crate) fn entry(&self, name: &str) -> Result<Arc<Entry>, Error> {
         self.0.lock().find("pool or limiter", name).cloned()
     }
@@ -62,7 +67,10 @@ impl Catalog {
             Err(Error::new(ErrorKind::Conflict, format!("{}: {problem}", entry.subject.title())))
         };
         if let Some(taken) = remove.iter().find(|entry| !entry.may_be_replaced()) {
-            return conflict(taken, "the name is taken, and a name is created only once");
+            return conflict(
+                taken,
+                "the name is taken, and only once its pool is shut down can another have it",
+            );
         }
         if let Some(taken) = add.iter().find(|it| names.executors.contains(it.subject.name())) {
             return conflict(taken, "an executor has that name; choose another");
@@ -82,6 +90,10 @@ impl Catalog {
             names.entries.insert(entry.subject.name().to_owned(), Arc::clone(entry));
         }
         Ok(())
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.lock().entries.len() >= MAX_ENTRIES
     }
 
     /// Takes a name for an executor.

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
 
 use millpond::Builder;
 
+use super::history_file;
+use super::history_writer::HistoryWriter;
 use crate::alerts::Alerts;
 use crate::catalog::{Catalog, Entry};
 use crate::clock::Clock;
-use crate::lock::Lock;
-use crate::settings::{Journal, Line, Plan, SavedHistory};
+use crate::settings::{Line, Plan, SavedHistories};
 use crate::{Change, Config, Error, Receipt, Trigger, Verdict, Window};
+
+/// A pool that has terminated stays for this long, so that its last figures are scraped.
+const KEEP_CLOSED: Duration = Duration::from_secs(60);
 
 pub(crate) type Hook = Box<dyn Fn(Builder) -> Builder + Send + Sync>;
 
@@ -20,9 +25,8 @@ pub(crate) struct State {
     /// The last good config.
     pub(super) config: Config,
     pub(super) hooks: Vec<(String, Hook)>,
-    pub(super) journal: Option<Journal>,
     /// Of the names that have no entry now.
-    pub(super) saved: BTreeMap<String, SavedHistory>,
+    pub(super) saved: SavedHistories,
     /// What the fleet sets, by name, for the pools and limiters that come later.
     pub(crate) fleet: BTreeMap<String, BTreeMap<String, String>>,
 }
@@ -36,7 +40,7 @@ pub(crate) struct Context {
 
 pub(crate) struct Editor<'a> {
     pub(crate) context: &'a Context,
-    pub(super) history_error: &'a Lock<Option<String>>,
+    pub(super) writer: Option<&'a HistoryWriter>,
     pub(crate) state: MutexGuard<'a, State>,
 }
 
@@ -52,9 +56,14 @@ impl Editor<'_> {
         let differences = plan.differences.clone();
         let expires = plan.expires;
         let mut warnings = plan.warnings(&change.name);
+        if plan.pause == Some(true) {
+            warnings.push("a restart will resume it".to_owned());
+        } else if self.writer.is_none() && plan.has_overrides() && !differences.is_empty() {
+            let advice = "put it in the config, or set `[history] file`";
+            warnings.push(format!("a restart will undo this change; to keep it, {advice}"));
+        }
         if applied {
             self.carry_out(&entry, plan)?;
-            warnings.extend(self.history_error.lock().clone());
         }
         let history = entry.history.lock();
         let revision = history.revision();
@@ -86,7 +95,22 @@ impl Editor<'_> {
             let expiry = entry.history.lock().plan_expiry(self.context.clock.now());
             self.undo(&entry, expiry);
         }
-        self.write(&[]);
+        self.release_closed_pools(KEEP_CLOSED);
+        self.write(Vec::new());
+    }
+
+    /// Forgets the registered pools that terminated at least `age` ago, and saves their histories.
+    pub(super) fn release_closed_pools(&mut self, age: Duration) {
+        let now = self.context.clock.instant();
+        let mut closed = self.context.catalog.entries();
+        closed.retain(|entry| {
+            !entry.described && entry.closed_for(now).is_some_and(|time| time >= age)
+        });
+        if self.context.catalog.replace(&closed, &[]).is_ok() {
+            for entry in closed {
+                self.state.saved.insert(entry.subject.name(), entry.history.lock().saved());
+            }
+        }
     }
 
     /// Records what code has changed with `reconfigure`.
@@ -101,7 +125,7 @@ impl Editor<'_> {
 
     fn undo(&mut self, entry: &Entry, plan: Option<Plan>) {
         if let Some(Err(error)) = plan.map(|plan| self.carry_out(entry, plan)) {
-            tracing::error!(target: "millpond", %error, "a change could not be undone");
+            millpond::report!(error, target: "millpond", %error, "a change could not be undone");
         }
         self.publish(entry);
     }
@@ -119,14 +143,13 @@ impl Editor<'_> {
             self.context.alerts.note(entry, &line.record);
         }
         if !news.is_empty() {
-            self.write(&news);
+            self.write(news);
         }
     }
 
-    fn write(&mut self, lines: &[Line]) {
-        if let Some(journal) = &mut self.state.journal {
-            journal.append(lines);
-            *self.history_error.lock() = journal.problem().map(str::to_owned);
+    fn write(&self, lines: Vec<Line>) {
+        if let Some(writer) = self.writer {
+            writer.append(&history_file::encode(lines));
         }
     }
 }
@@ -142,7 +165,10 @@ fn log(Line { record, .. }: &Line) {
             tracing::info!(target: "millpond", name, revision, %verdict, findings, "a guard ended");
         }
         None if trigger == Trigger::Guard => {
-            tracing::warn!(target: "millpond", name, revision, changes, reason, "change reverted");
+            millpond::report!(warn, target: "millpond", name, revision, changes, reason, "change reverted");
+        }
+        None if trigger == Trigger::Start && reason.is_some() => {
+            millpond::report!(warn, target: "millpond", name, revision, changes, reason, "started again");
         }
         None => tracing::info!(
             target: "millpond", name, revision, %trigger, author, reason, changes, "new revision"

@@ -2,9 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use super::stillness::Stillness;
 use crate::file::replace_file;
 use crate::{Config, Error, ErrorKind, Source};
 
@@ -17,6 +18,7 @@ pub(crate) struct Follower {
     cache: Option<PathBuf>,
     /// The document in force.
     text: Option<String>,
+    stillness: Stillness,
     /// The config at start, for what cannot change live.
     first: Config,
     /// Why the source was passed over for the cache at start.
@@ -33,7 +35,15 @@ impl Follower {
     /// Reads the first config: from the source, or else from the cache.
     pub(crate) fn start(source: Box<dyn Source>, cache: Option<PathBuf>) -> Result<Self, Error> {
         let (name, first) = (source.name(), Config::default());
-        let mut follower = Self { source, name, cache, text: None, first, failure: None };
+        let mut follower = Self {
+            source,
+            name,
+            cache,
+            text: None,
+            stillness: Stillness::default(),
+            first,
+            failure: None,
+        };
         let read = follower.fetch().and_then(|text| Ok((follower.parse(&text)?, text)));
         match (read, &follower.cache) {
             (Ok((config, text)), _) => (follower.first, follower.text) = (config, Some(text)),
@@ -84,9 +94,13 @@ impl Follower {
     ) -> Result<Polled, Error> {
         let text = self.fetch()?;
         if self.text.as_ref() == Some(&text) {
+            self.stillness = Stillness::default();
             return Ok(Polled::Unchanged);
         }
         if !is_manual {
+            if self.source.may_be_partial() && !self.stillness.is_still(&text, Instant::now()) {
+                return Ok(Polled::BeingWritten);
+            }
             thread::sleep(SETTLE);
             if self.fetch()? != text {
                 return Ok(Polled::BeingWritten);
@@ -117,5 +131,6 @@ impl Follower {
             warnings.push(format!("the cache {} was not written: {error}", cache.display()));
         }
         self.text = Some(text);
+        self.stillness = Stillness::default();
     }
 }

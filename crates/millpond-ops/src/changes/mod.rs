@@ -5,18 +5,28 @@
 
 mod editor;
 mod follower;
+mod history_file;
+mod history_writer;
 mod reload;
+mod stillness;
 
 use std::path::Path;
+use std::sync::MutexGuard;
+use std::time::Duration;
 
 use editor::State;
 pub(crate) use editor::{Context, Editor, Hook};
 pub(crate) use follower::Follower;
 use follower::Polled;
+use history_file::HistoryFile;
+use history_writer::HistoryWriter;
 
 use crate::lock::Lock;
-use crate::settings::{Journal, Subject};
-use crate::{Change, Error, Health, Receipt, SourceHealth};
+use crate::settings::{SavedHistories, Subject};
+use crate::{Change, Error, ErrorKind, Health, Receipt, SourceHealth};
+
+/// How long a change waits for the history file to reach the disk.
+const DISK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Changes {
     context: Context,
@@ -27,7 +37,41 @@ pub(crate) struct Changes {
     source: Lock<Option<SourceHealth>>,
     /// What the config asks and does not get.
     warnings: Lock<Vec<String>>,
-    history_error: Lock<Option<String>>,
+    history: Option<History>,
+}
+
+struct History {
+    /// Names the file in messages.
+    title: String,
+    writer: HistoryWriter,
+    /// What was found wrong with the file at the start.
+    damage: Option<String>,
+}
+
+impl History {
+    fn open(path: &Path) -> Result<(Self, SavedHistories), Error> {
+        let title = format!("history file {}", path.display());
+        let opened = HistoryFile::open(path);
+        let (mut file, saved, damage) =
+            opened.map_err(|error| Error::new(ErrorKind::Io, format!("{title}: {error}")))?;
+        let damage = damage.map(|damage| format!("{title}: {damage}"));
+        if let Some(damage) = &damage {
+            millpond::report!(error, target: "millpond", "{damage}");
+        }
+        let write = move |lines: &[u8]| {
+            file.append(lines)?;
+            if let Err(error) = file.compact_if_large() {
+                millpond::report!(warn, target: "millpond", %error, "the history file was not compacted");
+            }
+            Ok(())
+        };
+        Ok((Self { title, writer: HistoryWriter::start(DISK_PATIENCE, write)?, damage }, saved))
+    }
+
+    fn problem(&self) -> Option<String> {
+        let problem = self.writer.problem()?;
+        Some(format!("{}: {problem}; a restart would forget the latest changes", self.title))
+    }
 }
 
 impl Changes {
@@ -36,26 +80,42 @@ impl Changes {
         hooks: Vec<(String, Hook)>,
         history_file: Option<&Path>,
     ) -> Result<Self, Error> {
-        let (journal, saved) = history_file.map(Journal::open).transpose()?.unzip();
-        let state = State { hooks, journal, saved: saved.unwrap_or_default(), ..State::default() };
+        let (history, saved) = history_file.map(History::open).transpose()?.unzip();
+        let state = State { hooks, saved: saved.unwrap_or_default(), ..State::default() };
         Ok(Self {
             context,
             state: Lock::new(state),
             follower: Lock::default(),
             source: Lock::default(),
             warnings: Lock::default(),
-            history_error: Lock::default(),
+            history,
         })
     }
 
-    /// Waits for its turn, and makes changes.
+    /// Waits for its turn, makes changes, and then waits for the disk with the lock given up.
     pub(crate) fn edit<T>(&self, changes: impl FnOnce(&mut Editor<'_>) -> T) -> T {
-        let state = self.state.lock();
-        changes(&mut Editor { context: &self.context, history_error: &self.history_error, state })
+        let value = changes(&mut self.editor(self.state.lock()));
+        self.wait_for_disk();
+        value
+    }
+
+    fn editor<'a>(&'a self, state: MutexGuard<'a, State>) -> Editor<'a> {
+        let writer = self.history.as_ref().map(|history| &history.writer);
+        Editor { context: &self.context, writer, state }
+    }
+
+    pub(crate) fn wait_for_disk(&self) {
+        if let Some(history) = &self.history {
+            history.writer.wait();
+        }
     }
 
     pub(crate) fn apply(&self, change: &Change) -> Result<Receipt, Error> {
-        self.edit(|editor| editor.apply(change))
+        let mut receipt = self.edit(|editor| editor.apply(change))?;
+        if receipt.applied {
+            receipt.warnings.extend(self.history.as_ref().and_then(History::problem));
+        }
+        Ok(receipt)
     }
 
     pub(crate) fn register(&self, subject: Subject) -> Result<(), Error> {
@@ -70,8 +130,7 @@ impl Changes {
     /// next second.
     pub(crate) fn do_what_is_due(&self) {
         if let Some(state) = self.state.try_lock() {
-            let history_error = &self.history_error;
-            Editor { context: &self.context, history_error, state }.do_what_is_due();
+            self.editor(state).do_what_is_due();
         }
     }
 
@@ -108,8 +167,9 @@ impl Changes {
     /// Its part of the registry's health.
     pub(crate) fn health(&self) -> Health {
         let source = self.source();
-        let history_file_error = self.history_error.lock().clone();
-        let warnings = self.warnings.lock().clone();
+        let history_file_error = self.history.as_ref().and_then(History::problem);
+        let mut warnings = self.warnings.lock().clone();
+        warnings.extend(self.history.as_ref().and_then(|history| history.damage.clone()));
         Health { source, history_file_error, warnings, ..Health::default() }
     }
 
@@ -130,7 +190,7 @@ impl Changes {
         match error {
             _ if error == old_error => {}
             Some(error) => {
-                tracing::error!(target: "millpond", error, "keeping the last good config");
+                millpond::report!(error, target: "millpond", error, "keeping the last good config");
             }
             None => tracing::info!(target: "millpond", source = name, "the config is good again"),
         }
@@ -138,5 +198,5 @@ impl Changes {
 }
 
 fn log_warning(warning: &str) {
-    tracing::warn!(target: "millpond", warning, "the config is not fully followed");
+    millpond::report!(warn, target: "millpond", warning, "the config is not fully followed");
 }

@@ -2,11 +2,12 @@
 
 use std::slice;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond::{Limiter, Pool};
 
 use super::editor::Editor;
-use crate::catalog::Entry;
+use crate::catalog::{Catalog, Entry};
 use crate::config::{self, Key, Resource, Section, Values, closest};
 use crate::names::check_name;
 use crate::settings::{Layers, Plan, SavedHistory, SettingsHistory, Subject};
@@ -39,7 +40,7 @@ pub(super) fn reload(
     let replaced = context.catalog.replace(&steps.remove, &added);
     replaced.map_err(|error| refused(format!("{source}: {error}")))?;
     for entry in &steps.remove {
-        editor.state.saved.insert(entry.subject.name().to_owned(), entry.history.lock().saved());
+        editor.state.saved.insert(entry.subject.name(), entry.history.lock().saved());
     }
 
     context.alerts.follow(&config);
@@ -57,9 +58,12 @@ pub(super) fn register(editor: &mut Editor<'_>, subject: Subject) -> Result<Opti
     let catalog = &editor.context.catalog;
     let name = subject.name().to_owned();
     check_name(&name)?;
+    if catalog.is_full() {
+        editor.release_closed_pools(Duration::ZERO);
+    }
     let config = &editor.state.config;
     let blank = Section { resource: subject.resource(), ..Section::default() };
-    let old = catalog.entry(&name).ok();
+    let old = catalog.get(&name);
     // A name that is taken is the first thing to say, and the catalog says it.
     let is_free = old.as_ref().is_none_or(|old| old.may_be_replaced());
     if let Some(problem) = config.sections.get(&name).and_then(|section| misfit(section, &blank))
@@ -75,7 +79,7 @@ pub(super) fn register(editor: &mut Editor<'_>, subject: Subject) -> Result<Opti
     let saved = saved_history(editor, &name, old.as_ref());
     let (entry, plan) = open(editor, subject, code, config, saved, false)?;
     catalog.replace(old.as_slice(), slice::from_ref(&entry))?;
-    let warning = near_miss(&entry, config, &catalog.entries());
+    let warning = near_miss(&entry, config, catalog);
     editor.state.saved.remove(&name);
     editor.carry_out(&entry, plan)?;
     Ok(warning)
@@ -113,7 +117,7 @@ fn work_out(editor: &mut Editor<'_>, config: &Config, source: &str) -> Result<St
         } else {
             let plan = history.plan_config(config, source).map_err(|e| located(name, e))?;
             steps.retune.push((Arc::clone(entry), plan));
-            steps.warnings.extend(near_miss(entry, config, &entries));
+            steps.warnings.extend(near_miss(entry, config, &editor.context.catalog));
         }
     }
 
@@ -178,12 +182,12 @@ fn open(
 }
 
 /// A section that nothing uses, and that may be meant for this pool or limiter from code.
-fn near_miss(entry: &Entry, config: &Config, entries: &[Arc<Entry>]) -> Option<String> {
+fn near_miss(entry: &Entry, config: &Config, catalog: &Catalog) -> Option<String> {
     let name = entry.subject.name();
     if config.sections.contains_key(name) {
         return None;
     }
-    let used = |name: &str| entries.iter().any(|e| e.in_use() && e.subject.name() == name);
+    let used = |name: &str| catalog.get(name).is_some_and(|entry| entry.in_use());
     let typo = closest(name, config.sections.keys().map(String::as_str).filter(|n| !used(n)))?;
     let title = entry.subject.title();
     Some(format!("{title} is not in the config, but {typo:?} is, and is unused; is that misspelt?"))
@@ -208,14 +212,19 @@ fn misfit(wanted: &Section, built: &Section) -> Option<String> {
     }
 }
 
-/// The settings in which a builder departed from Millpond's defaults. Thread counts go together, and
-/// with `threads_too` they count as chosen even where they happen to be this machine's default.
+/// The settings that code has chosen: those that its builder was given, and any that differ from
+/// Millpond's defaults. Thread counts go together, and with `threads_too` they always count.
 fn chosen(subject: &Subject, threads_too: bool) -> Values {
     const THREADS: [Key; 2] = [Key::CoreThreads, Key::MaxThreads];
 
-    let (mut values, usual) =
-        (subject.values(), config::complete(subject.resource(), &Values::new()));
-    let threads = threads_too || THREADS.iter().any(|key| values.get(key) != usual.get(key));
-    values.retain(|key, value| usual.get(key) != Some(value) || threads && THREADS.contains(key));
-    values
+    let values = subject.values();
+    let usual = config::complete(subject.resource(), &Values::new());
+    let is_chosen = |key: &Key| {
+        values.get(key) != usual.get(key)
+            || subject.pool().is_some_and(|pool| pool.was_built_with(key.name()))
+    };
+    let has_threads = threads_too || THREADS.iter().any(is_chosen);
+    let chosen =
+        values.iter().filter(|(key, _)| is_chosen(key) || has_threads && THREADS.contains(key));
+    chosen.map(|(key, value)| (*key, *value)).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::guard::Waits;
 use crate::window::{Sample, SparseHistogram};
 use crate::{Counts, Downstream, Evidence, Gauges, Summary, Verdict, Window};
 
@@ -62,7 +63,7 @@ impl Digest {
     pub fn compare(baseline: &[&Self], subject: &[&Self]) -> (Verdict, Vec<String>) {
         let pressed: f64 = subject.iter().map(|digest| digest.pressed).sum();
         let evidence = Evidence { before: Self::summary(baseline), after: Self::summary(subject) };
-        evidence.verdict(pressed / subject.len().max(1) as f64)
+        evidence.verdict(pressed / subject.len().max(1) as f64, Waits::Count)
     }
 
     fn sample(&self, gauges: Gauges) -> Sample {

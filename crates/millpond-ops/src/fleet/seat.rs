@@ -93,7 +93,7 @@ impl Seat {
                 editor.carry_out(&entry, plan)?;
             }
             for entry in editor.context.catalog.entries() {
-                entry.history.lock().end_trial();
+                entry.history.lock().end_fleet_trials();
             }
             editor.state.fleet.clone_from(&proposal.settings);
             Ok(())

@@ -53,7 +53,7 @@ pub enum Verdict {
     /// There was too little traffic to judge, or too different, or the process was stopped. The
     /// change stays.
     Inconclusive,
-    /// Another change came before the verdict.
+    /// Another change of the same keys came before the verdict.
     Superseded,
 }
 
@@ -73,7 +73,19 @@ pub struct Evidence {
     pub after: Summary,
 }
 
-pub(crate) fn judge(before: &Window, after: &Window) -> (Verdict, Vec<String>, Evidence) {
+/// Whether a longer wait in the queue can be the change's doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Waits {
+    Count,
+    /// Something else has left a backlog.
+    Inherited,
+}
+
+pub(crate) fn judge(
+    before: &Window,
+    after: &Window,
+    waits: Waits,
+) -> (Verdict, Vec<String>, Evidence) {
     // Callers who wait for their tasks slow down with the pool, so demand also shows as a backlog.
     let pressed = after.share(|sample| sample.gauges.backlog() > 0);
     // Evidence goes into the history file, which is no place for the names of customers.
@@ -83,7 +95,7 @@ pub(crate) fn judge(before: &Window, after: &Window) -> (Verdict, Vec<String>, E
     let evidence =
         Evidence { before: figures(trouble.as_ref().unwrap_or(before)), after: figures(after) };
     let longest = before.samples().chain(after.samples()).map(|it| it.seconds).fold(0.0, f64::max);
-    match evidence.verdict(pressed) {
+    match evidence.verdict(pressed, waits) {
         (Verdict::Kept, _) if longest >= STOPPED => {
             let stop = format!("the process was stopped for about {}", seconds(longest.round()));
             (Verdict::Inconclusive, vec![stop], evidence)
@@ -98,7 +110,7 @@ fn tasks(period: &Summary) -> u64 {
 
 impl Evidence {
     /// `pressed` is the share of the later period that had a backlog.
-    pub(crate) fn verdict(&self, pressed: f64) -> (Verdict, Vec<String>) {
+    pub(crate) fn verdict(&self, pressed: f64, waits: Waits) -> (Verdict, Vec<String>) {
         let (Self { before, after }, pressed) = (self, pressed >= 0.8);
         if tasks(before) < ENOUGH_TASKS || (tasks(after) < ENOUGH_TASKS && !pressed) {
             let finding = format!(
@@ -118,7 +130,7 @@ impl Evidence {
         let mut harm: Vec<_> = [self.less_goodput(pressed), errors].into_iter().flatten().collect();
         // A pool that gets more done may well cost more, and queue more, for it.
         let costs = [
-            self.longer_wait(),
+            self.longer_wait().filter(|_| waits == Waits::Count),
             self.more_lost("rejections", Counts::turned_away),
             self.more_lost("timeouts", |counts| counts.timed_out),
             // A job worker cancels the jobs that it hands back, and none is lost by that.

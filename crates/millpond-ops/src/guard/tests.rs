@@ -68,7 +68,7 @@ impl Scenario {
             (n * self.window..(n + 1) * self.window).for_each(|s| window.push(sample(&tasks, s)));
             window
         });
-        let (verdict, findings, _) = judge(&before, &after);
+        let (verdict, findings, _) = judge(&before, &after, super::Waits::Count);
         (verdict, findings)
     }
 }
@@ -159,6 +159,7 @@ fn a_large_fall_among_few_tasks_is_not_kept() {
         goodput_rate: succeeded as f64 / 10.0,
         ..Summary::default()
     };
-    let (verdict, findings) = Evidence { before: period(30), after: period(12) }.verdict(1.0);
+    let (verdict, findings) =
+        Evidence { before: period(30), after: period(12) }.verdict(1.0, super::Waits::Count);
     assert!(verdict == Verdict::Inconclusive && findings[0].contains("longer"), "{findings:?}");
 }

@@ -16,6 +16,9 @@ pub struct Health {
     pub history_file_error: Option<String>,
     /// What the last good config asks and does not get.
     pub warnings: Vec<String>,
+    /// What else is failing, such as a gauge that does not answer.
+    #[serde(default)]
+    pub problems: Vec<String>,
     /// How each notifier is doing.
     #[serde(default)]
     pub notifiers: Vec<NotifierHealth>,
@@ -24,7 +27,9 @@ pub struct Health {
 impl Health {
     /// Whether nothing is failing. Warnings and notifiers do not count.
     pub fn is_healthy(&self) -> bool {
-        self.history_file_error.is_none() && self.source.iter().all(|source| source.error.is_none())
+        self.problems.is_empty()
+            && self.history_file_error.is_none()
+            && self.source.iter().all(|source| source.error.is_none())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::window::{Gauges, Reading, Series, Tick, Window};
 
 /// An executor that is not Millpond's, for [`watch_executor`](crate::Registry::watch_executor). Tokio's runtime handle is one.
 pub trait Executor: Send + Sync + 'static {
-    /// Its figures now. It is called once a second, and must not block.
+    /// Its figures now. It is called once a second, on a thread of its own.
     fn read(&self) -> ExecutorReading;
 }
 

@@ -31,7 +31,7 @@ pub struct DownstreamGauge {
 }
 
 impl DownstreamGauge {
-    /// `read` is called once a second, and must not block. A panic or a NaN leaves a gap.
+    /// `read` is called once a second, on a thread of its own. A panic or a NaN leaves a gap.
     pub fn new(name: impl Into<String>, read: impl Fn() -> f64 + Send + Sync + 'static) -> Self {
         let (name, read) = (name.into().into(), Box::new(read));
         Self { name, read, saturated_at: 1.0, pools: Vec::new(), latest: Lock::default() }

@@ -28,6 +28,9 @@ use crate::{
     Overview, Receipt, Revision, RunningTask, Status, Window, export,
 };
 
+/// The most time that `close` gives to alerts that are still to be delivered.
+const FLUSH_AT_CLOSE: Duration = Duration::from_secs(5);
+
 /// Named pools and limiters, with their config, samples and history. Clones share it.
 ///
 /// It samples every second on a thread of its own. Dropping the last clone stops that and the admin
@@ -78,7 +81,7 @@ impl Registry {
     /// Adds a pool that was built in code. The config then governs it too, from this call on.
     ///
     /// It takes the place of one that the config describes, unless [`pool`](Self::pool) has already
-    /// given that out. Otherwise a name that is taken is a `Conflict`.
+    /// given that out, and of one that is shut down. Otherwise a name that is taken is a `Conflict`.
     pub fn register(&self, pool: &Pool) -> Result<(), Error> {
         self.parts().changes.register(Subject::Pool(pool.clone()))
     }
@@ -90,7 +93,7 @@ impl Registry {
 
     /// Checks a change against the bounds, the pool and the revision, then applies and records it.
     ///
-    /// It waits for the history file, if there is one, to reach the disk. Do not call it from an
+    /// It waits up to 5 s for the history file to reach the disk. Do not call it from an
     /// observer or a thread spawner, which another change may be running.
     pub fn apply(&self, change: Change) -> Result<Receipt, Error> {
         self.parts().changes.apply(&change)
@@ -289,7 +292,8 @@ impl Registry {
     ///
     /// A pool goes on taking tasks until its turn, so name first those that feed the others. When
     /// `grace` is over, every pool that is left is stopped, and the report comes at most `force`
-    /// later. An unknown name is an error, and closes nothing.
+    /// later. An unknown name is an error, and closes nothing. Queued alerts get up to 5 s of the time
+    /// that is left.
     ///
     /// It blocks. Call it from async code with `spawn_blocking`, and never from one of these pools.
     pub fn close(
@@ -303,7 +307,11 @@ impl Registry {
         let entries = self.parts().catalog.entries();
         let all: Vec<Pool> =
             entries.iter().filter_map(|entry| entry.subject.pool().cloned()).collect();
-        close::close_pools(&in_order, &all, grace, force)
+        let start = Instant::now();
+        let report = close::close_pools(&in_order, &all, grace, force);
+        let time_left = grace.saturating_add(force).saturating_sub(start.elapsed());
+        self.flush_alerts(time_left.min(FLUSH_AT_CLOSE));
+        report
     }
 
     fn new(parts: Parts) -> Self {

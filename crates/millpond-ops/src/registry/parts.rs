@@ -4,10 +4,12 @@
 //!
 //! | Thread | Does | Can be held up by |
 //! |---|---|---|
-//! | `millpond-sample` | Samples, and then the alert rules | A gauge or an executor |
+//! | `millpond-sample` | Samples, and then the alert rules | Nothing |
 //! | `millpond-change` | Guards' verdicts and expiries | The user code that a change runs |
 //! | `millpond-config` | Reads the config source | That source |
 //! | `millpond-queue` | Reads one job queue | That queue |
+//! | `millpond-gauge` | Reads one gauge or executor | That one |
+//! | `millpond-history` | Writes the history file | Its disk |
 //!
 //! # Lock order
 //!
@@ -76,6 +78,7 @@ impl Parts {
         self.changes.do_what_is_due();
         self.raise_alerts(&tick);
         self.changes.poll_source();
+        self.changes.wait_for_disk();
     }
 
     pub(super) fn sample(&self) {
@@ -85,7 +88,7 @@ impl Parts {
     fn raise_alerts(&self, tick: &Tick) {
         let warning = self.fleet.lock().tick();
         if let Some(warning) = warning {
-            tracing::warn!(target: "millpond", warning, "the config is not fully followed");
+            millpond::report!(warn, target: "millpond", warning, "the config is not fully followed");
         }
         self.alerts.evaluate(&Observed {
             tick,
@@ -120,6 +123,7 @@ impl Parts {
             format!("the config tunes job queue {name:?}, which the program does not watch")
         }));
         health.warnings.extend(self.fleet.lock().warnings());
+        health.problems.extend(self.monitor.problems());
         health
     }
 

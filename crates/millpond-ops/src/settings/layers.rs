@@ -52,6 +52,21 @@ pub(super) struct Override {
     pub(super) expires: Option<SystemTime>,
     /// What the config said for this key at the time. Once that changes, the override is over.
     pub(super) config: Option<Value>,
+    /// Code called `reconfigure`. It is for the code to do that again after a restart.
+    pub(super) is_from_code: bool,
+}
+
+impl Override {
+    pub(super) fn has_expired(&self, now: SystemTime) -> bool {
+        self.expires.is_some_and(|end| end <= now)
+    }
+}
+
+/// What the layers that change live say of one key.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct LiveValues {
+    fleet: Option<Value>,
+    overrides: Vec<Override>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -149,7 +164,8 @@ impl Layers {
                 (Some(old), Some(new)) => old > new,
             };
             self.overrides.retain(|over| over.key != key || outlasts(over));
-            self.overrides.push(Override { key, value, expires, config: self.configured(key) });
+            let config = self.configured(key);
+            self.overrides.push(Override { key, value, expires, config, is_from_code: false });
         }
         let wanted = self.resolve();
         for key in values.keys().filter(|_| expires.is_none()) {
@@ -176,6 +192,24 @@ impl Layers {
         self.overrides.retain(|over| over.key != key);
     }
 
+    /// The keys on which `later` says something else live, with what these layers say.
+    pub(super) fn replaced_in(&self, later: &Self) -> BTreeMap<Key, LiveValues> {
+        let keys = self.resolve().into_keys().map(|key| (key, self.live(key)));
+        keys.filter(|(key, before)| *before != later.live(*key)).collect()
+    }
+
+    fn live(&self, key: Key) -> LiveValues {
+        let overrides = self.overrides.iter().filter(|over| over.key == key).cloned().collect();
+        LiveValues { fleet: self.fleet.get(&key).copied(), overrides }
+    }
+
+    pub(super) fn put_back(&mut self, key: Key, LiveValues { fleet, overrides }: &LiveValues) {
+        self.unset(key);
+        self.overrides.extend(overrides.iter().cloned());
+        self.fleet.remove(&key);
+        self.fleet.extend(fleet.map(|value| (key, value)));
+    }
+
     pub(super) fn expiries(&self) -> impl Iterator<Item = SystemTime> {
         self.overrides.iter().filter_map(|over| over.expires)
     }
@@ -183,7 +217,7 @@ impl Layers {
     /// These layers as they are at `time`.
     pub(super) fn at(&self, time: SystemTime) -> Self {
         let mut later = self.clone();
-        later.overrides.retain(|over| over.expires.is_none_or(|end| end > time));
+        later.overrides.retain(|over| !over.has_expired(time));
         later
     }
 }

@@ -1,20 +1,20 @@
-//! The one path of a change: bounds, dry run, revision, apply, record, guard.
+//! The settings of one pool or limiter: their layers, the checks on a change, and their revisions.
 //!
-//! A [`SettingsHistory`] decides and remembers. It applies nothing itself, so that no user code runs under its
-//! lock: the registry takes a [`Plan`] from it, retunes the [`Subject`], and commits the plan.
+//! A [`SettingsHistory`] decides and remembers. It applies nothing itself, so that no user code runs
+//! under its lock: an editor takes a [`Plan`] from it, retunes the [`Subject`], and commits the plan.
 
 #[cfg(feature = "fleet")]
 mod fleet;
 mod history;
-mod journal;
 mod layers;
 mod plan;
 mod request;
 mod revision;
+mod saved;
 mod subject;
+mod trial;
 
 pub(crate) use history::SettingsHistory;
-pub(crate) use journal::{Journal, Line, SavedHistory};
 pub(crate) use layers::Layers;
 pub use layers::{Layer, Origin};
 pub(crate) use plan::Plan;
@@ -23,4 +23,5 @@ pub use request::Change;
 pub(crate) use request::read_edits;
 pub(crate) use revision::settings_of;
 pub use revision::{Difference, Receipt, Revision, Trigger};
+pub(crate) use saved::{FORMAT, Line, SavedHistories, SavedHistory};
 pub(crate) use subject::Subject;

@@ -27,6 +27,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Whether it leaves any override in force.
+    pub(crate) fn has_overrides(&self) -> bool {
+        !self.layers.overrides.is_empty()
+    }
+
     pub(crate) fn warnings(&self, name: &str) -> Vec<String> {
         let lint = config::lint(name, &self.values, self.layers.section.critical);
         lint.into_iter().chain(self.caveat.clone()).collect()
@@ -97,6 +102,9 @@ impl SettingsHistory {
         let live = Some(self.subject.values()).filter(|live| *live != self.values)?;
         let mut layers = self.layers.clone();
         layers.restore(&live, None);
+        for over in &mut layers.overrides {
+            over.is_from_code |= !self.layers.overrides.contains(over);
+        }
         Some(self.draft(layers, Trigger::Code, Some("`reconfigure` was called directly".into())))
     }
 

@@ -130,7 +130,9 @@ fn live_changes() {
 fn history_files() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("history.jsonl");
-    fuzz(60, &[include_str!("../fixtures/history-1.jsonl")], |text| {
+    // A file is refused only if none of its lines can be read.
+    let whole = include_str!("../fixtures/history-1.jsonl");
+    fuzz(60, &[whole, whole.split_inclusive('\n').next().unwrap()], |text| {
         fs::write(&path, text).unwrap();
         let registry =
             Registry::builder().history_file(&path).build().map_err(|e| e.to_string())?;

@@ -62,7 +62,7 @@ impl super::Pool {
                 let message = format!("{place} {problem}; nothing was changed");
                 return Err(Error::new(ErrorKind::Unavailable, message));
             }
-            tracing::warn!("{place} {problem}; trying again");
+            millpond::report!(warn, "{place} {problem}; trying again");
             tokio::time::sleep(LOCK_WAIT * 2).await;
         }
         Ok(())

@@ -36,6 +36,7 @@ pub struct Builder {
     core_threads: Option<usize>,
     max_threads: Option<usize>,
     settings: Settings,
+    chosen: Vec<&'static str>,
     serial: bool,
     backend: Backend,
     spawner: Option<Spawner>,
@@ -55,6 +56,7 @@ impl Pool {
             core_threads: None,
             max_threads: None,
             settings: Settings::DEFAULT,
+            chosen: Vec::new(),
             serial: false,
             backend: Backend::Threads,
             spawner: None,
@@ -78,12 +80,14 @@ impl Builder {
     /// Sets [`Settings::core_threads`]. Default: the CPUs available, capped by `max_threads`.
     pub fn core_threads(mut self, n: usize) -> Self {
         self.core_threads = Some(n);
+        self.chosen.push("core_threads");
         self
     }
 
     /// Sets [`Settings::max_threads`]. Default: `core_threads`.
     pub fn max_threads(mut self, n: usize) -> Self {
         self.max_threads = Some(n);
+        self.chosen.push("max_threads");
         self
     }
 
@@ -182,72 +186,84 @@ impl Builder {
     /// Sets [`Settings::keep_alive`].
     pub fn keep_alive(mut self, d: Duration) -> Self {
         self.settings.keep_alive = d;
+        self.chosen.push("keep_alive");
         self
     }
 
     /// Sets [`Settings::core_timeout`].
     pub fn core_timeout(mut self, on: bool) -> Self {
         self.settings.core_timeout = on;
+        self.chosen.push("core_timeout");
         self
     }
 
     /// Sets [`Settings::queue_capacity`].
     pub fn queue_capacity(mut self, n: usize) -> Self {
         self.settings.queue_capacity = n;
+        self.chosen.push("queue_capacity");
         self
     }
 
     /// Sets [`Settings::queue_bytes`].
     pub fn queue_bytes(mut self, n: usize) -> Self {
         self.settings.queue_bytes = n;
+        self.chosen.push("queue_bytes");
         self
     }
 
     /// Sets [`Settings::scheduled_capacity`].
     pub fn scheduled_capacity(mut self, n: usize) -> Self {
         self.settings.scheduled_capacity = n;
+        self.chosen.push("scheduled_capacity");
         self
     }
 
     /// Sets [`Settings::max_waiters`].
     pub fn max_waiters(mut self, n: usize) -> Self {
         self.settings.max_waiters = n;
+        self.chosen.push("max_waiters");
         self
     }
 
     /// Sets [`Settings::when_full`].
     pub fn when_full(mut self, policy: WhenFull) -> Self {
         self.settings.when_full = policy;
+        self.chosen.push("when_full");
         self
     }
 
     /// Sets [`Settings::growth`].
     pub fn growth(mut self, growth: Growth) -> Self {
         self.settings.growth = growth;
+        self.chosen.push("growth");
         self
     }
 
     /// Sets [`Settings::queue_timeout`].
     pub fn queue_timeout(mut self, d: Duration) -> Self {
         self.settings.queue_timeout = Some(d);
+        self.chosen.push("queue_timeout");
         self
     }
 
     /// Sets [`Settings::run_timeout`].
     pub fn run_timeout(mut self, d: Duration) -> Self {
         self.settings.run_timeout = Some(d);
+        self.chosen.push("run_timeout");
         self
     }
 
     /// Sets [`Settings::deadline`].
     pub fn deadline(mut self, d: Duration) -> Self {
         self.settings.deadline = Some(d);
+        self.chosen.push("deadline");
         self
     }
 
     /// Sets [`Settings::tenant_threads`].
     pub fn tenant_threads(mut self, n: usize) -> Self {
         self.settings.tenant_threads = n;
+        self.chosen.push("tenant_threads");
         self
     }
 
@@ -292,6 +308,7 @@ impl Builder {
             overflow: self.overflow,
             propagators: self.propagators,
             exit_grace: self.exit_grace,
+            chosen: self.chosen,
             thread_body: thread_body::new,
         };
         let reporter = Reporter::new(&self.name, Timekeeper::new(self.clock), self.observers);

@@ -160,6 +160,12 @@ impl Pool {
         self.shared.lock_head().feeders.add()
     }
 
+    /// Whether its builder was given a value for the field of [`Settings`] that has this name.
+    #[doc(hidden)]
+    pub fn was_built_with(&self, setting: &str) -> bool {
+        self.shared.config.chosen.contains(&setting)
+    }
+
     /// How long an exit on this thread waits for a job worker's running jobs.
     #[doc(hidden)]
     pub fn grace_at_exit(&self, is_worker_closing: bool) -> Duration {

@@ -60,6 +60,8 @@ pub(super) struct Config {
     pub(super) overflow: Option<Overflow>,
     pub(super) propagators: Vec<Propagator>,
     pub(super) exit_grace: Duration,
+    /// The fields of the settings that the builder was given.
+    pub(super) chosen: Vec<&'static str>,
     /// Makes the body of a new thread. Releasing the locks may start a thread, and a thread takes
     /// the locks, so it is passed in to keep those modules from depending on each other.
     pub(super) thread_body: fn(Arc<Shared>, WorkerId) -> Body,

@@ -54,7 +54,8 @@ pub(crate) fn wait(client: &Client, receipt: &Receipt) -> Result<GuardReport, Fa
         let stuck = advanced.elapsed() > PATIENCE;
         match look(client, receipt) {
             Ok(guard) if guard.verdict != Verdict::Watching => return Ok(guard),
-            Ok(guard) if guard.watched_seconds > watched => {
+            // A guard starts over if another change is reverted.
+            Ok(guard) if guard.watched_seconds != watched => {
                 (watched, advanced) = (guard.watched_seconds, Instant::now());
                 progress.show(&format!("Guard: {}", standing(&guard)));
             }

@@ -105,7 +105,8 @@ fn log(
             target: "millpond", queue, %action, author, reason, done, skipped, "jobs changed"
         ),
         // The store's own message is left to the caller, because it may quote a job.
-        Err(JobAdminError::Failed(_)) => tracing::warn!(
+        Err(JobAdminError::Failed(_)) => millpond::report!(
+            warn,
             target: "millpond", queue, %action, author, reason,
             "a change to jobs failed, and may have been made in whole or in part"
         ),

@@ -69,7 +69,12 @@ impl Round {
         }
         let left = self.outbox.update(|state| state.queued());
         if left > 0 {
-            tracing::warn!(notifier = self.outbox.name(), left, "stopped with alerts undelivered");
+            millpond::report!(
+                warn,
+                notifier = self.outbox.name(),
+                left,
+                "stopped with alerts undelivered"
+            );
         }
     }
 
@@ -90,7 +95,13 @@ impl Round {
             });
             if let Some(error) = &error {
                 let (notifier, will_retry) = (self.outbox.name(), again.is_some());
-                tracing::warn!(notifier, error, will_retry, "alerts could not be delivered");
+                millpond::report!(
+                    warn,
+                    notifier,
+                    error,
+                    will_retry,
+                    "alerts could not be delivered"
+                );
             }
             let give_up = self.outbox.update(|state| {
                 if again.is_none() {

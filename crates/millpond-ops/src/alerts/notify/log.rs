@@ -1,4 +1,4 @@
-//! Alerts as `tracing` events.
+//! Alerts as `tracing` events. With no subscriber, warnings and critical ones go to standard error.
 
 use super::channel::{Channel, Failure, Message};
 use crate::config::printable;
@@ -10,14 +10,15 @@ impl Channel for Log {
     fn deliver(&mut self, message: &Message<'_>) -> Result<(), Failure> {
         if message.missed > 0 {
             let dropped = message.missed;
-            tracing::warn!(target: "millpond_ops::alert", dropped, "alerts came faster than the log");
+            millpond::report!(warn, target: "millpond_ops::alert", dropped, "alerts came faster than the log");
         }
         for alert in message.news {
             let diagnosis = alert.diagnosis.as_ref();
             // An event's level must be a constant.
             macro_rules! log {
-                ($level:ident) => {
-                    tracing::$level!(
+                ($($emit:ident)::+, $($level:ident)?) => {
+                    $($emit)::+!(
+                        $($level,)?
                         target: "millpond_ops::alert",
                         rule = %alert.rule,
                         name = alert.name.as_deref().map(printable),
@@ -26,16 +27,16 @@ impl Channel for Log {
                         figures = ?alert.figures,
                         cause = diagnosis.map(|found| found.cause.to_string()),
                         advice = diagnosis.map(|found| printable(&found.advice)),
- command = diagnosis.and_then(|found| found.command.as_deref()).map(printable),
+                        command = diagnosis.and_then(|found| found.command.as_deref()).map(printable),
                         "{}",
                         printable(&alert.summary),
                     )
                 };
             }
             match (alert.state, alert.severity) {
-                (AlertState::Resolved, _) | (_, Severity::Info) => log!(info),
-                (_, Severity::Warning) => log!(warn),
-                (_, Severity::Critical) => log!(error),
+                (AlertState::Resolved, _) | (_, Severity::Info) => log!(tracing::info,),
+                (_, Severity::Warning) => log!(millpond::report, warn),
+                (_, Severity::Critical) => log!(millpond::report, error),
             }
         }
         Ok(())

@@ -59,7 +59,9 @@ impl Notifiers {
         if !news.is_empty() && roster.outboxes().next().is_none() {
             match NotifierHandle::start("log", Severity::Info, Box::new(Log), Clock::Real) {
                 Ok(log) => roster.fallback = Some(log),
-                Err(error) => tracing::error!(%error, lost = news.len(), "alerts were lost"),
+                Err(error) => {
+                    millpond::report!(error, %error, lost = news.len(), "alerts were lost")
+                }
             }
         }
         roster.outboxes().for_each(|outbox| outbox.post(&news, firing));

@@ -39,6 +39,12 @@ pub trait Source: Send + 'static {
     /// The whole document. It is called about once a second, on a thread of its own, and must
     /// return within seconds. The error is shown beside the name, and must hold no secret either.
     fn fetch(&mut self) -> Result<String, BoxError>;
+
+    /// Whether the last fetch may have caught the document half written. A change to such a document
+    /// applies once it has been still for two seconds. The default is false.
+    fn may_be_partial(&self) -> bool {
+        false
+    }
 }
 
 fn text(bytes: Vec<u8>) -> Result<String, BoxError> {

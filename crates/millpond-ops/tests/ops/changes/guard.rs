@@ -145,19 +145,6 @@ fn too_little_traffic_is_said_and_the_change_stays() {
 }
 
 #[test]
-fn a_later_change_supersedes_a_guard() {
-    let service = with("threads = 10");
-    let mut load = Load::on(&service, "orders");
-    load.run(6, 10);
-    service.apply(set("threads", 1).guard(secs(5))).unwrap();
-    service.apply(set("max_waiters", 3)).unwrap();
-    load.run(6, 10);
-    let records = service.history("orders").unwrap();
-    assert_eq!(records[1].guard.as_ref().unwrap().verdict, Verdict::Superseded);
-    assert_eq!(service.setting("orders", "max_threads").0, 1);
-}
-
-#[test]
 fn neither_a_late_rollback_nor_a_crash_brings_a_reverted_change_back() {
     let mut service = with("threads = 10");
     steady(&service, set("threads", 5), 10);

@@ -25,12 +25,12 @@ fn revisions_and_overrides_survive_a_restart() {
     let mut service = Service::new(&keeping(CONFIG));
     service.apply(set("max_threads", 8).reason("two\nlines")).unwrap();
     service.apply(set("queue_timeout", "1s").expires_after(secs(3600))).unwrap();
-    let records = |s: &Service| serde_json::to_value(s.history("orders").unwrap()).unwrap();
+    let records = |s: &Service| serde_json::to_value(&s.history("orders").unwrap()[..3]).unwrap();
     let before = records(&service);
     service.restart().unwrap();
     assert_eq!(records(&service), before);
     assert_eq!(service.pool("orders").unwrap().settings().queue_timeout, Some(secs(1)));
-    assert_eq!(service.apply(Change::rollback("orders", Some(1))).unwrap().revision, 4);
+    assert_eq!(service.apply(Change::rollback("orders", Some(1))).unwrap().revision, 5);
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_registered_pool_keeps_its_overrides_and_its_revision_across_restarts() {
         service.tick();
         service.register(&pool()).unwrap();
         assert_eq!(service.setting("orders", "max_waiters"), (json!(3), Layer::Override));
-        assert_eq!(service.last("orders").revision, 2);
+        assert_eq!(service.last("orders").revision, 3);
     }
 }
 
@@ -97,21 +97,77 @@ fn a_torn_last_line_loses_only_itself() {
         service.restart().unwrap();
         service.apply(set("core_threads", 3)).unwrap();
         service.restart().unwrap();
-        assert_eq!(service.history("orders").unwrap().len(), 5);
+        let records = service.history("orders").unwrap();
+        assert_eq!(records.iter().filter(|record| record.trigger == Trigger::Set).count(), 3);
+        assert!(service.health().warnings.is_empty());
     }
 }
 
 #[test]
-fn a_foreign_damaged_or_newer_file_is_refused_and_left_alone() {
+fn a_foreign_or_newer_file_is_refused_and_left_alone() {
     for (text, words) in [
         ("my notes".to_owned(), "line 1 is not a record"),
         ("{\"format\":\"yaml\"}".to_owned(), "line 1 is not a record"),
-        (FORMAT_1.replacen('\n', "\n{\"format\":1,\n", 1), "line 2 is not a record"),
         (format!("{FORMAT_1}{{\"format\":2}}"), "has format 2"),
     ] {
         let mut service = with_file(&text);
         assert_refused(service.restart(), ErrorKind::Io, words);
         assert_eq!(fs::read_to_string(service.path(FILE)).unwrap(), text);
+    }
+}
+
+#[test]
+fn damage_is_set_aside_and_reported() {
+    let mut text = FORMAT_1.replacen('\n', "\n{\"format\":1,\n", 1).into_bytes();
+    text.splice(0..0, *b"\xff\0 not text\n");
+    let mut service = with_file(&text);
+    service.restart().unwrap();
+    assert_says(service.health().warnings.concat(), "2 lines, from line 1, could not be read");
+    assert_eq!(fs::read(service.path("history.jsonl.damaged")).unwrap(), text);
+    for _ in 0..2 {
+        assert_eq!(service.setting("orders", "max_threads"), (json!(8), Layer::Override));
+        service.restart().unwrap();
+    }
+    assert!(service.health().warnings.is_empty());
+}
+
+#[test]
+fn a_large_file_is_compacted_and_the_one_before_is_kept() {
+    let first: serde_json::Value = serde_json::from_str(FORMAT_1.lines().next().unwrap()).unwrap();
+    let line = |revision| {
+        let mut line = first.clone();
+        line["name"] = json!("retired");
+        line["revision"] = json!(revision);
+        line["reason"] = json!("x".repeat(2000));
+        format!("{line}\n")
+    };
+    let text = FORMAT_1.to_owned() + &String::from_iter((1..4000).map(line));
+    let mut service = with_file(&text);
+    service.restart().unwrap();
+    service.apply(set("core_threads", 3)).unwrap();
+    service.restart().unwrap();
+    assert!(fs::metadata(service.path(FILE)).unwrap().len() < 1 << 20);
+    assert!(fs::read_to_string(service.path("history.jsonl.1")).unwrap().starts_with(&text));
+    assert_eq!(["core_threads", "max_threads"].map(|key| service.setting("orders", key).0), [3, 8]);
+    service.register(&Pool::builder("retired").build().unwrap()).unwrap();
+    assert_eq!(service.history("retired").unwrap().len(), 200);
+}
+
+#[cfg(unix)]
+#[test]
+fn every_file_that_is_written_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let mut service = with_file(format!("damage\n{FORMAT_1}"));
+    let cache = service.path("cache.toml");
+    fs::write(&cache, "").unwrap();
+    service.restart_with(|builder| builder.cache(cache)).unwrap();
+    for file in [FILE, "history.jsonl.damaged", "cache.toml"] {
+        assert_eq!(
+            fs::metadata(service.path(file)).unwrap().permissions().mode() & 0o77,
+            0,
+            "{file}"
+        );
     }
 }
 

@@ -2,8 +2,10 @@
 
 mod guard;
 mod history_file;
+mod overlap;
 mod overrides;
 mod path;
+mod restarts;
 
 use millpond_ops::Change;
 

@@ -79,7 +79,7 @@ impl Follower {
         let path = self.me.member.cache.display();
         let trouble = format!("the fleet's cache {path} was not {done}: {error}");
         if self.cache_trouble.as_ref() != Some(&trouble) {
-            tracing::warn!(trouble, "the fleet's settings may not outlast a restart");
+            millpond::report!(warn, trouble, "the fleet's settings may not outlast a restart");
         }
         self.cache_trouble = Some(trouble);
     }
@@ -120,7 +120,12 @@ impl Follower {
         if let Err(error) = self.seat.adopt(&proposal) {
             let refusal = error.to_string();
             if self.refusal.as_ref() != Some(&refusal) {
-                tracing::warn!(proposal.revision, refusal, "the fleet's settings are refused");
+                millpond::report!(
+                    warn,
+                    revision = proposal.revision,
+                    refusal,
+                    "the fleet's settings are refused"
+                );
             }
             self.refusal = Some(refusal);
             return;

@@ -128,7 +128,8 @@ impl Schedule {
             Some(other) => self.advance(jobs, &self.cron.with_slots_of(other), stored, now),
             None => {
                 if self.may_log() {
-                    tracing::warn!(
+                    millpond::report!(
+                        warn,
                         schedule = ?self.name,
                         kind = ?stored.definition.kind,
                         "another worker has a different schedule of this name, so this one waits"
@@ -205,7 +206,8 @@ impl Schedule {
         if self.may_log() {
             let [from, before] =
                 [first, resumed].map(|it| Timestamp::try_from(it).unwrap_or_default());
-            tracing::warn!(
+            millpond::report!(
+                warn,
                 schedule = ?self.name,
                 %from,
                 %before,

@@ -149,7 +149,8 @@ impl Claims {
         }
         if let Some(first) = lost.first() {
             self.lost += lost.len();
-            tracing::warn!(
+            millpond::report!(
+                warn,
                 jobs = lost.len(),
                 first = first.id.0,
                 "jobs were cancelled or given to another worker; dropping their attempts"
@@ -178,7 +179,8 @@ impl Claims {
             }
         }
         if jobs > 0 {
-            tracing::warn!(
+            millpond::report!(
+                warn,
                 jobs,
                 "leases ended before they could be renewed; cancelling their tasks"
             );

@@ -351,7 +351,12 @@ impl Coordinator {
         let unrecorded = self.claims.unrecorded();
         let unstored = memory.unsaved();
         if unrecorded + unstored > 0 {
-            tracing::error!(unrecorded, unstored, "a worker closed before the store had answered");
+            millpond::report!(
+                error,
+                unrecorded,
+                unstored,
+                "a worker closed before the store had answered"
+            );
         }
         inbox.publish(&WorkerReport {
             handed_back: self.report.handed_back + memory.handed_back(),

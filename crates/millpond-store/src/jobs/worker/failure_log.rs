@@ -43,9 +43,11 @@ impl FailureLog {
             let attempt = attempt.number();
             match retry_in {
                 Some(retry_in) => {
-                    tracing::warn!(kind, id, attempt, ?retry_in, error, "a job failed")
+                    millpond::report!(warn, kind, id, attempt, ?retry_in, error, "a job failed")
                 }
-                None => tracing::error!(kind, id, attempt, error, "a job failed, and is dead"),
+                None => {
+                    millpond::report!(error, kind, id, attempt, error, "a job failed, and is dead")
+                }
             }
         }
     }
@@ -61,7 +63,8 @@ impl FailureLog {
     pub(super) fn sum_up(&self) {
         let Period { began, retried, dead } = mem::take(&mut *self.period.lock());
         if let Some(began) = began.filter(|_| retried.max(dead) > SINGLY) {
-            tracing::warn!(
+            millpond::report!(
+                warn,
                 kind = self.kind,
                 retried,
                 dead,
@@ -79,7 +82,8 @@ pub(super) fn rescued(jobs: &[Rescued]) {
     }
     let now_in = |state: JobState| jobs.iter().filter(move |job| job.state == state);
     let first_ids = |state| Vec::from_iter(now_in(state).map(|job| job.id.0).take(SINGLY as usize));
-    tracing::warn!(
+    millpond::report!(
+        warn,
         jobs = jobs.len(),
         suspects = now_in(JobState::Scheduled).count(),
         dead = now_in(JobState::Dead).count(),

@@ -54,7 +54,8 @@ impl Drop for Spawned {
         let why_dropped = || {
             let stop = run.stopped_by();
             if stop.is_none() && body_of(run).note_runtime_gone() {
-                tracing::warn!(
+                millpond::report!(
+                    warn,
                     kind,
                     "a handler's runtime has shut down, so its jobs are not claimed"
                 );

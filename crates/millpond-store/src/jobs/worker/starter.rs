@@ -92,7 +92,8 @@ impl Starter {
     pub(super) fn tend_suspect(&mut self, now: Instant) -> Option<Instant> {
         if let Some(mut task) = self.suspect.release(&self.common.jobs.0.isolation, now) {
             let id = task.run.attempt.id().map(i64::from);
-            tracing::warn!(
+            millpond::report!(
+                warn,
                 id,
                 "a job that was in a crash runs alone; no other starts until it ends"
             );

@@ -48,7 +48,8 @@ impl Suspect {
             self.waiting = Some((task, deadline));
             return None;
         }
-        tracing::warn!(
+        millpond::report!(
+            warn,
             id = task.run.attempt.id().map(i64::from),
             waited = ?self.patience,
             "a job that must run alone was handed back, because other jobs are still running"
