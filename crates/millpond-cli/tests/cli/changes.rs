@@ -40,10 +40,16 @@ fn history_and_overrides_outlive_the_process() {
     assert_eq!(history.as_array().unwrap().len(), 4);
 
     service.restart();
-    assert_eq!(service.run(&["history", "--json"]).json(0), history);
+    let restored = service.run(&["history", "--json"]).json(0);
+    let (earlier, starts) = restored.as_array().unwrap().split_at(4);
+    assert_eq!(json!(earlier), history);
+    assert_eq!(starts.len(), 2);
+    for start in starts {
+        assert!(start["reason"].as_str().unwrap().contains("earlier overrides"), "{start}");
+    }
     service.run(&["status", "orders"]).says(&["max_threads 8 override"]);
     service.run(&["status", "db"]).says(&["concurrency 5 override in "]);
-    service.run(&["rollback", "orders"]).says(&["revision 3", "max_threads 8 → 4"]);
+    service.run(&["rollback", "orders"]).says(&["revision 4", "max_threads 8 → 4"]);
 }
 
 #[test]

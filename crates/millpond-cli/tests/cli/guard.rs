@@ -78,7 +78,7 @@ fn waiting_for_a_harmless_change_succeeds() {
 #[test]
 fn waiting_ends_when_another_change_comes_first() {
     let (_, run) = trial(&[], |service| {
-        service.run(&["set", "orders", "threads=8"]).says(&["revision 3"]);
+        service.run(&["set", "orders", "queue_capacity=80"]).says(&["revision 3"]);
     });
     run.says(&["superseded", "revision 3 came first"]);
 }

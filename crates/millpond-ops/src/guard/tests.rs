@@ -140,9 +140,9 @@ fn a_window_in_which_the_process_was_stopped_is_not_kept() {
         window
     };
     let (whole, stopped) = (window(&[1.0; 10]), window(&[1.0, 9.0]));
-    assert_eq!(judge(&whole, &whole).0, Verdict::Kept);
+    assert_eq!(judge(&whole, &whole, super::Waits::Count).0, Verdict::Kept);
     for (before, after) in [(&whole, &stopped), (&stopped, &whole)] {
-        let (verdict, findings, _) = judge(before, after);
+        let (verdict, findings, _) = judge(before, after, super::Waits::Count);
         assert_eq!(verdict, Verdict::Inconclusive);
         assert_eq!(findings, ["the process was stopped for about 9s"]);
     }
