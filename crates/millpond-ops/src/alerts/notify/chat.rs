@@ -42,9 +42,9 @@ impl Chat {
 
     /// These services give their verdict as a code in the body, most often with status 200.
     fn judge(&self, answer: Answer, key: &str) -> Result<(), Failure> {
-        let code =
-            serde_json::from_slice::<Json>(&answer.body).ok().and_then(|body| body[key].as_i64());
-        let code = match code {
+        let body: Json = serde_json::from_slice(&answer.body).unwrap_or_default();
+        let says_too_many = body["msg"].as_str().is_some_and(|text| text.contains("too many"));
+        let code = match body[key].as_i64() {
             Some(0) => return answer.verdict,
             Some(code) => code,
             None => {
@@ -55,7 +55,11 @@ impl Chat {
         let (meaning, wait) = match (self.app, code) {
             // It then blocks the bot for ten minutes.
             (App::DingTalk, 130_101 | 410_100) => (": too many messages", Some(600)),
-            (App::WeCom, 45_009) => (": too many messages", Some(60)),
+            (App::DingTalk, 660_026) | (App::WeCom, 45_009 | 45_033) => {
+                (": too many messages", Some(60))
+            }
+            // Lark also gives this code to a request that is malformed, which no retry would mend.
+            (App::Lark, 9499) if says_too_many => (": too many messages", Some(10)),
             (App::Lark, 11_232) => (": too many messages", Some(10)),
             (_, -1) => (": it is busy", Some(0)),
             (App::DingTalk, 310_000) | (App::Lark, 19_021 | 19_022 | 19_024) => {

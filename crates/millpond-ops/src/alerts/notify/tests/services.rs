@@ -101,6 +101,29 @@ fn lark_is_signed_in_the_body() {
 }
 
 #[test]
+fn an_alert_that_a_service_throttles_is_sent_again() {
+    for (kind, head, body) in [
+        ("lark", "200 OK", r#"{"code": 11232}"#),
+        ("lark", "400 Bad", r#"{"code": 9499, "msg": "too many request"}"#),
+        ("dingtalk", "200 OK", r#"{"errcode": 130101}"#),
+        ("dingtalk", "200 OK", r#"{"errcode": 410100}"#),
+        ("dingtalk", "200 OK", r#"{"errcode": 660026}"#),
+        ("wecom", "200 OK", r#"{"errcode": 45009}"#),
+        ("wecom", "200 OK", r#"{"errcode": 45033}"#),
+    ] {
+        let mock = Mock::new();
+        let notifiers = notifiers(&entry(kind, &mock.url, ""));
+        notifiers.send(warning("a"), &[]);
+        mock.next().answer(head, body);
+        let health = health_when(&notifiers, |h| h.error.is_some());
+        assert_eq!(health.failed, 0, "{body}");
+        pass(&notifiers, 600);
+        mock.next().accept();
+        assert_eq!(health_when(&notifiers, |h| h.sent == 1).error, None);
+    }
+}
+
+#[test]
 fn a_refusal_is_final_and_repeats_neither_the_url_nor_the_answer() {
     let elsewhere = Mock::new();
     let redirect = format!("307 Moved\r\nLocation: {}", elsewhere.url);
@@ -112,6 +135,7 @@ fn a_refusal_is_final_and_repeats_neither_the_url_nor_the_answer() {
             "310000; check `secret_env`",
         ),
         ("lark", "400 Bad", r#"{"code": 19021, "msg": "hush"}"#, "19021; check `secret_env`"),
+        ("lark", "400 Bad", r#"{"code": 9499, "msg": "Bad Request, hush"}"#, "9499"),
         ("wecom", "200 OK", r#"{"errcode": 93000, "errmsg": "hush"}"#, "93000; check the URL"),
         ("slack", "404 No", "hush", "404; check the URL"),
         ("webhook", &redirect, "hush", "redirects are not followed"),
