@@ -8,7 +8,7 @@ use super::notify::{labels, short_text};
 use super::section::fault_in_name;
 use super::{Field, Reader};
 use crate::config::suggest::{among, fold};
-use crate::config::{Config, FleetConfig, Given, MAX_BUDGET, parse_duration};
+use crate::config::{Config, FleetConfig, Given, MAX_BUDGET, number, parse_duration};
 
 const KEYS: &[&str] = &[
     "name",
@@ -87,7 +87,8 @@ fn add_labels(reader: &mut Reader, field: &Field<'_>, all: &mut BTreeMap<String,
 
 fn budgets(reader: &mut Reader, table: &Field<'_>) -> BTreeMap<String, u32> {
     let permits = |text: &str| {
-        let permits = text.parse().ok().filter(|permits| (1..=MAX_BUDGET).contains(permits));
+        let permits = u32::try_from(number::count(text)?).ok();
+        let permits = permits.filter(|permits| (1..=MAX_BUDGET).contains(permits));
         permits.ok_or_else(|| format!("expected a whole number of permits, from 1 to {MAX_BUDGET}"))
     };
     let fields = reader.table(table);

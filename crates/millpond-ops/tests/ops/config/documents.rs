@@ -18,6 +18,32 @@ fn every_format_gives_the_same_config_also_with_a_bom_and_crlf() {
 }
 
 #[test]
+fn a_null_section_is_absent_and_an_empty_one_is_not() {
+    let with = |section: &str| parse(&format!("pools:\n  a:\n{section}\n"), Yaml);
+    for section in ["defaults", "limiters", "jobs", "admin", "history", "fleet", "notify"] {
+        for null in ["null", "~", ""] {
+            assert_eq!(with(&format!("{section}: {null}")), with(""), "{section}: {null}");
+        }
+    }
+    assert_eq!(parse(r#"{"pools": {"a": {}}, "admin": null}"#, Json), with(""));
+    assert_eq!(with("admin: {}"), parse("[pools.a]\n[admin]", Toml));
+    assert_ne!(with("admin: {}"), with(""));
+}
+
+#[test]
+fn a_budget_is_read_like_any_other_count() {
+    let document =
+        |n: &str| format!("limiters: {{db: }}\nfleet: {{name: a, budgets: {{db: {n}}}}}");
+    for thousand in ["1_000", "1000.0", "1e+03", "'1000'"] {
+        assert_eq!(parse(&document(thousand), Yaml), parse(&document("1000"), Yaml));
+    }
+    for (wrong, cause) in [("'1,000'", "ambiguous"), ("0", "from 1"), ("unbounded", "from 1")] {
+        let error = refusal(&document(wrong), Yaml);
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_key_and_fix() {
     for (line, fix) in [
         ("max_thread = 4", "`max_threads`"),
