@@ -1,4 +1,5 @@
-//! Tells a worker's pool, or a limiter, how many jobs wait for it in the store, so that they count as its backlog.
+//! Tells a worker's pool, or a limiter, how many jobs wait for it in the store, so that they count
+//! as its backlog.
 //!
 //! Counting reads every waiting job, so it is done only while the worker is behind, on a thread that
 //! renews no lease, and seldom enough to cost the store little.
