@@ -46,7 +46,8 @@ pub(super) fn document(tree: &Node) -> Result<Config, Vec<Problem>> {
     let fields = reader.table(&Field::root(tree));
     let known: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
     for (name, read) in SECTIONS {
-        if let Some(field) = fields.iter().find(|field| field.key == *name && !is_null(field)) {
+        // A template writes null, or nothing at all, for a section that it has no values for.
+        if let Some(field) = fields.iter().find(|field| field.key == *name && !field.is_blank()) {
             read(&mut reader, field, &mut config);
         }
     }
@@ -54,13 +55,4 @@ pub(super) fn document(tree: &Node) -> Result<Config, Vec<Problem>> {
         reader.unknown(field, |key| suggest::section(key, &known));
     }
     reader.finish().map(|()| config)
-}
-
-/// A template writes null, or nothing at all, for a section that it has no values for.
-fn is_null(section: &Field<'_>) -> bool {
-    match section.node {
-        Node::Null => true,
-        Node::Scalar(text) => text.is_empty(),
-        Node::List(_) | Node::Table(_) => false,
-    }
 }

@@ -20,6 +20,15 @@ impl<'a> Field<'a> {
     pub(super) fn root(node: &'a Node) -> Self {
         Self { key: "", path: String::new(), line: 1, node }
     }
+
+    /// Whether its key has no value at all.
+    pub(super) fn is_blank(&self) -> bool {
+        match self.node {
+            Node::Null => true,
+            Node::Scalar(text) => text.is_empty(),
+            Node::List(_) | Node::Table(_) => false,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -52,8 +61,7 @@ impl Reader {
     pub(super) fn table<'a>(&mut self, table: &Field<'a>) -> Vec<Field<'a>> {
         let entries = match table.node {
             Node::Table(entries) => entries,
-            Node::Null => return Vec::new(),
-            Node::Scalar(text) if text.is_empty() => return Vec::new(),
+            _ if table.is_blank() => return Vec::new(),
             other => {
                 let found = match other {
                     Node::Scalar(text) if text.contains(":\u{a0}") => {
