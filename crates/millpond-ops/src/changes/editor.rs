@@ -74,7 +74,13 @@ impl Editor<'_> {
 
     /// Applies a plan and records it.
     pub(crate) fn carry_out(&mut self, entry: &Entry, plan: Plan) -> Result<(), Error> {
-        entry.subject.retune(&plan.values)?;
+        // The other keys are left alone, since code may have called `reconfigure` a moment ago.
+        let mut changed = plan.values.clone();
+        if !plan.is_start() {
+            let history = entry.history.lock();
+            changed.retain(|key, value| history.values.get(key) != Some(value));
+        }
+        entry.subject.retune(&changed)?;
         match (entry.subject.pool(), plan.pause) {
             (Some(pool), Some(true)) => pool.pause(),
             (Some(pool), Some(false)) => pool.resume(),
@@ -117,8 +123,10 @@ impl Editor<'_> {
     pub(crate) fn notice_drift(&mut self, entry: &Entry) {
         let drift = entry.history.lock().plan_drift();
         if let Some(plan) = drift {
+            let clock = &self.context.clock;
+            let called = entry.subject.reconfigured_at().filter(|_| !clock.is_manual());
             // It is in force already, and applying it could undo a later call.
-            entry.history.lock().commit(plan, &Window::default(), self.context.clock.now());
+            entry.history.lock().commit(plan, &Window::default(), called.unwrap_or(clock.now()));
             self.publish(entry);
         }
     }

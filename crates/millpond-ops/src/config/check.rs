@@ -1,34 +1,57 @@
 //! Whether settings that each make sense also make sense together.
 
-use millpond::{Growth, Limiter, Pool, UNBOUNDED, WhenFull};
+use std::collections::BTreeMap;
 
-use super::values::POOL;
-use super::{Key, Resource, Section, Value, Values, set_limiter, set_pool};
+use millpond::{Growth, SettingsProblem, Shape, UNBOUNDED, WhenFull};
+
+use super::setting::{Key, Resource};
+use super::value::{Bound, Value};
+use super::values::{LIMITER, POOL, Values, set_limiter, set_pool};
 
 /// Why Millpond would refuse these complete values. It is asked, so that the rules live once.
-pub(super) fn refusal(section: &Section, values: &Values) -> Option<String> {
-    let verdict = match section.resource {
+pub(crate) fn problem(
+    resource: Resource,
+    shape: Shape,
+    values: &Values,
+) -> Option<SettingsProblem> {
+    let mut problem = match resource {
         Resource::Pool => {
             let mut settings = POOL.clone();
             set_pool(&mut settings, values);
-            let probe = Pool::builder("probe").threads(1);
-            let probe = if section.serial { probe.serial() } else { probe };
-            probe.build().and_then(|probe| probe.check(&settings))
+            settings.problem(shape)?
         }
-        Resource::Limiter => Limiter::builder("probe")
-            .build()
-            .and_then(|probe| probe.reconfigure(|s| set_limiter(s, values)).map(drop)),
+        Resource::Limiter => {
+            let mut settings = LIMITER.clone();
+            set_limiter(&mut settings, values);
+            settings.problem()?
+        }
     };
-    let message = verdict.err()?.to_string();
-    let message = message.split_once("\"probe\": ").map_or(&*message, |(_, why)| why);
-    let spellings = [
+    // The message names policies as Rust spells them.
+    for (rust, typed) in [
         ("DiscardOldest", "discard-oldest"),
         ("Discard", "discard"),
         ("CallerRuns", "caller-runs"),
         ("Wait", "wait"),
         ("Reject", "reject"),
-    ];
-    Some(spellings.iter().fold(message.into(), |text, (rust, ours)| text.replace(rust, ours)))
+    ] {
+        problem.message = problem.message.replace(rust, typed);
+    }
+    Some(problem)
+}
+
+/// What to say of the first value that a live change would put outside its bounds.
+pub(crate) fn out_of_bounds<'a>(
+    bounds: &BTreeMap<Key, Bound>,
+    values: impl IntoIterator<Item = (&'a Key, &'a Value)>,
+) -> Option<String> {
+    values.into_iter().find_map(|(key, value)| {
+        let Bound { least, most } = bounds.get(key).filter(|bound| !bound.contains(*value))?;
+        Some(format!(
+            "{} = {value} is outside its bounds, {least} to {most}; stay within them, or widen \
+             them in the config",
+            key.name()
+        ))
+    })
 }
 
 /// What is probably not meant in one pool's complete values.

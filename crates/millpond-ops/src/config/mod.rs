@@ -14,6 +14,7 @@ mod limits;
 mod notify;
 mod number;
 mod problem;
+mod rate;
 mod read;
 mod setting;
 mod source;
@@ -24,7 +25,7 @@ mod values;
 
 pub use alerts::Rule;
 pub(crate) use alerts::{Policy, Threshold, Tunings};
-pub(crate) use check::lint;
+pub(crate) use check::{lint, out_of_bounds, problem};
 pub use document::Config;
 pub(crate) use document::{AdminConfig, Section};
 pub use duration::parse_duration;

@@ -1,9 +1,7 @@
-//! Counts, sizes and rates as people type them.
+//! Counts and sizes as people type them.
 
 use bytesize::ByteSize;
 use millpond::UNBOUNDED;
-
-use super::duration;
 
 fn is_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
@@ -27,7 +25,7 @@ pub(super) fn refuse_comma(text: &str) -> Result<(), String> {
 }
 
 /// The text with no `_` or `+`, unless it is a kind of number that no key takes.
-fn plain(text: &str) -> Result<String, String> {
+pub(super) fn plain(text: &str) -> Result<String, String> {
     refuse_comma(text)?;
     if text.starts_with('-') {
         return Err("it cannot be negative; for no limit write \"unbounded\"".into());
@@ -91,26 +89,5 @@ pub(super) fn show_bytes(n: usize) -> String {
     match units.iter().find(|(_, size)| n > 0 && n.is_multiple_of(*size)) {
         Some((unit, size)) => format!("{}{unit}", n / size),
         None => n.to_string(),
-    }
-}
-
-/// Permits a second, from `50`, `50/s`, `600 per minute` or `5/100ms`.
-pub(super) fn rate(text: &str) -> Result<Option<f64>, String> {
-    const EXPECTED: &str = "expected a rate, such as 50, \"50/s\" or \"600/min\", or \"none\"";
-    if is_none(text) || is_unbounded(text) {
-        return Ok(None);
-    }
-    let text = plain(text)?.to_ascii_lowercase();
-    let (amount, period) =
-        text.split_once('/').or_else(|| text.split_once(" per ")).unwrap_or((&text, "s"));
-    let amount: f64 = amount.trim().parse().map_err(|_| EXPECTED)?;
-    let period = period.trim();
-    let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
-    let period = duration::parse(&format!("{one}{period}")).map_err(|_| EXPECTED)?;
-    let rate = amount / period.as_secs_f64();
-    if rate.is_finite() && rate > 0.0 {
-        Ok(Some(rate))
-    } else {
-        Err("a rate is finite and above 0; for no limit write \"none\"".into())
     }
 }

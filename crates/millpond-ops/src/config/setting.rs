@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::value::{self, Value};
-use super::{number, problem, suggest};
+use super::{number, problem, rate, suggest};
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -146,7 +146,7 @@ impl Key {
             Self::CoreTimeout => value::flag(text).map(Value::Flag),
             Self::WhenFull => value::when_full(text).map(Value::WhenFull),
             Self::Growth => value::growth(text).map(Value::Growth),
-            Self::Rate => number::rate(text).map(|rate| rate.map_or(Value::None, Value::Rate)),
+            Self::Rate => rate::parse(text).map(|rate| rate.map_or(Value::None, Value::Rate)),
         }
     }
 

@@ -12,7 +12,7 @@ pub(crate) type Values = BTreeMap<Key, Value>;
 /// Millpond's defaults, asked of Millpond so that they cannot drift. Building starts no thread.
 pub(super) static POOL: LazyLock<Settings> =
     LazyLock::new(|| Pool::builder("defaults").build().expect("defaults are valid").settings());
-static LIMITER: LazyLock<LimiterSettings> =
+pub(super) static LIMITER: LazyLock<LimiterSettings> =
     LazyLock::new(|| Limiter::builder("defaults").build().expect("defaults are valid").settings());
 
 pub(crate) fn of_pool(s: &Settings) -> Values {

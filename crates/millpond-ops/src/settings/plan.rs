@@ -27,6 +27,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Whether these are the first settings, which replace all that the pool was built with.
+    pub(crate) fn is_start(&self) -> bool {
+        self.trigger == Trigger::Start
+    }
+
     /// Whether it leaves any override in force.
     pub(crate) fn has_overrides(&self) -> bool {
         !self.layers.overrides.is_empty()
@@ -145,15 +150,9 @@ impl SettingsHistory {
 
     /// The bounds of the keys that `is_new` picks; then a dry run, of now and of after each expiry.
     pub(super) fn check(&self, plan: &Plan, is_new: impl Fn(Key) -> bool) -> Result<(), Error> {
-        for (key, bound) in plan.layers.section.bounds.iter().filter(|(key, _)| is_new(**key)) {
-            if let Some(value) = plan.values.get(key).filter(|value| !bound.contains(**value)) {
-                let (name, least, most) = (key.name(), bound.least, bound.most);
-                let problem = format!(
-                    "{name} = {value} is outside its bounds, {least} to {most}; stay within them, \
-                     or widen them in the config"
-                );
-                return Err(self.error(ErrorKind::OutOfBounds, problem));
-            }
+        let new_values = plan.values.iter().filter(|(key, _)| is_new(**key));
+        if let Some(problem) = config::out_of_bounds(&plan.layers.section.bounds, new_values) {
+            return Err(self.error(ErrorKind::OutOfBounds, problem));
         }
         self.subject.check(&plan.values)?;
         plan.layers.expiries().try_for_each(|end| {

@@ -1,6 +1,8 @@
 //! A pool or a limiter, behind the one vocabulary of settings.
 
-use millpond::{Limiter, Pool};
+use std::time::SystemTime;
+
+use millpond::{Limiter, Pool, Shape};
 
 use crate::config::{self, Resource, Values};
 use crate::window::Reading;
@@ -69,19 +71,25 @@ impl Subject {
         }
     }
 
-    /// The dry run. What passes it cannot fail to [`retune`](Self::retune).
-    pub(crate) fn check(&self, values: &Values) -> Result<(), Error> {
+    pub(crate) fn shape(&self) -> Shape {
+        self.pool().map(Pool::shape).unwrap_or_default()
+    }
+
+    pub(crate) fn reconfigured_at(&self) -> Option<SystemTime> {
         match self {
-            Self::Pool(pool) => {
-                let mut settings = pool.settings();
-                config::set_pool(&mut settings, values);
-                pool.check(&settings).map_err(invalid)
-            }
-            Self::Limiter(limiter) => Self::Limiter(Limiter::new(limiter.name(), 0)).retune(values),
+            Self::Pool(pool) => pool.reconfigured_at(),
+            Self::Limiter(limiter) => limiter.reconfigured_at(),
         }
     }
 
-    /// It may start threads and expire tasks, and so run user code.
+    /// The dry run. What passes it cannot fail to [`retune`](Self::retune).
+    pub(crate) fn check(&self, values: &Values) -> Result<(), Error> {
+        config::problem(self.resource(), self.shape(), values).map_or(Ok(()), |problem| {
+            Err(Error::new(ErrorKind::Invalid, format!("{}: {}", self.title(), problem.message)))
+        })
+    }
+
+    /// Sets the keys that `values` has. It may start threads and expire tasks, and so run user code.
     pub(crate) fn retune(&self, values: &Values) -> Result<(), Error> {
         match self {
             Self::Pool(pool) => pool.reconfigure(|s| config::set_pool(s, values)).map(drop),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::quota::Quota;
 use super::settings::LimiterSettings;
@@ -107,6 +108,12 @@ impl Limiter {
                 return Ok(old);
             }
         }
+    }
+
+    /// When [`reconfigure`](Self::reconfigure) last succeeded.
+    #[doc(hidden)]
+    pub fn reconfigured_at(&self) -> Option<SystemTime> {
+        self.shared.reconfigured_at()
     }
 
     /// Puts it under a [`Quota`], which allows nothing until its first grant.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::pool::UNBOUNDED;
+use crate::problem::SettingsProblem;
 use crate::time::{self, NEVER, Nanos};
 
 /// What can change live. Shrinking takes back no permit and turns away no waiter.
@@ -38,20 +39,27 @@ impl LimiterSettings {
     }
 
     pub(super) fn check(&self, limiter: &str) -> Result<(), Error> {
-        let problem = match self.rate {
-            Some(rate) if !(rate.is_finite() && rate > 0.0) => {
-                format!("rate is {rate}; give a number of permits a second above 0, or no rate")
-            }
-            _ if self.burst == 0 => {
-                "burst is 0, so nothing could pass; set it to at least 1".into()
-            }
-            _ if self.deadline == Some(Duration::ZERO) => {
+        self.problem().map_or(Ok(()), |problem| Err(problem.into_error("limiter", limiter)))
+    }
+
+    /// Why a limiter would refuse these settings.
+    #[doc(hidden)]
+    pub fn problem(&self) -> Option<SettingsProblem> {
+        Some(match self.rate {
+            Some(rate) if !(rate.is_finite() && rate > 0.0) => SettingsProblem::new(
+                &["rate"],
+                format!("rate is {rate}; give a number of permits a second above 0, or no rate"),
+            ),
+            _ if self.burst == 0 => SettingsProblem::new(
+                &["burst"],
+                "burst is 0, so nothing could pass; set it to at least 1",
+            ),
+            _ if self.deadline == Some(Duration::ZERO) => SettingsProblem::new(
+                &["deadline"],
                 "a deadline of 0 would fail every waiter; give the time that callers wait, or no \
-                 deadline"
-                    .into()
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Invalid, format!("limiter {limiter:?}: {problem}")))
+                 deadline",
+            ),
+            _ => return None,
+        })
     }
 }

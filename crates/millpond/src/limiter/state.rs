@@ -5,6 +5,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
+use std::time::SystemTime;
 
 use super::allowance::Allowance;
 use super::ledger::Ledger;
@@ -31,6 +32,7 @@ pub(super) struct Shared {
 
 struct State {
     settings: LimiterSettings,
+    reconfigured_at: Option<SystemTime>,
     ledger: Ledger,
     pace: Option<Pace>,
     quota: Option<Allowance>,
@@ -171,6 +173,7 @@ impl Shared {
         let state = State {
             pace: Pace::new(&settings, None, clock.now()),
             settings,
+            reconfigured_at: None,
             ledger: Ledger::default(),
             quota: None,
             disowned: false,
@@ -368,6 +371,10 @@ impl Shared {
         self.state.lock().settings.clone()
     }
 
+    pub(super) fn reconfigured_at(&self) -> Option<SystemTime> {
+        self.state.lock().reconfigured_at
+    }
+
     /// False if the settings are no longer `old`.
     pub(super) fn replace_settings(
         self: &Arc<Self>,
@@ -380,6 +387,7 @@ impl Shared {
         }
         state.pace = Pace::new(&new, state.pace.take(), self.time.clock.now());
         state.settings = new;
+        state.reconfigured_at = Some(SystemTime::now());
         self.serve(state);
         true
     }

@@ -1,5 +1,7 @@
 //! Changes to a running pool: its settings, a pause, and starting its threads ahead of time.
 
+use std::time::SystemTime;
+
 use std::mem;
 
 use super::refusal::Refusal;
@@ -23,6 +25,7 @@ pub(super) fn replace_settings(shared: &Shared, old: &Settings, new: Settings) -
     }
     pool.head.tasks.follow(&new);
     pool.head.settings = new;
+    *shared.reconfigured_at.lock() = Some(SystemTime::now());
     // A timeout applies also to the tasks that are already queued or running.
     while !deadlines::fire(&mut pool) {
         release::unlock(pool);

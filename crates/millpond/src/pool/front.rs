@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::close::{self, ShutdownReport};
 use super::route::Route;
-use super::settings::Settings;
+use super::settings::{Settings, Shape};
 use super::state::Shared;
 use super::submitter::Submitter;
 use super::{admit, control, exit, shutdown, snapshot};
@@ -164,6 +164,18 @@ impl Pool {
     #[doc(hidden)]
     pub fn was_built_with(&self, setting: &str) -> bool {
         self.shared.config.chosen.contains(&setting)
+    }
+
+    /// What its builder fixed, for [`Settings::problem`].
+    #[doc(hidden)]
+    pub fn shape(&self) -> Shape {
+        self.shared.config.shape
+    }
+
+    /// When [`reconfigure`](Self::reconfigure) last succeeded.
+    #[doc(hidden)]
+    pub fn reconfigured_at(&self) -> Option<SystemTime> {
+        *self.shared.reconfigured_at.lock()
     }
 
     /// How long an exit on this thread waits for a job worker's running jobs.

@@ -58,6 +58,6 @@ pub use close::ShutdownReport;
 pub use exit::{ExitWork, wait_at_exit};
 pub use front::Pool;
 pub(crate) use schedule::Booking;
-pub use settings::{Growth, Settings, UNBOUNDED, WhenFull};
+pub use settings::{Growth, Settings, Shape, UNBOUNDED, WhenFull};
 pub use slot::Slot;
 pub use submitter::Submitter;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
+use crate::problem::SettingsProblem;
 use crate::time::{self, NEVER, Nanos};
 
 /// No limit, for any capacity.
@@ -93,10 +94,12 @@ pub enum Growth {
 
 /// What a pool promised at build time, and no later change may break.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Shape {
-    pub(super) serial: bool,
+#[non_exhaustive]
+pub struct Shape {
+    /// It runs one task at a time.
+    pub serial: bool,
     /// The size of a work-stealing pool, which cannot change.
-    pub(super) fixed_threads: Option<usize>,
+    pub fixed_threads: Option<usize>,
 }
 
 impl Settings {
@@ -153,63 +156,85 @@ impl Settings {
     }
 
     pub(super) fn check(&self, pool: &str, shape: Shape) -> Result<(), Error> {
-        match self.problem(shape) {
-            None => Ok(()),
-            Some(problem) => {
-                Err(Error::new(ErrorKind::Invalid, format!("pool {pool:?}: {problem}")))
-            }
-        }
+        self.problem(shape).map_or(Ok(()), |problem| Err(problem.into_error("pool", pool)))
     }
 
-    fn problem(&self, shape: Shape) -> Option<String> {
+    /// Why a pool of that shape would refuse these settings.
+    #[doc(hidden)]
+    pub fn problem(&self, shape: Shape) -> Option<SettingsProblem> {
         let (core, max) = (self.core_threads, self.max_threads);
         Some(if max == 0 {
-            "max_threads is 0, so nothing could run; set it to at least 1 (it defaults to \
-             core_threads)"
-                .into()
+            SettingsProblem::new(
+                &["max_threads", "core_threads"],
+                "max_threads is 0, so nothing could run; set it to at least 1 (it defaults to \
+                 core_threads)",
+            )
         } else if shape.serial && core.max(max) > 1 {
-            format!(
+            let message = format!(
                 "a serial pool has one thread, but core_threads is {core} and max_threads is \
                  {max}; set both to 1, or use a pool that is not serial"
-            )
+            );
+            SettingsProblem::new(&["core_threads", "max_threads"], message)
         } else if core > max {
-            format!(
+            let message = format!(
                 "core_threads ({core}) is above max_threads ({max}); raise max_threads to at \
                  least {core}, or lower core_threads"
-            )
+            );
+            SettingsProblem::new(&["core_threads", "max_threads"], message)
         } else if self.deadline == Some(Duration::ZERO) {
-            "a deadline of 0 would fail every task; give the time that callers wait, or no deadline"
-                .into()
+            SettingsProblem::new(
+                &["deadline"],
+                "a deadline of 0 would fail every task; give the time that callers wait, or no \
+                 deadline",
+            )
         } else if self.tenant_threads == 0 {
-            "tenant_threads is 0, so no tenant's task could run; set it to at least 1".into()
+            SettingsProblem::new(
+                &["tenant_threads"],
+                "tenant_threads is 0, so no tenant's task could run; set it to at least 1",
+            )
         } else if self.core_timeout && self.keep_alive.is_zero() {
-            "core_timeout with a keep_alive of 0 would start a thread for every task; set \
-             keep_alive above 0, or turn core_timeout off"
-                .into()
+            SettingsProblem::new(
+                &["core_timeout", "keep_alive"],
+                "core_timeout with a keep_alive of 0 would start a thread for every task; set \
+                 keep_alive above 0, or turn core_timeout off",
+            )
         } else if self.when_full == WhenFull::DiscardOldest && self.queue_capacity == 0 {
-            "when_full is DiscardOldest, but a queue_capacity of 0 holds nothing to discard; raise \
-             queue_capacity, or use Discard"
-                .into()
+            SettingsProblem::new(
+                &["when_full", "queue_capacity"],
+                "when_full is DiscardOldest, but a queue_capacity of 0 holds nothing to discard; \
+                 raise queue_capacity, or use Discard",
+            )
         } else if shape.serial && self.when_full == WhenFull::CallerRuns {
-            "when_full is CallerRuns, which would run two tasks of a serial pool at once; use Wait \
-             or Reject"
-                .into()
+            SettingsProblem::new(
+                &["when_full"],
+                "when_full is CallerRuns, which would run two tasks of a serial pool at once; use \
+                 Wait or Reject",
+            )
         } else {
-            let n = shape.fixed_threads?;
-            if core != n || max != n {
-                format!(
-                    "a work-stealing pool keeps its {n} threads; leave core_threads and \
-                     max_threads at {n}, or build a new pool"
-                )
-            } else if self.core_timeout {
-                "a work-stealing pool keeps its threads; turn core_timeout off".into()
-            } else if self.tenant_threads != UNBOUNDED {
+            return self.work_stealing_problem(shape.fixed_threads?);
+        })
+    }
+
+    fn work_stealing_problem(&self, threads: usize) -> Option<SettingsProblem> {
+        Some(if self.core_threads != threads || self.max_threads != threads {
+            let message = format!(
+                "a work-stealing pool keeps its {threads} threads; leave core_threads and \
+                 max_threads at {threads}, or build a new pool"
+            );
+            SettingsProblem::new(&["core_threads", "max_threads"], message)
+        } else if self.core_timeout {
+            SettingsProblem::new(
+                &["core_timeout"],
+                "a work-stealing pool keeps its threads; turn core_timeout off",
+            )
+        } else if self.tenant_threads != UNBOUNDED {
+            SettingsProblem::new(
+                &["tenant_threads"],
                 "one task of a work-stealing pool can use all of its threads, so tenant_threads \
-                 cannot hold there; leave it out, or use a plain pool"
-                    .into()
-            } else {
-                return None;
-            }
+                 cannot hold there; leave it out, or use a plain pool",
+            )
+        } else {
+            return None;
         })
     }
 }

@@ -18,7 +18,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crossbeam_utils::CachePadded;
 
@@ -77,6 +77,8 @@ pub(super) struct Shared {
     pub(super) warned_of_shared_thread: Once,
     /// Held from the first thread's start until the pool ends.
     pub(super) timer_lease: Lock<Option<Lease>>,
+    /// When `reconfigure` last succeeded.
+    pub(super) reconfigured_at: Lock<Option<SystemTime>>,
     me: Weak<Self>,
 }
 
@@ -162,6 +164,7 @@ impl Shared {
             disowned: AtomicBool::new(false),
             warned_of_shared_thread: Once::new(),
             timer_lease: Lock::new(None),
+            reconfigured_at: Lock::new(None),
             me: me.clone(),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use millpond::UNBOUNDED;
+use millpond::{Shape, UNBOUNDED};
 
 use super::alerts::{self, Owner};
 use super::{Field, Reader};
@@ -119,10 +119,12 @@ fn judge(
         resource == Resource::Pool && defaults.contains_key(key) && setter(*key).is_none()
     };
     let values = section.over(defaults);
-    if let Some(mut why) = check::refusal(section, &values) {
-        let mut named: Vec<Key> = values.keys().copied().collect();
-        named.retain(|key| why.contains(key.name()));
-        named.sort_by_key(|key| why.find(key.name()));
+    let mut shape = Shape::default();
+    shape.serial = section.serial;
+    if let Some(problem) = check::problem(resource, shape, &values) {
+        let keys = problem.keys.iter().filter_map(|name| resource.find(name));
+        let named: Vec<Key> = keys.flatten().copied().collect();
+        let mut why = problem.message;
         if let Some(key) = named.iter().find(|key| inherits(key)) {
             why += &format!(" ({} is set in [defaults])", key.name());
         }

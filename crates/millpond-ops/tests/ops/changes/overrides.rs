@@ -84,3 +84,17 @@ fn a_rollback_to_a_temporary_revision_warns_that_it_lasts() {
     let receipt = service.apply(Change::rollback("orders", None)).unwrap();
     assert_says(receipt.warnings.join(" "), "revision 2 was temporary");
 }
+
+#[test]
+fn a_direct_change_is_recorded_with_the_time_of_its_call() {
+    let registry = millpond_ops::Registry::builder().build().unwrap();
+    let pool = millpond::Pool::builder("orders").threads(2).build().unwrap();
+    registry.register(&pool).unwrap();
+    let before = std::time::SystemTime::now();
+    pool.reconfigure(|settings| settings.max_threads = 3).unwrap();
+    let after = std::time::SystemTime::now();
+    registry.apply(set("queue_capacity", 5)).unwrap();
+    let record = &registry.history("orders").unwrap()[1];
+    assert_eq!(record.trigger, millpond_ops::Trigger::Code);
+    assert!((before..=after).contains(&record.time));
+}
