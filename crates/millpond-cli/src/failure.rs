@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use crate::report::{to_stderr, to_stdout};
 use crate::show::Page;
 use crate::show::text::printable_json;
+use crate::streams::{to_stderr, write_stdout};
 
 /// Scripts rely on these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +64,7 @@ impl Failure {
             if let Some(hint) = &self.hint {
                 error["hint"] = hint.as_str().into();
             }
-            if to_stdout(&printable_json(&json!({ "error": error }).to_string())).is_ok() {
+            if write_stdout(&printable_json(&json!({ "error": error }).to_string())).is_ok() {
                 return self.exit;
             }
         }

@@ -7,13 +7,15 @@ mod args;
 mod client;
 mod commands;
 mod failure;
+mod options;
 mod report;
 mod show;
+mod streams;
 
 use std::env;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use args::Cli;
 use failure::Failure;
@@ -23,7 +25,7 @@ fn main() -> ExitCode {
     let bare = env::args_os().len() <= 1;
     let parsed = if bare { Cli::try_parse_from(["millpond", "--help"]) } else { Cli::try_parse() };
     let (outcome, json) = match parsed {
-        Ok(Cli { options, command }) => (command.run(&options), options.json),
+        Ok(Cli { options, command }) => (command.run(&options, Cli::command), options.json),
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => (Err(Failure::from(error)), env::args_os().any(|arg| arg == "--json")),
     };

@@ -1,10 +1,9 @@
-//! What a command has to say, in both forms, and the streams that it goes to.
-
-use std::io::{self, Write};
+//! What a command has to say, in both forms.
 
 use crate::failure::{Exit, Failure};
 use crate::show::Page;
 use crate::show::text::printable_json;
+use crate::streams::write_stdout;
 
 #[derive(Debug)]
 pub(crate) struct Report {
@@ -29,18 +28,8 @@ impl Report {
     }
 }
 
-/// A reader that has left, such as `head`, has had all that it wanted.
 pub(crate) fn to_stdout(text: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::new(Exit::Refused, "io", format!("cannot write the output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// There is nowhere left to report a failure to.
-pub(crate) fn to_stderr(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    write_stdout(text).map_err(|error| {
+        Failure::new(Exit::Refused, "io", format!("cannot write the output: {error}"))
+    })
 }

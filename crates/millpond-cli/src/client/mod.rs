@@ -15,8 +15,8 @@ use ureq::http::{HeaderValue, Response};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy, RequestBuilder};
 
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 use address::Address;
 
 const MAX_ANSWER: u64 = 64 << 20;

@@ -1,10 +1,9 @@
 //! `millpond completions SHELL`
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::args::Cli;
 use crate::report::Report;
 use crate::show::Page;
 
@@ -15,10 +14,10 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> Report {
+    pub(super) fn run(self, mut command_line: Command) -> Report {
         // The generator panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "millpond", &mut script);
+        clap_complete::generate(self.shell, &mut command_line, "millpond", &mut script);
         let script = String::from_utf8_lossy(&script);
         let json = json!({ "shell": self.shell.to_string(), "script": script });
         Report::new(Page::verbatim(script), json)

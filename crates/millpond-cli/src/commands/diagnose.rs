@@ -3,9 +3,9 @@
 use clap::Args;
 use millpond_ops::{Cause, Diagnosis, Summary};
 
-use crate::args::Options;
 use crate::client::{Client, pool_route};
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::figures::{moment, number, optional, percent, rate, seconds};
 use crate::show::{Page, Table, tasks};

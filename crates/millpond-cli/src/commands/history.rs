@@ -4,9 +4,9 @@ use clap::Args;
 use millpond_ops::{Overview, Revision};
 use serde_json::Value as Json;
 
-use crate::args::Options;
 use crate::client::{Client, pool_route};
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::figures::{MISSING, count, utc};
 use crate::show::{Page, Table, words};

@@ -19,8 +19,8 @@ mod top;
 
 use clap::Subcommand;
 
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 
 #[derive(Debug, Subcommand)]
@@ -60,7 +60,12 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self, options: &Options) -> Result<Report, Failure> {
+    /// `command_line` describes the whole command, for its completions.
+    pub(crate) fn run(
+        self,
+        options: &Options,
+        command_line: fn() -> clap::Command,
+    ) -> Result<Report, Failure> {
         match self {
             Self::Status(status) => status.run(options),
             Self::Top(top) => top.run(options),
@@ -77,7 +82,7 @@ impl Command {
             Self::Load(load) => load.run(),
             Self::Check(check) => check.run(),
             Self::Schema => Ok(schema::run()),
-            Self::Completions(completions) => Ok(completions.run()),
+            Self::Completions(completions) => Ok(completions.run(command_line())),
         }
     }
 }

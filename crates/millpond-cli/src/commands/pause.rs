@@ -3,8 +3,8 @@
 use clap::Args;
 
 use super::change::Terms;
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::Page;
 

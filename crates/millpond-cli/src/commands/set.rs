@@ -5,9 +5,9 @@ use millpond_ops::{Receipt, Verdict, parse_duration};
 use serde_json::{Map, Value as Json, json};
 
 use super::change::{Terms, guard};
-use crate::args::Options;
 use crate::client::{Answer, Client};
 use crate::failure::{Exit, Failure};
+use crate::options::Options;
 use crate::report::{Report, to_stdout};
 use crate::show::Page;
 use crate::show::figures::seconds;

@@ -8,9 +8,9 @@ use millpond_ops::{
 };
 use serde_json::json;
 
-use crate::args::Options;
 use crate::client::{Client, pool_route};
 use crate::failure::{Exit, Failure};
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::Page;
 use crate::show::figures::number;
@@ -161,13 +161,7 @@ impl Size {
 }
 
 fn refusal(exit: Exit, kind: &str, error: &Error) -> Failure {
-    let message = with_flags(&error.to_string());
-    match message.split_once(": ") {
-        Some((what, list)) if list.contains("; ") => {
-            Failure::of_lines(exit, kind, &format!("{what}:\n  {}", list.replace("; ", "\n  ")))
-        }
-        _ => Failure::new(exit, kind, message),
-    }
+    Failure::of_lines(exit, kind, &with_flags(&error.to_string()))
 }
 
 fn measure(sizing: &Sizing, pool: &str, options: &Options) -> Result<Advice, Failure> {

@@ -125,7 +125,8 @@ impl Sizing {
         self.apply_formulas(&mut advice)?;
         if advice.working.is_empty() {
             let why = if missing.is_empty() { inputs::every_group() } else { missing };
-            return Err(invalid(format!("there is nothing to work out: {}", why.join("; "))));
+            let lead = if why.len() > 1 { "\n  " } else { " " };
+            return Err(invalid(format!("there is nothing to work out:{lead}{}", why.join(lead))));
         }
         advice.warnings.extend(missing);
         self.find_conflicts(&mut advice);

@@ -8,10 +8,10 @@ use millpond_ops::{Evidence, GuardReport, Receipt, Revision, Status, Summary, Ve
 
 use crate::client::{Client, pool_route};
 use crate::failure::{Exit, Failure};
-use crate::report::to_stderr;
 use crate::show::figures::{number, optional, percent, rate, seconds};
 use crate::show::words::{self, standing};
 use crate::show::{Page, Table};
+use crate::streams::to_stderr;
 
 const POLL: Duration = Duration::from_millis(250);
 /// How long a guard may show no progress, which is enough for a service to restart.

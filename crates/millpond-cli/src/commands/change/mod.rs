@@ -6,9 +6,9 @@ use clap::Args;
 use millpond_ops::Receipt;
 use serde_json::{Map, Value as Json};
 
-use crate::args::Options;
 use crate::client::{Answer, Client, pool_route};
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::show::figures::moment;
 use crate::show::text::as_typed;
 use crate::show::{Page, Table};

@@ -25,8 +25,8 @@ use millpond::BoxError;
 use millpond_ops::{Admin, Registry, parse_duration};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::args::Options;
 use crate::failure::{Exit, Failure};
+use crate::options::Options;
 use crate::report::Report;
 use faults::Scenario;
 use narrator::Narrator;

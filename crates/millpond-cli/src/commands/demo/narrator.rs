@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use millpond_ops::{Cause, Diagnosis, Registry, Revision, Rule, Trigger, Verdict};
 
-use crate::report::{to_stderr, to_stdout};
+use crate::report::to_stdout;
 use crate::show::Page;
 use crate::show::figures::{number, optional, rate, seconds};
 use crate::show::text::shell_word;
+use crate::streams::to_stderr;
 
 #[derive(Debug)]
 pub(super) struct Narrator {

@@ -11,10 +11,10 @@ use millpond_store::{
 use serde_json::json;
 
 use super::view;
-use crate::args::Options;
 use crate::commands::change::Terms;
 use crate::commands::set::setting;
 use crate::failure::{Exit, Failure};
+use crate::options::Options;
 use crate::report::{Report, to_stdout};
 use crate::show::Page;
 use crate::show::figures::count;

@@ -7,8 +7,8 @@ use clap::{Args, Subcommand};
 use millpond_store::{Fleet, FleetChange};
 
 use super::change::Terms;
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 
 #[derive(Debug, Args)]

@@ -7,11 +7,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use millpond_store::{Bulk, Error, JobFilter, JobId, JobState, Jobs, KindStats};
 use serde_json::{Value as Json, json};
 
-use crate::args::Options;
 use crate::failure::{Exit, Failure};
-use crate::report::{Report, to_stderr};
+use crate::options::Options;
+use crate::report::Report;
 use crate::show::Page;
 use crate::show::figures::count;
+use crate::streams::to_stderr;
 
 /// Jobs in each page of a search. Each comes with its errors, which may take 80 KiB.
 const PAGE: usize = 500;

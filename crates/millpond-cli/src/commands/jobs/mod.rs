@@ -11,8 +11,8 @@ use clap::{Args, Subcommand};
 use millpond_store::{ErrorKind, JobFilter, JobId, JobState, Jobs};
 
 use self::change::each;
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 
 #[derive(Debug, Args)]

@@ -6,9 +6,9 @@ mod overview;
 use clap::Args;
 use millpond_ops::{Alert, Health, Overview, RunningTask};
 
-use crate::args::Options;
 use crate::client::{Client, pool_route};
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::{Page, words};
 

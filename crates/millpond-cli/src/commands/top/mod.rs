@@ -18,9 +18,9 @@ use std::{panic, thread};
 use clap::Args;
 use ratatui::crossterm::event::{self, Event};
 
-use crate::args::Options;
 use crate::client::Client;
 use crate::failure::{Exit, Failure};
+use crate::options::Options;
 use crate::report::Report;
 use crate::show::Page;
 use app::App;
