@@ -4,15 +4,28 @@
 //! The fleet's settings are a [`Layer`](crate::Layer) between the config and live overrides. This
 //! side knows settings, bounds, records and guards, and nothing of the database.
 
-#![allow(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "it is no public API")]
+#![allow(
+    missing_docs,
+    clippy::exhaustive_enums,
+    clippy::exhaustive_structs,
+    reason = "it is no public API"
+)]
 
 mod digest;
+mod divide;
+mod judge;
 mod member;
+mod revision;
+mod roster;
 mod seat;
 mod settings;
 
 pub use digest::Digest;
+pub use divide::divide;
+pub use judge::judge;
 pub use member::Member;
+pub use revision::{FleetAction, FleetRevision, Rollout, difference, differences};
+pub use roster::{Entry, Outcome, Report};
 pub use seat::{PoolReport, Seat, Trial};
 pub use settings::{Proposal, Settings, check, edit};
 
@@ -20,18 +33,3 @@ pub use crate::names::suggest;
 
 /// The largest budget.
 pub const MAX_BUDGET: u32 = crate::config::MAX_BUDGET;
-
-/// Moments as RFC 3339 text, for `#[serde(with)]`.
-pub mod time {
-    use std::time::SystemTime;
-
-    /// Writes one.
-    pub fn serialize<S: serde::Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
-        crate::time::serialize(time, to)
-    }
-
-    /// Reads one.
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<SystemTime, D::Error> {
-        crate::time::deserialize(from)
-    }
-}

@@ -1,8 +1,6 @@
 //! Settings and budgets for all the instances of a service. PostgreSQL does the coordinating.
 
 mod change;
-mod divide;
-mod judge;
 mod member;
 mod revision;
 mod roster;
@@ -15,11 +13,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::change::{Canaries, FleetChange};
-pub use self::revision::{FleetAction, FleetRevision, Rollout};
 pub use self::status::{Budget, FleetPool, FleetStatus, Instance, Share};
 use crate::postgres::{Database, LIMIT, Schema};
 use crate::setup::Setup;
 use crate::{Error, ErrorKind};
+pub use millpond_ops::fleet::{FleetAction, FleetRevision, Rollout};
 
 static SCHEMA: Schema = Schema { component: "fleet", steps: &[include_str!("1.sql")] };
 

@@ -1,47 +1,14 @@
-//! What instances say of themselves. It is stored, so fields are only added.
+//! The table of instances.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use millpond_ops::Verdict;
-use millpond_ops::fleet::{Digest, PoolReport};
-use serde::{Deserialize, Serialize};
+pub(super) use millpond_ops::fleet::{Entry, Outcome, Report};
 
 use super::{from_json, to_json};
 use crate::postgres::{Connection, Result};
 
 /// How long a silent instance stays listed. It outlasts the longest guard, which asks after it.
 const REMEMBERED: Duration = Duration::from_secs(20 * 60);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Report {
-    pub(super) name: String,
-    pub(super) labels: BTreeMap<String, String>,
-    pub(super) revision: u64,
-    pub(super) refusal: Option<String>,
-    pub(super) pools: BTreeMap<String, PoolReport>,
-}
-
-/// How one instance, canary or not, did over a rollout's guard.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Outcome {
-    /// The revision that began the rollout.
-    pub(super) revision: u64,
-    /// A canary's own. A refusal is `Reverted`.
-    pub(super) verdict: Verdict,
-    pub(super) findings: Vec<String>,
-    pub(super) before: Digest,
-    pub(super) after: Digest,
-}
-
-pub(super) struct Entry {
-    pub(super) id: String,
-    pub(super) is_live: bool,
-    pub(super) silent_seconds: f64,
-    pub(super) report: Report,
-    pub(super) outcome: Option<Outcome>,
-}
 
 pub(super) async fn read(db: &Connection, fleet: &str) -> Result<Vec<Entry>> {
     let sql = "SELECT id, lease_until >= now(), extract(epoch FROM now() - seen_at)::float8,

@@ -7,10 +7,10 @@ use millpond_ops::fleet::{Digest, PoolReport};
 use millpond_ops::{Percentiles, Resource, Verdict};
 use serde::Serialize;
 
-use super::judge::judge;
 use super::roster::{self, Entry};
 use super::{FleetRevision, Rollout, revision};
 use crate::postgres::{Connection, Result};
+use millpond_ops::fleet::judge;
 
 /// A fleet's instances, and what they share.
 #[derive(Clone, Debug, Serialize)]

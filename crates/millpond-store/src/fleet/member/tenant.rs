@@ -15,9 +15,9 @@ use millpond_ops::fleet::MAX_BUDGET;
 
 use super::Identity;
 use super::beat::Line;
-use crate::fleet::divide::divide;
 use crate::postgres::{Connection, Param, Result};
 use crate::{Error, ErrorKind};
+use millpond_ops::fleet::divide;
 
 /// How long a floor is kept for an instance that says nothing.
 const FLOOR_LEASE: Duration = Duration::from_secs(3600);

@@ -1,17 +1,15 @@
 //! Whether a rollout does harm: a pure function of what the instances have reported.
 
-use millpond_ops::Verdict;
-use millpond_ops::fleet::Digest;
-
-use super::Rollout;
 use super::roster::{Entry, Outcome};
+use super::{Digest, Rollout};
+use crate::Verdict;
 
 /// How much longer than the canaries the rest may take to report, before they are left out.
 const GRACE_SECONDS: f64 = 5.0;
 const MOST_FINDINGS: usize = 8;
 
 /// `age` is the seconds since the rollout began.
-pub(super) fn judge(rollout: &Rollout, age: f64, roster: &[Entry]) -> (Verdict, Vec<String>) {
+pub fn judge(rollout: &Rollout, age: f64, roster: &[Entry]) -> (Verdict, Vec<String>) {
     let (mut harm, mut notes, mut tried, mut rest) = (vec![], vec![], vec![], vec![]);
     let mut is_early = false;
     for entry in roster {

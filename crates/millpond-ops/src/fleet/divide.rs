@@ -5,7 +5,7 @@
 /// met in full, and the others get equal parts.
 ///
 /// When there is not a permit for each, those who go without change with `round`.
-pub(super) fn divide(supply: u32, demands: &[u32], round: u64) -> Vec<u32> {
+pub fn divide(supply: u32, demands: &[u32], round: u64) -> Vec<u32> {
     let mut shares = vec![0; demands.len()];
     let mut short: Vec<_> = (0..demands.len()).collect();
     let mut left = supply;
