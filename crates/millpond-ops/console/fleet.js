@@ -28,6 +28,7 @@ export function fleetPage(fleet, failure) {
     { key: "fleet" },
     h("header.title", {}, h("h1", { tabindex: -1 }, title)),
     failure && h("p.banner.warn", { role: "alert" }, `The fleet cannot be read now: ${failure}`),
+    fleet?.warnings.map((warning) => h("p.banner.warn", {}, warning)),
     fleet?.last.rollout && rollout(fleet, fleet.last.rollout),
     fleet && [pools(fleet.pools), drift(fleet.pools), instances(fleet), ...fleet.budgets.map(budget)],
   );

@@ -159,6 +159,7 @@
  * @property {{revision: number, settings: Record<string, Record<string, string>>, rollout: Rollout?}} last
  * @property {string?} verdict
  * @property {string[]} findings
+ * @property {string[]} warnings
  * @property {Instance[]} instances
  * @property {FleetPool[]} pools
  * @property {{name: string, permits: number, shares: Share[]}[]} budgets

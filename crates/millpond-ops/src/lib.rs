@@ -75,6 +75,7 @@ mod guard;
 mod jobs;
 mod load;
 mod lock;
+mod membership;
 mod model;
 mod monitor;
 mod names;

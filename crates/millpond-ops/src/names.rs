@@ -42,3 +42,15 @@ pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
         }
     }
 }
+
+/// The first few of many instances' names, and a count of the rest.
+#[cfg(feature = "fleet")]
+pub(crate) fn some_of(names: &BTreeSet<&str>) -> String {
+    const NAMED: usize = 3;
+
+    let first: Vec<&str> = names.iter().take(NAMED).copied().collect();
+    match names.len() - first.len() {
+        0 => first.join(", "),
+        rest => format!("{} and {rest} more", first.join(", ")),
+    }
+}

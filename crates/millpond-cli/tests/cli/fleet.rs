@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use millpond_ops::Registry;
+use millpond_ops::{Change, Registry};
 use millpond_store::Fleet;
 
-use crate::postgres::Postgres;
+use crate::postgres::{Postgres, sql};
 use crate::support::{eventually, offline};
 
 #[test]
@@ -54,8 +54,11 @@ fn a_fleet_is_seen_changed_and_rolled_back() {
     fleet(&["promote"]).says(&["revision 3 (promote)"]);
     eventually(|| threads(&a) == 4);
 
+    fleet(&["set", "orders", "max_threads=9", "--dry-run"]).fails(1, &["outside its bounds"]);
+    // Only the instance can tell that this does not go with its own override.
+    a.apply(Change::to("orders").set("keep_alive", "0s")).unwrap();
     let refused =
-        fleet(&["set", "orders", "max_threads=9", "--canary", "a", "--wait", "--json"]).json(5);
+        fleet(&["set", "orders", "core_timeout=true", "--canary", "a", "--wait", "--json"]).json(5);
     assert!(refused["end"]["reason"].as_str().unwrap().contains("a: it refused"));
 
     fleet(&["budget", "db", "40"]).says(&["db: budget (config) → 40"]);
@@ -67,4 +70,11 @@ fn a_fleet_is_seen_changed_and_rolled_back() {
     ]);
     fleet(&["history"]).says(&["set by oncall", "why: sale \\u{1b}[2J"]);
     fleet(&["status", "--fleet", "shops"]).fails(1, &["did you mean \"shop\""]);
+
+    let dead = "'shop', 'db', 'id', 'c', 1, 80, 0, 3, 3, now(), now() + interval '1 hour'";
+    sql(&url, &format!("INSERT INTO millpond.fleet_shares VALUES ({dead})"));
+    fleet(&["status"]).says(&["warning: silent instances hold 3", "millpond fleet forget"]);
+    fleet(&["forget", "a"]).fails(1, &["has not ended"]);
+    fleet(&["forget", "c"]).says(&["db: 3 permits freed"]);
+    fleet(&["forget", "c"]).fails(1, &["no instance \"c\""]);
 }

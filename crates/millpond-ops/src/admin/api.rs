@@ -7,6 +7,7 @@ use axum::extract::State;
 use super::access::Access;
 use super::change_queue::ChangeQueue;
 use super::job_store::Stores;
+use super::offload::Offload;
 use super::refusal::Refusal;
 use crate::Registry;
 use crate::registry::WeakRegistry;
@@ -18,6 +19,7 @@ pub(super) struct Api {
     pub(super) access: Access,
     pub(super) change_queue: ChangeQueue,
     pub(super) stores: Stores,
+    pub(super) fleet_reads: Offload,
 }
 
 impl Api {
@@ -27,6 +29,7 @@ impl Api {
             access,
             change_queue: ChangeQueue::new(),
             stores: Stores::default(),
+            fleet_reads: Offload::new("millpond-view", 1, 16),
         }
     }
 

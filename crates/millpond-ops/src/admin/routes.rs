@@ -105,10 +105,12 @@ async fn alerts(api: Shared) -> Answer<Vec<crate::Alert>> {
 }
 
 async fn fleet(api: Shared) -> Result<impl IntoResponse, Refusal> {
-    let view = api.registry()?.parts().fleet.lock().view.clone().ok_or_else(|| {
+    let member = api.registry()?.parts().fleet.member().ok_or_else(|| {
         Refusal::new(StatusCode::NOT_FOUND, "not-found", "this instance is in no fleet")
     })?;
-    let json = view().await.map_err(Refusal::unavailable)?;
+    let view = api.fleet_reads.run(move || member.view()).await;
+    let json = view.unwrap_or_else(|_| Err("the fleet's database is slow to answer".into()));
+    let json = json.map_err(Refusal::unavailable)?;
     Ok(([(CONTENT_TYPE, "application/json")], json.to_string()))
 }
 

@@ -16,7 +16,7 @@ use crate::{Diagnosis, Rule};
 pub struct Alert {
     /// The rule that fired.
     pub rule: Rule,
-    /// The pool, limiter or job queue; `None` for the config source.
+    /// The pool, limiter or job queue; `None` for the config source and the fleet.
     pub name: Option<String>,
     /// Whether it is firing or over.
     pub state: AlertState,
@@ -58,7 +58,7 @@ pub enum Severity {
     Info,
     /// Somebody should look.
     Warning,
-    /// A stall, or trouble in a `critical` pool.
+    /// Callers get nothing, or a `critical` pool is in trouble.
     Critical,
 }
 

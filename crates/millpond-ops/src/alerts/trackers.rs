@@ -1,4 +1,4 @@
-//! Where every rule stands, for every pool, limiter and job queue and for the config source.
+//! Where every rule stands, for every pool, limiter and job queue and for the registry itself.
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use millpond::State;
 
-use super::rules::{self, Case, JUDGES, Subject, Tracker, jobs};
+use super::rules::{self, Case, JUDGES, Subject, Tracker, jobs, registry};
 use crate::catalog::{Entry, diagnose};
 use crate::config::{Policy, Tunings};
+use crate::model::FleetHealth;
 use crate::window::Tick;
 use crate::{Alert, JobQueueStatus, Rule, SourceHealth};
 
@@ -33,6 +34,9 @@ pub(crate) struct Observed<'a> {
     pub(crate) entries: &'a [Arc<Entry>],
     pub(crate) queues: &'a [JobQueueStatus],
     pub(crate) source: Option<&'a SourceHealth>,
+    pub(crate) fleet: Option<&'a FleetHealth>,
+    /// Whether callers depend on the fleet for permits.
+    pub(crate) has_budgets: bool,
 }
 
 impl Observed<'_> {
@@ -46,7 +50,7 @@ impl Observed<'_> {
 pub(super) struct Trackers {
     entries: BTreeMap<String, EntryTrackers>,
     queues: BTreeMap<String, [Tracker; jobs::RULES.len()]>,
-    source: Tracker,
+    registry: [Tracker; registry::RULES.len()],
 }
 
 impl Trackers {
@@ -76,15 +80,15 @@ impl Trackers {
                 news.extend(judge_queue(queue, rule, tunings, tracker, tick));
             }
         }
-        if let Some(source) = seen.source {
-            news.extend(judge_source(source, tunings, &mut self.source, tick));
+        for (rule, tracker) in registry::RULES.into_iter().zip(&mut self.registry) {
+            news.extend(judge_registry(seen, rule, tunings, tracker));
         }
     }
 
     /// Worst first, and then oldest first.
     pub(super) fn firing(&self) -> Vec<Alert> {
         let queues = self.queues.values().flatten();
-        let trackers = self.entries.values().flatten().chain(queues).chain([&self.source]);
+        let trackers = self.entries.values().flatten().chain(queues).chain(&self.registry);
         let mut firing: Vec<Alert> = trackers.filter_map(Tracker::firing).cloned().collect();
         firing.sort_by_key(|alert| (Reverse(alert.severity), alert.since));
         firing
@@ -147,18 +151,19 @@ fn judge_queue(
     tracker.step(jobs::level(rule, queue, policy), &subject, tick)
 }
 
-fn judge_source(
-    source: &SourceHealth,
+fn judge_registry(
+    seen: &Observed<'_>,
+    rule: Rule,
     tunings: &SharedTunings,
     tracker: &mut Tracker,
-    tick: &Tick,
 ) -> Option<Alert> {
-    let rule = Rule::ConfigSource;
+    let (level, summary) = registry::judge(rule, seen.source, seen.fleet)?;
     let policy = Policy::shared(rule, &tunings.defaults);
     if !policy.enabled {
-        return tracker.stand_down(TURNED_OFF, tick);
+        return tracker.stand_down(TURNED_OFF, seen.tick);
     }
-    let (account, diagnose) = (&|| rules::source_account(source, policy), &|| None);
-    let subject = Subject { rule, name: None, critical: false, policy, account, diagnose };
-    tracker.step(rules::source_level(source), &subject, tick)
+    let account = &|| (summary.clone(), vec![("hold_seconds", policy.hold.as_secs_f64())]);
+    let critical = seen.has_budgets && rule != Rule::ConfigSource;
+    let subject = Subject { rule, name: None, critical, policy, account, diagnose: &|| None };
+    tracker.step(level, &subject, seen.tick)
 }

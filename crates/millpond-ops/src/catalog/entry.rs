@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use millpond::State;
+use millpond::{Quota, State};
 
 use crate::lock::Lock;
 use crate::settings::{SettingsHistory, Subject, settings_of};
 use crate::window::Series;
-use crate::{RunningTask, Status, config};
+use crate::{Error, ErrorKind, RunningTask, Status, config};
 
 /// The period of a status's `recent` figures.
 pub(crate) const RECENT: Duration = Duration::from_secs(10);
@@ -19,6 +19,8 @@ pub(crate) struct Entry {
     pub(crate) subject: Subject,
     pub(crate) history: Lock<SettingsHistory>,
     pub(crate) series: Lock<Series>,
+    /// What limits a limiter that has a budget in a fleet.
+    pub(crate) quota: Option<Arc<Quota>>,
     /// The registry built it, from the config.
     pub(crate) described: bool,
     /// The program has it. Set under the lock of the catalog, and never unset.
@@ -27,13 +29,19 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn new(subject: Subject, history: SettingsHistory, described: bool) -> Arc<Self> {
+    pub(crate) fn new(
+        subject: Subject,
+        history: SettingsHistory,
+        described: bool,
+        quota: Option<Quota>,
+    ) -> Arc<Self> {
         let (series, in_use) =
             (Lock::new(Series::new(subject.read())), AtomicBool::new(!described));
         Arc::new(Self {
             subject,
             history: Lock::new(history),
             series,
+            quota: quota.map(Arc::new),
             described,
             in_use,
             closed: OnceLock::new(),
@@ -44,9 +52,14 @@ impl Entry {
         self.in_use.load(Ordering::Relaxed)
     }
 
-    /// Whether the program has no more use for it, or never had.
-    pub(crate) fn may_be_replaced(&self) -> bool {
-        !self.in_use() || self.subject.pool().is_some_and(|pool| pool.state() != State::Running)
+    /// Fails unless the program has no more use for it, or never had.
+    pub(crate) fn check_replaceable(&self) -> Result<(), Error> {
+        let is_shut_down = self.subject.pool().is_some_and(|pool| pool.state() != State::Running);
+        if !self.in_use() || is_shut_down {
+            return Ok(());
+        }
+        let problem = "the name is taken, and only once its pool is shut down can another have it";
+        Err(Error::new(ErrorKind::Conflict, format!("{}: {problem}", self.subject.title())))
     }
 
     /// How long ago its pool was first seen to have terminated.

@@ -66,12 +66,7 @@ impl Catalog {
         let conflict = |entry: &Entry, problem: &str| {
             Err(Error::new(ErrorKind::Conflict, format!("{}: {problem}", entry.subject.title())))
         };
-        if let Some(taken) = remove.iter().find(|entry| !entry.may_be_replaced()) {
-            return conflict(
-                taken,
-                "the name is taken, and only once its pool is shut down can another have it",
-            );
-        }
+        remove.iter().try_for_each(|entry| entry.check_replaceable())?;
         if let Some(taken) = add.iter().find(|it| names.executors.contains(it.subject.name())) {
             return conflict(taken, "an executor has that name; choose another");
         }

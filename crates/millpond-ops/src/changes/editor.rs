@@ -1,6 +1,5 @@
 //! The holder of the change lock. Every change, from any source, ends in [`Editor::carry_out`].
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use super::history_writer::HistoryWriter;
 use crate::alerts::Alerts;
 use crate::catalog::{Catalog, Entry};
 use crate::clock::Clock;
+use crate::membership::{FleetSettings, Membership};
 use crate::settings::{Line, Plan, SavedHistories};
 use crate::{Change, Config, Error, Receipt, Trigger, Verdict, Window};
 
@@ -27,8 +27,9 @@ pub(crate) struct State {
     pub(super) hooks: Vec<(String, Hook)>,
     /// Of the names that have no entry now.
     pub(super) saved: SavedHistories,
-    /// What the fleet sets, by name, for the pools and limiters that come later.
-    pub(crate) fleet: BTreeMap<String, BTreeMap<String, String>>,
+    /// What the fleet sets, for the pools and limiters that come later. It is `None` until that is
+    /// known, from the cache or the database.
+    pub(crate) fleet: Option<FleetSettings>,
 }
 
 /// What a change acts on.
@@ -36,6 +37,7 @@ pub(crate) struct Context {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) alerts: Arc<Alerts>,
+    pub(crate) fleet: Arc<Membership>,
 }
 
 pub(crate) struct Editor<'a> {

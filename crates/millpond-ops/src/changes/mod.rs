@@ -22,6 +22,7 @@ use history_file::HistoryFile;
 use history_writer::HistoryWriter;
 
 use crate::lock::Lock;
+use crate::membership::Cache;
 use crate::settings::{SavedHistories, Subject};
 use crate::{Change, Error, ErrorKind, Health, Receipt, SourceHealth};
 
@@ -81,7 +82,8 @@ impl Changes {
         history_file: Option<&Path>,
     ) -> Result<Self, Error> {
         let (history, saved) = history_file.map(History::open).transpose()?.unzip();
-        let state = State { hooks, saved: saved.unwrap_or_default(), ..State::default() };
+        let fleet = context.fleet.config.as_ref().and_then(|config| Cache::open(config).settings);
+        let state = State { hooks, saved: saved.unwrap_or_default(), fleet, ..State::default() };
         Ok(Self {
             context,
             state: Lock::new(state),

@@ -64,11 +64,8 @@ pub(super) fn register(editor: &mut Editor<'_>, subject: Subject) -> Result<Opti
     let config = &editor.state.config;
     let blank = Section { resource: subject.resource(), ..Section::default() };
     let old = catalog.get(&name);
-    // A name that is taken is the first thing to say, and the catalog says it.
-    let is_free = old.as_ref().is_none_or(|old| old.may_be_replaced());
-    if let Some(problem) = config.sections.get(&name).and_then(|section| misfit(section, &blank))
-        && is_free
-    {
+    old.as_deref().map_or(Ok(()), Entry::check_replaceable)?;
+    if let Some(problem) = config.sections.get(&name).and_then(|section| misfit(section, &blank)) {
         let advice = "its section can hold only what changes live";
         return Err(refused(format!(
             "{} is built in code, and {problem}; {advice}",
@@ -174,11 +171,20 @@ fn open(
     let open = |layers| {
         SettingsHistory::open(subject.clone(), layers, saved.clone(), editor.context.clock.now())
     };
+    let fleet_config = editor.context.fleet.config.as_ref();
+    let fleet = match &editor.state.fleet {
+        Some(settings) => settings.get(subject.name()),
+        None => fleet_config.map(|_| &saved.fleet),
+    };
     // What the fleet sets must not keep a pool from being built. Its refusal is reported later.
-    let fleet = editor.state.fleet.get(subject.name()).and_then(|set| layers.with_fleet(set).ok());
-    let opened = fleet.and_then(|layers| open(layers).ok());
+    let opened = fleet.and_then(|set| open(layers.with_fleet(set).ok()?).ok());
     let (history, plan) = opened.map_or_else(|| open(layers), Ok)?;
-    Ok((Entry::new(subject, history, described), plan))
+
+    // A limiter with a budget gives no permit until the fleet has granted it a share.
+    let has_budget = fleet_config.is_some_and(|it| it.budgets.contains_key(subject.name()));
+    let quota = subject.limiter().filter(|_| has_budget).map(Limiter::quota).transpose();
+    let quota = quota.map_err(|error| Error::new(ErrorKind::Conflict, error.to_string()))?;
+    Ok((Entry::new(subject, history, described, quota), plan))
 }
 
 /// A section that nothing uses, and that may be meant for this pool or limiter from code.

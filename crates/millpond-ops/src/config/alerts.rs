@@ -48,11 +48,15 @@ pub enum Rule {
     JobsDead,
     /// A job queue cannot be read.
     JobsUnreadable,
+    /// The instance cannot use its fleet's database.
+    FleetCutOff,
+    /// A limiter gets no share of its budget, as when the program has not joined its fleet.
+    FleetNoPermits,
 }
 
 impl Rule {
     /// Each with its key.
-    pub(crate) const ALL: [(Self, &'static str); 18] = [
+    pub(crate) const ALL: [(Self, &'static str); 20] = [
         (Self::QueueHigh, "queue_high"),
         (Self::FallingBehind, "falling_behind"),
         (Self::WaitNearTimeout, "wait_near_timeout"),
@@ -71,6 +75,8 @@ impl Rule {
         (Self::JobsBacklog, "jobs_backlog"),
         (Self::JobsDead, "jobs_dead"),
         (Self::JobsUnreadable, "jobs_unreadable"),
+        (Self::FleetCutOff, "fleet_cut_off"),
+        (Self::FleetNoPermits, "fleet_no_permits"),
     ];
 
     pub(crate) fn is_event(self) -> bool {
@@ -82,6 +88,11 @@ impl Rule {
         matches!(self, Self::Stall | Self::WastedWork | Self::CallersWaiting)
     }
 
+    /// Whether it is about the registry as a whole.
+    pub(super) fn is_for_registry(self) -> bool {
+        matches!(self, Self::ConfigSource | Self::FleetCutOff | Self::FleetNoPermits)
+    }
+
     pub(crate) fn is_for_jobs(self) -> bool {
         matches!(self, Self::JobsLate | Self::JobsBacklog | Self::JobsDead | Self::JobsUnreadable)
     }
@@ -89,7 +100,7 @@ impl Rule {
     /// A limiter that is full and has waiters is doing its job, so it has fewer rules.
     pub(super) fn applies_to(self, resource: Resource) -> bool {
         match self {
-            _ if self == Self::ConfigSource || self.is_for_jobs() => false,
+            _ if self.is_for_registry() || self.is_for_jobs() => false,
             Self::QueueHigh
             | Self::FallingBehind
             | Self::Stall
@@ -119,6 +130,8 @@ impl Rule {
             Self::JobsBacklog => (Some(Threshold::Tasks(10_000)), 60),
             Self::JobsDead => (Some(Threshold::Tasks(1)), 0),
             Self::JobsUnreadable => (None, 30),
+            Self::FleetCutOff => (None, 2),
+            Self::FleetNoPermits => (None, 10),
         };
         let lasting = matches!(self, Self::Quiet | Self::ConfigSource | Self::JobsDead);
         let minutes = if lasting { 60 } else { 5 };

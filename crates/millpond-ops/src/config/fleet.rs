@@ -18,6 +18,10 @@ pub(crate) struct FleetConfig {
     /// The limiters that draw on a budget, each with its size.
     pub(crate) budgets: BTreeMap<String, u32>,
     pub(crate) lease: Duration,
+    /// The part of each budget that floors may take in all, from 0 to a half.
+    pub(crate) floor_part: f64,
+    /// How long an instance that is cut off keeps its floor.
+    pub(crate) floor_life: Duration,
     /// As written, so perhaps relative.
     pub(crate) cache: PathBuf,
 }

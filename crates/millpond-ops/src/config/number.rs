@@ -91,3 +91,12 @@ pub(super) fn show_bytes(n: usize) -> String {
         None => n.to_string(),
     }
 }
+
+/// A part from 0 to 1, from `80%`. It is `None` if the text has no percent sign.
+pub(super) fn percentage(text: &str) -> Option<Result<f64, String>> {
+    let percent = text.strip_suffix('%')?.trim();
+    Some(refuse_comma(percent).and_then(|()| match percent.parse::<f64>() {
+        Ok(percent @ 0.0..=100.0) => Ok(percent / 100.0),
+        _ => Err("expected a percentage from 0% to 100%".into()),
+    }))
+}

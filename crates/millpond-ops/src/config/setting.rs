@@ -150,6 +150,15 @@ impl Key {
         }
     }
 
+    /// As `parse`, for a lower bound. There 0 is plain enough, although as a setting it is not.
+    pub(crate) fn parse_bound(self, text: &str) -> Result<Value, String> {
+        match (self, text) {
+            (Self::Rate, "0" | "0/s") => Ok(Value::Rate(0.0)),
+            (Self::QueueTimeout | Self::RunTimeout | Self::Deadline, "0") => self.parse("0s"),
+            _ => self.parse(text),
+        }
+    }
+
     /// Whether its values have an order, so that it can have bounds.
     pub(super) fn is_ordered(self) -> bool {
         !matches!(self, Self::CoreTimeout | Self::WhenFull | Self::Growth)

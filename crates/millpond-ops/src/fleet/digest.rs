@@ -12,7 +12,7 @@ use crate::{Counts, Downstream, Evidence, Gauges, Summary, Verdict, Window};
 /// One pool or limiter of one instance, over one period. It is stored, so fields are only added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Digest {
+pub(super) struct Digest {
     seconds: f64,
     /// The share of them with a backlog.
     pressed: f64,
@@ -51,7 +51,7 @@ impl Digest {
 
     /// The figures of these periods laid end to end: rates are those of the average instance, and
     /// percentiles those of all their tasks. The gauges are of the one with the median oldest wait.
-    pub fn summary(group: &[&Self]) -> Summary {
+    pub(super) fn summary(group: &[&Self]) -> Summary {
         let mut group: Vec<_> = group.iter().filter(|digest| digest.seconds > 0.0).collect();
         group.sort_by(|a, b| a.gauges.oldest_wait_seconds.total_cmp(&b.gauges.oldest_wait_seconds));
         let gauges = group.get(group.len() / 2).map(|digest| digest.gauges).unwrap_or_default();
@@ -60,7 +60,7 @@ impl Digest {
     }
 
     /// What a guard would say if `subject` had come after `baseline`.
-    pub fn compare(baseline: &[&Self], subject: &[&Self]) -> (Verdict, Vec<String>) {
+    pub(super) fn compare(baseline: &[&Self], subject: &[&Self]) -> (Verdict, Vec<String>) {
         let pressed: f64 = subject.iter().map(|digest| digest.pressed).sum();
         let evidence = Evidence { before: Self::summary(baseline), after: Self::summary(subject) };
         evidence.verdict(pressed / subject.len().max(1) as f64, Waits::Count)

@@ -1,15 +1,29 @@
-//! Whether a rollout does harm: a pure function of what the instances have reported.
+//! Whether a rollout does harm, by what the instances have reported.
 
-use super::roster::{Entry, Outcome};
-use super::{Digest, Rollout};
+use super::digest::Digest;
+use super::revision::Rollout;
+use super::roster::{Outcome, RosterEntry};
+use super::store::FleetStore;
 use crate::Verdict;
 
 /// How much longer than the canaries the rest may take to report, before they are left out.
 const GRACE_SECONDS: f64 = 5.0;
 const MOST_FINDINGS: usize = 8;
 
+/// The verdict, and the reasons for it.
+pub(super) fn verdict_so_far<S: FleetStore>(
+    store: &S,
+    rollout: &Rollout,
+    roster: &[RosterEntry],
+) -> Result<(Verdict, Vec<String>), S::Error> {
+    let first = store.revisions(Some(rollout.revision), 1)?.pop();
+    let now = store.now()?;
+    let age = first.and_then(|first| now.duration_since(first.time).ok()).unwrap_or_default();
+    Ok(judge(rollout, age.as_secs_f64(), roster))
+}
+
 /// `age` is the seconds since the rollout began.
-pub fn judge(rollout: &Rollout, age: f64, roster: &[Entry]) -> (Verdict, Vec<String>) {
+fn judge(rollout: &Rollout, age: f64, roster: &[RosterEntry]) -> (Verdict, Vec<String>) {
     let (mut harm, mut notes, mut tried, mut rest) = (vec![], vec![], vec![], vec![]);
     let mut is_early = false;
     for entry in roster {
@@ -82,7 +96,7 @@ mod tests {
     }
 
     /// With these failures in a thousand, before and after.
-    fn entry(id: &str, outcome: Option<(Verdict, u64, u64)>) -> Entry {
+    fn entry(id: &str, outcome: Option<(Verdict, u64, u64)>) -> RosterEntry {
         let outcome = outcome.map(|(verdict, before, after)| Outcome {
             revision: 1,
             verdict,
@@ -91,14 +105,14 @@ mod tests {
             after: digest(after),
         });
         let report = Report { name: id.into(), ..Report::default() };
-        Entry { id: id.into(), is_live: true, silent_seconds: 0.0, report, outcome }
+        RosterEntry { id: id.into(), is_live: true, silent_seconds: 0.0, report, outcome }
     }
 
-    fn verdict(age: f64, roster: &[Entry]) -> (Verdict, String) {
+    fn verdict(age: f64, roster: &[RosterEntry]) -> (Verdict, String) {
         verdict_of(json!({ "a": "a", "b": "b" }), age, roster)
     }
 
-    fn verdict_of(canaries: Value, age: f64, roster: &[Entry]) -> (Verdict, String) {
+    fn verdict_of(canaries: Value, age: f64, roster: &[RosterEntry]) -> (Verdict, String) {
         let rollout = json!({
             "revision": 1, "name": "orders", "changes": [], "settings": {},
             "canaries": canaries, "guard_seconds": 10.0, "hold": false,
@@ -124,13 +138,13 @@ mod tests {
             verdict(1.0, &[harmed, entry("b", None)]),
             (Verdict::Reverted, "a: reverted".into())
         );
-        let silent = Entry { is_live: false, ..entry("a", FINE) };
+        let silent = RosterEntry { is_live: false, ..entry("a", FINE) };
         assert_eq!(verdict(1.0, &[silent, entry("b", FINE)]).0, Verdict::Reverted);
     }
 
     #[test]
     fn a_canary_that_does_not_recover_with_the_rest_is_harmed() {
-        let verdict = |age, roster: &[Entry]| verdict_of(json!({ "a": "a" }), age, roster);
+        let verdict = |age, roster: &[RosterEntry]| verdict_of(json!({ "a": "a" }), age, roster);
         let canary = || entry("a", Some((Verdict::Kept, 100, 100)));
         let (said, why) = verdict(11.0, &[canary(), entry("c", Some((Verdict::Kept, 100, 0)))]);
         assert_eq!(said, Verdict::Reverted);

@@ -1,35 +1,31 @@
-//! What `millpond-store` needs of a registry to make it one of a fleet. It is not for services, and
-//! changes with any release.
+//! All of a fleet's logic: budgets, settings and rollouts. It reaches its database only through
+//! [`FleetStore`], so it is tested without one.
 //!
-//! The fleet's settings are a [`Layer`](crate::Layer) between the config and live overrides. This
-//! side knows settings, bounds, records and guards, and nothing of the database.
+//! `millpond-store` implements that trait for PostgreSQL, and exports the names that services use.
+//! The rest is not for services, and changes with any release.
 
-#![allow(
-    missing_docs,
-    clippy::exhaustive_enums,
-    clippy::exhaustive_structs,
-    reason = "it is no public API"
-)]
+#![allow(clippy::exhaustive_structs, reason = "a store fills in these records")]
 
+mod budget;
+mod change;
 mod digest;
-mod divide;
+mod identity;
 mod judge;
 mod member;
 mod revision;
 mod roster;
-mod seat;
-mod settings;
+mod status;
+mod store;
+#[cfg(test)]
+mod tests;
 
-pub use digest::Digest;
-pub use divide::divide;
-pub use judge::judge;
-pub use member::Member;
-pub use revision::{FleetAction, FleetRevision, Rollout, difference, differences};
-pub use roster::{Entry, Outcome, Report};
-pub use seat::{PoolReport, Seat, Trial};
-pub use settings::{Proposal, Settings, check, edit};
+pub use budget::{BudgetSummary, Division, Grant, Ledger, ShareRow};
+pub use change::{Canaries, FleetChange, apply, forget};
+pub use identity::Identity;
+pub use member::{Presence, join};
+pub use revision::{FleetAction, FleetRevision, Rollout};
+pub use roster::{Outcome, REMEMBERED, Report, RosterEntry};
+pub use status::{Budget, FleetPool, FleetStatus, Instance, Share, status};
+pub use store::{FleetStore, Neighbour, Renewal, Renewed, ShareAnswer, ShareRequest};
 
 pub use crate::names::suggest;
-
-/// The largest budget.
-pub const MAX_BUDGET: u32 = crate::config::MAX_BUDGET;

@@ -2,14 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::{Proposal, Settings};
+use crate::membership::{FleetSettings, Proposal};
+
+/// Stands for a limiter's budget among its keys.
+pub(super) const BUDGET_KEY: &str = "budget";
+
+/// By pool or limiter and then by key, the different values that instances had.
+type OwnValues = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
 
 /// All that a fleet set at one time, and who made it so.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FleetRevision {
     /// It counts from 1. Revision 0 sets nothing, and is not stored.
     pub revision: u64,
@@ -30,6 +37,9 @@ pub struct FleetRevision {
     pub budgets: BTreeMap<String, u32>,
     /// The rollout in progress.
     pub rollout: Option<Rollout>,
+    /// What the configs said of each key when the fleet set it, by which a later edit is known.
+    #[serde(default)]
+    configured: Option<OwnValues>,
 }
 
 /// What made a [`FleetRevision`].
@@ -47,6 +57,9 @@ pub enum FleetAction {
     Rollback,
     /// A budget changed.
     Budget,
+    /// Something that only a later version of Millpond has a name for.
+    #[serde(other)]
+    Other,
 }
 
 impl fmt::Display for FleetAction {
@@ -57,6 +70,7 @@ impl fmt::Display for FleetAction {
 
 /// A change that only the canaries have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Rollout {
     /// The revision that began it.
     pub revision: u64,
@@ -74,8 +88,14 @@ pub struct Rollout {
     pub hold: bool,
 }
 
+impl Rollout {
+    pub(super) fn guard(&self) -> Duration {
+        Duration::try_from_secs_f64(self.guard_seconds).unwrap_or_default()
+    }
+}
+
 impl FleetRevision {
-    pub fn zero() -> Self {
+    pub(super) fn zero() -> Self {
         Self {
             revision: 0,
             time: SystemTime::UNIX_EPOCH,
@@ -83,21 +103,47 @@ impl FleetRevision {
             author: None,
             reason: None,
             changes: Vec::new(),
-            settings: Settings::new(),
+            settings: FleetSettings::new(),
             budgets: BTreeMap::new(),
             rollout: None,
+            configured: None,
         }
     }
 
     /// The revision after this one, so far with the same state.
-    pub fn next(&self, action: FleetAction) -> Self {
-        let (revision, time) = (self.revision + 1, SystemTime::now());
-        let (author, reason, changes) = (None, None, Vec::new());
-        Self { revision, time, action, author, reason, changes, ..self.clone() }
+    pub(super) fn next(&self, action: FleetAction) -> Self {
+        Self {
+            revision: self.revision + 1,
+            time: SystemTime::now(),
+            action,
+            author: None,
+            reason: None,
+            changes: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Takes the settings and budgets of an earlier revision.
+    pub(super) fn restore(&mut self, earlier: Self) {
+        self.settings = earlier.settings;
+        self.budgets = earlier.budgets;
+        self.configured = earlier.configured;
+    }
+
+    /// Notes what the instances' own configs say of a key that this revision sets.
+    pub(super) fn note_given(&mut self, name: &str, key: &str, values: BTreeSet<String>) {
+        let keys = self.configured.get_or_insert_default().entry(name.to_owned()).or_default();
+        keys.insert(key.to_owned(), values);
+    }
+
+    /// Whether some instance's config said `value` when the fleet set the key.
+    pub(super) fn was_given(&self, name: &str, key: &str, value: &str) -> bool {
+        let values = self.configured.as_ref().and_then(|all| all.get(name)?.get(key));
+        values.is_some_and(|values| values.contains(value))
     }
 
     /// Ends the rollout with `Promote` or `Rollback`.
-    pub fn end_rollout(&self, action: FleetAction) -> Option<Self> {
+    pub(super) fn end_rollout(&self, action: FleetAction) -> Option<Self> {
         let mut next = self.next(action);
         let Rollout { settings, .. } = next.rollout.take()?;
         if action == FleetAction::Promote {
@@ -109,14 +155,14 @@ impl FleetRevision {
         Some(next)
     }
 
-    pub fn proposal(&self, settings: &Settings) -> Proposal {
+    pub(super) fn proposal(&self, settings: &FleetSettings) -> Proposal {
         let (author, reason) = (self.author.clone(), self.reason.clone());
         Proposal { revision: self.revision, settings: settings.clone(), author, reason }
     }
 }
 
 /// `orders: max_threads 8 → 16`, for each key that differs.
-pub fn differences(old: &Settings, new: &Settings) -> Vec<String> {
+pub(super) fn differences(old: &FleetSettings, new: &FleetSettings) -> Vec<String> {
     let keys = old.iter().chain(new).flat_map(|(name, keys)| keys.keys().map(move |k| (name, k)));
     let differing = BTreeSet::from_iter(keys).into_iter().filter_map(|(name, key)| {
         let [old, new] = [old, new].map(|all| all.get(name).and_then(|keys| keys.get(key)));
@@ -125,7 +171,12 @@ pub fn differences(old: &Settings, new: &Settings) -> Vec<String> {
     differing.collect()
 }
 
-pub fn difference<T: ToString>(name: &str, key: &str, old: Option<&T>, new: Option<&T>) -> String {
+pub(super) fn difference<T: ToString>(
+    name: &str,
+    key: &str,
+    old: Option<&T>,
+    new: Option<&T>,
+) -> String {
     let [old, new] = [old, new].map(|value| value.map_or("(config)".into(), T::to_string));
     format!("{name}: {key} {old} → {new}")
 }

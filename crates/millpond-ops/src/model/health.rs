@@ -16,7 +16,7 @@ pub struct Health {
     pub history_file_error: Option<String>,
     /// What the last good config asks and does not get.
     pub warnings: Vec<String>,
-    /// What else is failing, such as a gauge that does not answer.
+    /// What else is failing, such as a gauge that does not answer or a fleet that is out of reach.
     #[serde(default)]
     pub problems: Vec<String>,
     /// How each notifier is doing.
@@ -44,4 +44,14 @@ pub struct SourceHealth {
     /// Since when.
     #[serde(default, with = "crate::time::optional")]
     pub failing_since: Option<SystemTime>,
+}
+
+/// What is wrong with a registry's place in its fleet.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FleetHealth {
+    /// Why the fleet's database cannot be used, and what that does to the budgets.
+    pub(crate) cut_off: Option<String>,
+    /// Why limiters with budgets give nothing.
+    pub(crate) no_permits: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }

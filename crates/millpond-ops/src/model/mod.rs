@@ -3,5 +3,6 @@
 mod health;
 mod status;
 
+pub(crate) use health::FleetHealth;
 pub use health::{Health, SourceHealth};
 pub use status::{ExecutorStatus, Overview, RunningTask, Status};

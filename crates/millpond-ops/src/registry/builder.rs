@@ -7,10 +7,10 @@ use std::time::Duration;
 use millpond::{Builder, ManualClock};
 
 use super::Registry;
-use super::membership::Membership;
 use super::parts::Parts;
 use crate::admin::Server;
 use crate::changes::{Follower, Hook};
+use crate::membership::Membership;
 use crate::{Error, FileSource, Source};
 
 /// Guards are judged this long after each sample, so that they have it.
@@ -93,9 +93,7 @@ impl RegistryBuilder {
         }
         if !is_manual {
             registry.each_second("millpond-sample", Duration::ZERO, Parts::sample)?;
-            registry.each_second("millpond-change", AFTER_SAMPLE, |parts| {
-                parts.changes.do_what_is_due()
-            })?;
+            registry.each_second("millpond-change", AFTER_SAMPLE, Parts::do_what_is_due)?;
         }
         if !is_manual && has_source {
             registry.each_second("millpond-config", Duration::ZERO, |parts| {

@@ -2,7 +2,6 @@
 
 mod builder;
 mod close;
-mod membership;
 mod parts;
 
 use std::fmt;
@@ -15,7 +14,7 @@ use millpond::{Limiter, Pool};
 
 pub use builder::RegistryBuilder;
 pub use close::CloseReport;
-use parts::Parts;
+pub(crate) use parts::Parts;
 
 use crate::background::Background;
 use crate::catalog::diagnose;
@@ -28,8 +27,8 @@ use crate::{
     Overview, Receipt, Revision, RunningTask, Status, Window, export,
 };
 
-/// The most time that `close` gives to alerts that are still to be delivered.
-const FLUSH_AT_CLOSE: Duration = Duration::from_secs(5);
+/// The most time that `close` gives to leaving the fleet, and to alerts that are still to be delivered.
+const LAST_STEP: Duration = Duration::from_secs(5);
 
 /// Named pools and limiters, with their config, samples and history. Clones share it.
 ///
@@ -292,8 +291,8 @@ impl Registry {
     ///
     /// A pool goes on taking tasks until its turn, so name first those that feed the others. When
     /// `grace` is over, every pool that is left is stopped, and the report comes at most `force`
-    /// later. An unknown name is an error, and closes nothing. Queued alerts get up to 5 s of the time
-    /// that is left.
+    /// later. An unknown name is an error, and closes nothing. Then it leaves its fleet, if it has
+    /// one, and delivers queued alerts. Each of those gets up to 5 s of the time that is left.
     ///
     /// It blocks. Call it from async code with `spawn_blocking`, and never from one of these pools.
     pub fn close(
@@ -309,8 +308,11 @@ impl Registry {
             entries.iter().filter_map(|entry| entry.subject.pool().cloned()).collect();
         let start = Instant::now();
         let report = close::close_pools(&in_order, &all, grace, force);
-        let time_left = grace.saturating_add(force).saturating_sub(start.elapsed());
-        self.flush_alerts(time_left.min(FLUSH_AT_CLOSE));
+        let time_left = || grace.saturating_add(force).saturating_sub(start.elapsed());
+        if let Some(member) = self.parts().fleet.member() {
+            member.leave(time_left().min(LAST_STEP));
+        }
+        self.flush_alerts(time_left().min(LAST_STEP));
         report
     }
 
@@ -326,7 +328,7 @@ impl Registry {
 
     /// Starts a thread that holds the parts only while it works, so that they can be dropped.
     fn each_second(&self, name: &str, offset: Duration, work: fn(&Parts)) -> Result<(), Error> {
-        let parts = Arc::downgrade(&self.0.parts);
+        let parts = self.weak_parts();
         let turn = move || {
             if let Some(parts) = parts.upgrade() {
                 work(&parts);
@@ -338,6 +340,11 @@ impl Registry {
 
     pub(crate) fn parts(&self) -> &Parts {
         &self.0.parts
+    }
+
+    /// For a thread that must not keep the registry alive.
+    pub(crate) fn weak_parts(&self) -> Weak<Parts> {
+        Arc::downgrade(&self.0.parts)
     }
 
     pub(crate) fn downgrade(&self) -> WeakRegistry {

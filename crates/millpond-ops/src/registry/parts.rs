@@ -10,6 +10,8 @@
 //! | `millpond-queue` | Reads one job queue | That queue |
 //! | `millpond-gauge` | Reads one gauge or executor | That one |
 //! | `millpond-history` | Writes the history file | Its disk |
+//! | `millpond-fleet` | Renews a fleet's leases, and divides its budgets | Its database |
+//! | `millpond-follow` | Applies a fleet's settings | Other changes, and the cache's disk |
 //!
 //! # Lock order
 //!
@@ -23,13 +25,12 @@ use std::sync::Arc;
 
 use millpond::ManualClock;
 
-use super::membership::Membership;
 use crate::alerts::{Alerts, Observed};
 use crate::catalog::Catalog;
 use crate::changes::{Changes, Context, Hook};
 use crate::clock::{Clock, SECOND};
 use crate::export::{ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
-use crate::lock::Lock;
+use crate::membership::Membership;
 use crate::monitor::Monitor;
 use crate::probe::Usage;
 use crate::settings::Subject;
@@ -42,7 +43,7 @@ pub(crate) struct Parts {
     pub(crate) changes: Changes,
     pub(crate) monitor: Monitor,
     pub(crate) alerts: Arc<Alerts>,
-    pub(crate) fleet: Lock<Membership>,
+    pub(crate) fleet: Arc<Membership>,
 }
 
 impl Parts {
@@ -55,15 +56,17 @@ impl Parts {
         let clock = Arc::new(Clock::new(clock));
         let catalog: Arc<Catalog> = Arc::default();
         let alerts = Arc::new(Alerts::new(clock.is_manual()));
+        let fleet = Arc::new(fleet);
         let context = Context {
             catalog: Arc::clone(&catalog),
             clock: Arc::clone(&clock),
             alerts: Arc::clone(&alerts),
+            fleet: Arc::clone(&fleet),
         };
         Ok(Self {
             changes: Changes::new(context, hooks, history_file)?,
             monitor: Monitor::new(&catalog, &clock),
-            fleet: Lock::new(fleet),
+            fleet,
             clock,
             catalog,
             alerts,
@@ -75,7 +78,7 @@ impl Parts {
         self.clock.tick();
         self.alerts.notifiers.advance(SECOND);
         let tick = self.monitor.sample();
-        self.changes.do_what_is_due();
+        self.do_what_is_due();
         self.raise_alerts(&tick);
         self.changes.poll_source();
         self.changes.wait_for_disk();
@@ -85,23 +88,27 @@ impl Parts {
         self.raise_alerts(&self.monitor.sample());
     }
 
+    pub(super) fn do_what_is_due(&self) {
+        self.fleet.tick(&self.catalog);
+        self.changes.do_what_is_due();
+    }
+
     fn raise_alerts(&self, tick: &Tick) {
-        let warning = self.fleet.lock().tick();
-        if let Some(warning) = warning {
-            millpond::report!(warn, target: "millpond", warning, "the config is not fully followed");
-        }
+        let fleet = self.fleet.config.as_ref().map(|_| self.fleet.health());
         self.alerts.evaluate(&Observed {
             tick,
             entries: &self.catalog.entries(),
             queues: &self.monitor.queues.statuses(),
             source: self.changes.source().as_ref(),
+            fleet: fleet.as_ref(),
+            has_budgets: self.fleet.has_budgets(),
         });
     }
 
     pub(super) fn overview(&self) -> Overview {
         let statuses = self.catalog.entries().into_iter().map(|entry| entry.status());
         let (pools, limiters) = statuses.partition(|status| status.resource == Resource::Pool);
-        let fleet = self.fleet.lock().joined();
+        let fleet = self.fleet.joined();
         Overview {
             pools,
             limiters,
@@ -122,7 +129,9 @@ impl Parts {
         health.warnings.extend(unwatched.map(|name| {
             format!("the config tunes job queue {name:?}, which the program does not watch")
         }));
-        health.warnings.extend(self.fleet.lock().warnings());
+        let fleet = self.fleet.health();
+        health.warnings.extend(fleet.warnings);
+        health.problems.extend(fleet.cut_off.into_iter().chain(fleet.no_permits));
         health.problems.extend(self.monitor.problems());
         health
     }

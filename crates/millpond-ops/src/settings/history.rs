@@ -224,16 +224,15 @@ impl SettingsHistory {
     /// A record that has aged out is replaced by the last, since the overrides must still be saved.
     fn publish(&mut self, revision: u64) {
         let record = self.records.iter().rfind(|record| record.revision == revision);
-        let line =
-            record.or(self.records.back()).map(|it| Line::new(it, &self.lasting_overrides()));
+        let line = record.or(self.records.back()).map(|it| Line::new(it, &self.lasting_layers()));
         self.news.extend(line);
     }
 
     /// What a restart would restore. A change that is still on trial is not part of it.
-    fn lasting_overrides(&self) -> Vec<Override> {
+    fn lasting_layers(&self) -> Layers {
         let mut layers = self.layers.clone();
         self.trials.iter().rev().for_each(|trial| trial.undo(&mut layers));
-        layers.overrides
+        layers
     }
 
     /// Whether nothing has happened since it was opened, so that it can be replaced without trace.
@@ -248,7 +247,7 @@ impl SettingsHistory {
 
     /// What a pool that takes this one's place goes on from.
     pub(crate) fn saved(&self) -> SavedHistory {
-        let own = || SavedHistory::new(self.records.clone(), &self.lasting_overrides());
+        let own = || SavedHistory::new(self.records.clone(), &self.lasting_layers());
         self.inherited.clone().unwrap_or_else(own)
     }
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::request::read_edits;
+use super::request::read_values;
 use crate::config::{self, Config, Key, Policy, Resource, Rule, Section, Tunings, Value, Values};
 
 /// A source of settings. Each wins over those before it.
@@ -98,10 +98,19 @@ impl Layers {
 
     /// These layers with another of the fleet's, or what is wrong with its text.
     pub(crate) fn with_fleet(&self, typed: &BTreeMap<String, String>) -> Result<Self, String> {
-        let edits: Vec<_> = typed.iter().map(|(k, text)| (k.clone(), Some(text.clone()))).collect();
-        let values = read_edits(self.resource, &edits)?.into_iter();
-        let fleet = values.filter_map(|(key, value)| Some((key, value?))).collect();
-        Ok(Self { fleet, ..self.clone() })
+        Ok(Self { fleet: read_values(self.resource, typed)?, ..self.clone() })
+    }
+
+    /// The keys whose values from the config or the code differ from the fleet's, each with that
+    /// value and its source.
+    #[cfg(feature = "fleet")]
+    pub(crate) fn hidden_by_fleet(&self) -> Vec<(&'static str, String, Layer)> {
+        let is_hidden = |(key, own): &(Key, Value)| self.fleet.get(key).is_some_and(|it| it != own);
+        let hidden = self.given().into_iter().filter(is_hidden).map(|(key, own)| {
+            let layer = if self.configured(key).is_some() { Layer::Config } else { Layer::Code };
+            (key.name(), own.to_string(), layer)
+        });
+        hidden.collect()
     }
 
     /// Takes in a config, which ends the overrides of the keys that it changes.
@@ -130,10 +139,17 @@ impl Layers {
         self.section.values.get(&key).or_else(default).copied()
     }
 
+    /// What the config and the code set.
+    pub(crate) fn given(&self) -> Values {
+        let mut given = self.defaults.clone();
+        given.extend(self.code.iter().chain(&self.section.values));
+        given
+    }
+
     /// The value of every key.
     pub(crate) fn resolve(&self) -> Values {
-        let mut given = self.defaults.clone();
-        given.extend(self.code.iter().chain(&self.section.values).chain(&self.fleet));
+        let mut given = self.given();
+        given.extend(&self.fleet);
         given.extend(self.overrides.iter().map(|over| (over.key, over.value)));
         config::complete(self.resource, &given)
     }

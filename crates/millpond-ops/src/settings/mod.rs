@@ -20,7 +20,7 @@ pub use layers::{Layer, Origin};
 pub(crate) use plan::Plan;
 pub use request::Change;
 #[cfg(feature = "fleet")]
-pub(crate) use request::read_edits;
+pub(crate) use request::{read_edits, read_values};
 pub(crate) use revision::settings_of;
 pub use revision::{Difference, Receipt, Revision, Trigger};
 pub(crate) use saved::{FORMAT, Line, SavedHistories, SavedHistory};

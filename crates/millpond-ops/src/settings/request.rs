@@ -1,10 +1,11 @@
 //! A change as somebody asks for it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use super::Trigger;
-use crate::config::{Key, Resource, Value, show_duration};
+use crate::config::{Key, Resource, Value, Values, show_duration};
 use crate::{Error, ErrorKind};
 
 const MAX_AUTHOR: usize = 200;
@@ -77,11 +78,30 @@ pub(crate) fn read_edits(
     Ok(read)
 }
 
+/// The values that typed settings stand for.
+pub(crate) fn read_values(
+    resource: Resource,
+    typed: &BTreeMap<String, String>,
+) -> Result<Values, String> {
+    let edits = typed.iter().map(|(key, text)| (key.clone(), Some(text.clone())));
+    let values = read_edits(resource, &edits.collect::<Vec<_>>())?.into_iter();
+    Ok(values.filter_map(|(key, value)| Some((key, value?))).collect())
+}
+
 impl Change {
     fn new(name: String, action: Action, trigger: Trigger) -> Self {
-        let (author, reason, revision, guard, life) = (None, None, None, None, None);
-        let (edits, dry_run) = (Vec::new(), false);
-        Self { name, action, edits, trigger, author, reason, revision, guard, life, dry_run }
+        Self {
+            name,
+            action,
+            edits: Vec::new(),
+            trigger,
+            author: None,
+            reason: None,
+            revision: None,
+            guard: None,
+            life: None,
+            dry_run: false,
+        }
     }
 
     /// Starts a change to the settings of `name`.

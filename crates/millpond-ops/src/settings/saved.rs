@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::layers::Override;
+use super::layers::{Layers, Override};
 use super::{Revision, Trigger};
 use crate::config::{Key, Resource};
 
@@ -22,6 +22,9 @@ pub(crate) struct Line {
     #[serde(flatten)]
     pub(crate) record: Revision,
     overrides: Vec<Stored>,
+    /// What the fleet set beneath the overrides, which may make sense only with it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    fleet: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,9 +49,16 @@ fn store(overrides: &[Override]) -> Vec<Stored> {
     stored.collect()
 }
 
+/// The fleet's layer as it would be typed. With no overrides, nothing depends on it.
+fn store_fleet(layers: &Layers) -> BTreeMap<String, String> {
+    let needed = layers.fleet.iter().filter(|_| !layers.overrides.is_empty());
+    needed.map(|(key, value)| (key.name().to_owned(), value.to_string())).collect()
+}
+
 impl Line {
-    pub(super) fn new(record: &Revision, overrides: &[Override]) -> Self {
-        Self { format: FORMAT, record: record.clone(), overrides: store(overrides) }
+    pub(super) fn new(record: &Revision, layers: &Layers) -> Self {
+        let (overrides, fleet) = (store(&layers.overrides), store_fleet(layers));
+        Self { format: FORMAT, record: record.clone(), overrides, fleet }
     }
 }
 
@@ -57,11 +67,13 @@ impl Line {
 pub(crate) struct SavedHistory {
     pub(super) records: VecDeque<Revision>,
     overrides: Vec<Stored>,
+    /// What the fleet set beneath those.
+    pub(crate) fleet: BTreeMap<String, String>,
 }
 
 impl SavedHistory {
-    pub(super) fn new(records: VecDeque<Revision>, overrides: &[Override]) -> Self {
-        Self { records, overrides: store(overrides) }
+    pub(super) fn new(records: VecDeque<Revision>, layers: &Layers) -> Self {
+        Self { records, overrides: store(&layers.overrides), fleet: store_fleet(layers) }
     }
 
     /// Those that suit `resource`, which the name may not always have been.
@@ -86,7 +98,7 @@ impl SavedHistory {
         differences.rfind(|difference| difference.key == "paused").is_some_and(|it| it.new == true)
     }
 
-    fn add(&mut self, Line { record, mut overrides, .. }: Line) {
+    fn add(&mut self, Line { record, mut overrides, fleet, .. }: Line) {
         // Where a line does not say, the revision that brought the override in tells.
         for stored in overrides.iter_mut().filter(|stored| stored.code.is_none()) {
             let is_same = |old: &&Stored| Stored { code: old.code, ..stored.clone() } == **old;
@@ -94,6 +106,7 @@ impl SavedHistory {
             stored.code = earlier.map_or(Some(record.trigger == Trigger::Code), |old| old.code);
         }
         self.overrides = overrides;
+        self.fleet = fleet;
         match self.records.iter_mut().rfind(|known| known.revision <= record.revision) {
             Some(known) if known.revision == record.revision => *known = record,
             _ => self.records.push_back(record),
@@ -108,7 +121,8 @@ impl SavedHistory {
         let line = |(index, record): (usize, &Revision)| {
             let is_last = index + 1 == self.records.len();
             let overrides = if is_last { self.overrides.clone() } else { Vec::new() };
-            Line { format: FORMAT, record: record.clone(), overrides }
+            let fleet = if is_last { self.fleet.clone() } else { BTreeMap::new() };
+            Line { format: FORMAT, record: record.clone(), overrides, fleet }
         };
         self.records.iter().enumerate().map(line)
     }

@@ -1,25 +1,25 @@
-//! Settings and budgets for all the instances of a service. PostgreSQL does the coordinating.
+//! Settings and budgets for all the instances of a service. The logic is in `millpond-ops`, and
+//! this is its store.
 
-mod change;
-mod member;
-mod revision;
-mod roster;
-mod status;
+mod json;
+mod shares;
+mod store;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond_ops::Registry;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use millpond_ops::fleet::{self, FleetStore, Identity, Presence};
+#[doc(inline)]
+pub use millpond_ops::fleet::{
+    Budget, Canaries, FleetAction, FleetChange, FleetPool, FleetRevision, FleetStatus, Instance,
+    Rollout, Share,
+};
 
-pub use self::change::{Canaries, FleetChange};
-pub use self::status::{Budget, FleetPool, FleetStatus, Instance, Share};
-use crate::postgres::{Database, LIMIT, Schema};
-use crate::setup::Setup;
+use self::store::{PostgresFleet, fleet_names};
+use crate::postgres::{Database, LIMIT};
 use crate::{Error, ErrorKind};
-pub use millpond_ops::fleet::{FleetAction, FleetRevision, Rollout};
-
-static SCHEMA: Schema = Schema { component: "fleet", steps: &[include_str!("1.sql")] };
 
 const MAX_HISTORY: usize = 1000;
 
@@ -32,42 +32,56 @@ const MAX_HISTORY: usize = 1000;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Fleet {
-    database: Database,
-    name: Arc<str>,
+    store: Arc<PostgresFleet>,
+    /// `None` for a fleet that was only opened.
+    presence: Option<Arc<Presence>>,
 }
 
 impl Fleet {
-    /// Makes this process an instance of the fleet in the config's `[fleet]`, until the registry
-    /// is dropped. Call it before taking work, since no budget holds until then.
+    /// Makes this process an instance of the fleet in the config's `[fleet]`, until it
+    /// [leaves](Self::leave). Limiters with budgets give no permits before this call.
     ///
     /// It waits up to three seconds for the fleet's settings and its first shares. A database that
     /// cannot be reached is no error: the instance starts on its last good settings and keeps
     /// trying. One that refuses it, as for a wrong password, is.
     pub fn join(registry: &Registry) -> Result<Self, Error> {
-        member::join(registry)
+        let me = Identity::of(registry)?;
+        let database = Database::new(me.url())?;
+        let store = Arc::new(PostgresFleet::new(database.clone(), me.fleet(), LIMIT));
+        let heartbeats = PostgresFleet::new(database, me.fleet(), me.period());
+        Ok(Self { store, presence: Some(fleet::join(registry, me, heartbeats)?) })
     }
 
     /// Opens a fleet to look at it or change it, without joining. Some instance must have joined.
     pub fn open(url: &str, name: &str) -> Result<Self, Error> {
         let database = Database::new(url)?;
-        let names = names(&database)?;
+        let names = fleet_names(&database)?;
         if !names.iter().any(|known| known == name) {
-            let advice = millpond_ops::fleet::suggest(name, names.iter().map(String::as_str));
+            let advice = fleet::suggest(name, names.iter().map(String::as_str));
             let message = format!("{} has no fleet {name:?}; {advice}", database.place());
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        Ok(Self { database, name: name.into() })
+        Ok(Self { store: Arc::new(PostgresFleet::new(database, name, LIMIT)), presence: None })
     }
 
     /// The names of the fleets in a database.
     pub fn names(url: &str) -> Result<Vec<String>, Error> {
-        names(&Database::new(url)?)
+        fleet_names(&Database::new(url)?)
+    }
+
+    /// Takes this process out of the fleet. Its limiters with budgets refuse callers from then on,
+    /// and each permit that is out goes to the other instances when it is returned.
+    ///
+    /// It is true once they have all been given back, and false if `timeout` came first or the
+    /// database could not be told. Leaving goes on after a timeout. `Registry::close`, dropping the
+    /// registry and a normal exit all leave too. For a fleet that was only opened, it does nothing.
+    pub fn leave(&self, timeout: Duration) -> bool {
+        self.presence.as_ref().is_none_or(|presence| presence.leave(timeout))
     }
 
     /// Its instances, pools, budgets and rollout, now.
     pub fn status(&self) -> Result<FleetStatus, Error> {
-        let name = Arc::clone(&self.name);
-        self.database.wait(LIMIT, async move |db| status::read(db, &name).await)
+        fleet::status(&*self.store, &self.store.name)
     }
 
     /// Its last `limit` revisions, at most 1,000, newest first.
@@ -76,47 +90,30 @@ impl Fleet {
             let message = format!("at most {MAX_HISTORY} revisions are listed, not {limit}");
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        let name = Arc::clone(&self.name);
-        self.database.wait(LIMIT, async move |db| revision::up_to(db, &name, None, limit).await)
+        self.store.revisions(None, limit)
     }
 
-    /// Adds a revision, and gives it. Each instance then applies it within its own bounds, or
-    /// refuses it and says why in [`status`](Self::status).
+    /// Adds a revision, and gives it. It is `Invalid` if a live instance would refuse it, and
+    /// `Conflict` if another change came first or there is nothing to change.
     ///
-    /// It is `Conflict` if another change came first, or if there is nothing to change.
+    /// ```no_run
+    /// use millpond_store::{Canaries, Fleet, FleetChange};
+    ///
+    /// let fleet = Fleet::open("postgres://ops@db/shop", "orders")?;
+    /// let change = FleetChange::to("orders").set("max_threads", 32).reason("sale starts at noon");
+    /// fleet.apply(change.canaries(Canaries::Percent(10)))?;
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
     pub fn apply(&self, change: FleetChange) -> Result<FleetRevision, Error> {
-        let name = Arc::clone(&self.name);
-        self.database.wait(LIMIT, async move |db| change.carry_out(db, &name).await)
+        fleet::apply(&*self.store, change)
     }
-}
 
-fn names(database: &Database) -> Result<Vec<String>, Error> {
-    database.migrate(&SCHEMA, Setup::NOTHING)?;
-    let sql = "SELECT fleet FROM millpond.fleet_revisions
-               UNION SELECT fleet FROM millpond.fleet_instances ORDER BY 1";
-    database.wait(LIMIT, async |db| {
-        db.query(sql, &[]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
-    })
-}
-
-fn to_json(value: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string(value).map_err(|error| Error::new(ErrorKind::Other, error.to_string()))
-}
-
-fn from_json<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
-    serde_json::from_str(json).map_err(|error| {
-        let message =
-            format!("the fleet's tables hold a row that this version cannot read: {error}");
-        Error::new(ErrorKind::Unreadable, message)
-    })
-}
-
-fn from_ops(error: millpond_ops::Error) -> Error {
-    let kind = match error.kind() {
-        millpond_ops::ErrorKind::NotFound => ErrorKind::NotFound,
-        millpond_ops::ErrorKind::Conflict => ErrorKind::Conflict,
-        millpond_ops::ErrorKind::Io => ErrorKind::Other,
-        _ => ErrorKind::Invalid,
-    };
-    Error::new(kind, error.to_string())
+    /// Frees the floors of the silent processes with this name or id, and gives the permits that
+    /// were freed, by budget. It is `Conflict` if only live ones have the name.
+    ///
+    /// Be sure that they are dead. One that is only cut off goes on using its floor, beyond the
+    /// budget.
+    pub fn forget(&self, instance: &str) -> Result<BTreeMap<String, u32>, Error> {
+        fleet::forget(&*self.store, instance)
+    }
 }

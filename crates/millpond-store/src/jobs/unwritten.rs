@@ -48,8 +48,6 @@ impl Drop for InFlight {
 }
 
 impl ExitWork for Unwritten {
-    fn begin_exit(&self) {}
-
     fn is_worth_waiting_for(&self, waited: Duration) -> bool {
         waited < AT_EXIT && self.0.load(Ordering::Relaxed) > 0
     }

@@ -5,7 +5,9 @@ use crate::time::Nanos;
 #[derive(Default)]
 pub(super) struct Allowance {
     pub(super) grants: Vec<(usize, Nanos)>,
-    /// The `Quota` is gone, so no grant will come.
+    /// Why callers are refused, if they would wait for a grant in vain.
+    pub(super) closed: Option<&'static str>,
+    /// The `Quota` is gone, so the limiter may have another.
     pub(super) ended: bool,
     /// Since the demand was last taken.
     peak: usize,

@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use super::state::Shared;
-use crate::time::after;
+use crate::time::{between, nanos};
 
 /// The right to say how much of a larger resource one [`Limiter`](super::Limiter) may use.
 ///
@@ -16,13 +16,13 @@ use crate::time::after;
 /// Dropping it does not lift the limit: callers get `ShutDown` until the limiter has another.
 ///
 /// ```
-/// use std::time::{Duration, Instant};
+/// use std::time::Duration;
 ///
 /// let limiter = millpond::Limiter::new("orders-db", 20);
 /// let quota = limiter.quota()?;
 /// let waiter = limiter.acquire();
 /// assert_eq!(quota.take_demand(), 1);
-/// quota.grant([(8, Instant::now() + Duration::from_secs(60))]);
+/// quota.grant([(8, quota.now() + Duration::from_secs(60))]);
 /// let permit = waiter.join()?;
 /// # Ok::<(), millpond::Error>(())
 /// ```
@@ -30,16 +30,24 @@ use crate::time::after;
 pub struct Quota(pub(super) Arc<Shared>);
 
 impl Quota {
+    /// The time on the limiter's clock, by which grants end.
+    pub fn now(&self) -> Duration {
+        between(0, self.0.time.clock.now())
+    }
+
     /// Replaces the grants. Each is a number of permits and when it ends, and the largest that has
     /// not ended is in force.
     ///
     /// It takes back no permit, and returns how many were out as the grants changed. From then on,
     /// no more are out than that or the new quota, whichever is greater.
-    pub fn grant(&self, grants: impl IntoIterator<Item = (usize, Instant)>) -> usize {
-        // In this order, a delay between the readings shortens the grants.
-        let (start, now) = (self.0.time.clock.now(), Instant::now());
-        let grants = grants.into_iter().map(|(n, end)| (n, after(start, end.duration_since(now))));
-        self.0.grant(grants.collect())
+    pub fn grant(&self, grants: impl IntoIterator<Item = (usize, Duration)>) -> usize {
+        self.0.grant(grants.into_iter().map(|(permits, end)| (permits, nanos(end))).collect())
+    }
+
+    /// Ends the grants, and refuses callers with `ShutDown` until the next. `why` follows the
+    /// limiter's name in that error. It returns how many permits are out.
+    pub fn close(&self, why: &'static str) -> usize {
+        self.0.close_quota(why)
     }
 
     /// The most permits that were wanted at once since the last call, up to `concurrency`.
@@ -53,7 +61,7 @@ impl Quota {
 
 impl Drop for Quota {
     fn drop(&mut self) {
-        self.0.end_quota();
+        self.0.end_quota("has given up its share of a budget");
     }
 }
 

@@ -122,12 +122,9 @@ impl State {
 
     /// Why no permit will go out again, if that is so.
     fn dead_end(&self) -> Option<&'static str> {
-        if self.quota.as_ref().is_some_and(|quota| quota.ended) {
-            Some("has given up its share of a budget")
-        } else {
-            (self.disowned && self.settings.concurrency == 0)
-                .then_some("was dropped at a concurrency of 0")
-        }
+        let is_dropped_shut = self.disowned && self.settings.concurrency == 0;
+        let closed = self.quota.as_ref().and_then(|quota| quota.closed);
+        closed.or(is_dropped_shut.then_some("was dropped at a concurrency of 0"))
     }
 }
 
@@ -347,7 +344,9 @@ impl Shared {
     /// Returns the permits that are out, before any that this gives to waiters.
     pub(super) fn grant(self: &Arc<Self>, grants: Vec<(usize, Nanos)>) -> usize {
         let mut state = self.state.lock();
-        state.quota.get_or_insert_default().grants = grants;
+        let quota = state.quota.get_or_insert_default();
+        quota.grants = grants;
+        quota.closed = None;
         let in_use = state.ledger.in_use();
         self.serve(state);
         in_use
@@ -359,12 +358,20 @@ impl Shared {
         state.quota.get_or_insert_default().take_demand(wanted).min(state.settings.concurrency)
     }
 
-    pub(super) fn end_quota(self: &Arc<Self>) {
+    /// Returns the permits that are out.
+    pub(super) fn close_quota(self: &Arc<Self>, why: &'static str) -> usize {
         let mut state = self.state.lock();
         let quota = state.quota.get_or_insert_default();
         quota.grants = Vec::new();
-        quota.ended = true;
+        quota.closed = Some(why);
+        let in_use = state.ledger.in_use();
         self.serve(state);
+        in_use
+    }
+
+    pub(super) fn end_quota(self: &Arc<Self>, why: &'static str) {
+        self.close_quota(why);
+        self.state.lock().quota.get_or_insert_default().ended = true;
     }
 
     pub(super) fn settings(&self) -> LimiterSettings {

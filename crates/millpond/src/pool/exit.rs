@@ -30,13 +30,19 @@ static HANDLER: Once = Once::new();
 
 /// Accepted work that is in no pool, such as durable jobs on their way to their store.
 ///
-/// Both methods run on the exiting thread, so they may use no thread-local and must not block.
+/// The methods run on the exiting thread, so they may use no thread-local.
 pub trait ExitWork: Send + Sync {
-    /// Says that the process is exiting.
-    fn begin_exit(&self);
+    /// Says that the process is exiting. It must not block.
+    fn begin_exit(&self) {}
 
-    /// Whether the exit should go on waiting, `waited` after it began. It must not be so for ever.
-    fn is_worth_waiting_for(&self, waited: Duration) -> bool;
+    /// Whether the exit should go on waiting, `waited` after it began. It must not block, and must
+    /// not be true for ever.
+    fn is_worth_waiting_for(&self, _waited: Duration) -> bool {
+        false
+    }
+
+    /// Says that the exit waits for nothing more. It may block for a few seconds.
+    fn finish_exit(&self) {}
 }
 
 /// Has a normal exit wait for `work`, for as long as that lives.
@@ -83,6 +89,9 @@ extern "C" fn on_exit() {
         };
         while !(is_quiet() && is_quiet()) {
             std::thread::sleep(POLL);
+        }
+        for work in &other_work {
+            work.finish_exit();
         }
         pools.iter().for_each(|pool| report(pool));
         // These may be the last references, and destructors may need thread-locals.

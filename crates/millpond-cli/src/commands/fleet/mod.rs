@@ -47,6 +47,12 @@ enum Action {
     },
     /// Show the budgets and their shares, or change one
     Budget(Budget),
+    /// Free the permits that a dead instance holds; one that is only cut off would go on using them
+    Forget {
+        /// Its name, or its id from `status --json`
+        #[arg(value_parser = crate::commands::name)]
+        instance: String,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -75,6 +81,9 @@ impl Command {
             Action::Set(set) => set.run(&fleet, options),
             Action::Promote(terms) => apply(FleetChange::promote(), &terms),
             Action::Rollback { to, terms } => apply(FleetChange::rollback(to), &terms),
+            Action::Forget { instance } => {
+                Ok(view::forgotten(&instance, &fleet.forget(&instance)?))
+            }
             Action::History { last } => Ok(view::history(&fleet.history(last)?)),
             Action::Budget(Budget { limiter: None, .. }) => {
                 Ok(view::budgets(&fleet.status()?.budgets))

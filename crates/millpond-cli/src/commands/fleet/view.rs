@@ -1,5 +1,7 @@
 //! A fleet as tables and as JSON.
 
+use std::collections::BTreeMap;
+
 use millpond_ops::{Percentiles, Verdict};
 use millpond_store::{Budget, FleetPool, FleetRevision, FleetStatus, Instance, Rollout};
 use serde_json::json;
@@ -38,6 +40,9 @@ pub(super) fn status(status: &FleetStatus) -> Report {
         format!("drift: {pool} has {key} {}", Vec::from_iter(each).join("; "))
     })));
     page.section(shares(&status.budgets));
+    page.section(Vec::from_iter(
+        status.warnings.iter().map(|warning| format!("warning: {warning}")),
+    ));
     Report::new(page, json!(status))
 }
 
@@ -149,6 +154,16 @@ pub(super) fn budgets(budgets: &[Budget]) -> Report {
     let mut page = shares(budgets);
     page.lines("", budgets.is_empty().then_some("No instance has `budgets` in its [fleet]."));
     Report::new(page, json!(budgets))
+}
+
+pub(super) fn forgotten(instance: &str, freed: &BTreeMap<String, u32>) -> Report {
+    let mut page = Page::default();
+    page.line(format!("Forgot the silent processes of {instance}."));
+    let each = freed
+        .iter()
+        .map(|(name, &permits)| format!("{name}: {} freed", count(permits as usize, "permit")));
+    page.lines("  ", each);
+    Report::new(page, json!({ "instance": instance, "freed": freed }))
 }
 
 pub(super) fn history(revisions: &[FleetRevision]) -> Report {

@@ -10,6 +10,7 @@ mod event;
 pub(crate) mod jobs;
 mod progress;
 mod ratio;
+pub(crate) mod registry;
 mod tracker;
 
 use std::time::Duration;
@@ -17,9 +18,9 @@ use std::time::Duration;
 pub(crate) use event::event;
 pub(crate) use tracker::{Course, Subject, Tracker};
 
+use crate::Rule;
 use crate::config::{Policy, Threshold};
 use crate::window::{Sample, Window};
-use crate::{Rule, SourceHealth};
 
 /// The period of rates and percentiles.
 const SPAN: Duration = Duration::from_secs(10);
@@ -131,17 +132,4 @@ pub(crate) fn since_pause(window: &Window) -> Window {
         Some(running) => recent.slice(recent.len() - running, recent.len()),
         None => recent,
     }
-}
-
-/// The rule for the config source, which has a health in place of a window.
-pub(crate) fn source_level(source: &SourceHealth) -> Level {
-    Level::of(source.error.is_some(), true)
-}
-
-pub(crate) fn source_account(source: &SourceHealth, policy: Policy) -> Account {
-    let summary = match &source.error {
-        Some(error) => format!("The last good config stays in force: {error}"),
-        None => format!("The config in {} is in force.", source.name),
-    };
-    (summary, vec![("hold_seconds", policy.hold.as_secs_f64())])
 }

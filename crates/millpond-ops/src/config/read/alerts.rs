@@ -29,7 +29,7 @@ pub(super) fn table(reader: &mut Reader, table: &Field<'_>, owner: Owner) -> Tun
             Some(rule) if fits(rule) => {
                 tunings.insert(rule, tuning(reader, &field, rule));
             }
-            Some(Rule::ConfigSource) => {
+            Some(rule) if rule.is_for_registry() => {
                 reader.refuse(&field, "this rule is for the whole config; use [defaults.alerts]");
             }
             Some(rule) if rule.is_for_jobs() => {
@@ -82,7 +82,7 @@ fn tuning(reader: &mut Reader, rule_field: &Field<'_>, rule: Rule) -> Tuning {
 
 fn threshold(rule: Rule, text: &str) -> Result<Threshold, String> {
     number::refuse_comma(text)?;
-    match text.strip_suffix('%').map(|percent| percent.trim().parse::<f64>()) {
+    match number::percentage(text) {
         _ if matches!(rule, Rule::JobsLate | Rule::CallersWaiting) => {
             match duration::parse(text)? {
                 Duration::ZERO => Err("expected a time above 0, as in \"30s\"".into()),
@@ -93,8 +93,7 @@ fn threshold(rule: Rule, text: &str) -> Result<Threshold, String> {
             Ok(jobs @ 1..millpond::UNBOUNDED) => Ok(Threshold::Tasks(jobs)),
             _ => Err("expected a number of jobs from 1".into()),
         },
-        Some(Ok(percent @ 0.0..=100.0)) => Ok(Threshold::Share(percent / 100.0)),
-        Some(_) => Err("expected a percentage from 0% to 100%".into()),
+        Some(part) => part.map(Threshold::Share),
         None if rule == Rule::QueueHigh => match number::count(text) {
             Ok(tasks @ 1..millpond::UNBOUNDED) => Ok(Threshold::Tasks(tasks)),
             _ => Err("expected a percentage, as in \"80%\", or a number of tasks from 1".into()),

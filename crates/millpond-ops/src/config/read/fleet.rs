@@ -20,16 +20,21 @@ const KEYS: &[&str] = &[
     "labels_env",
     "budgets",
     "lease",
+    "floor",
+    "floor_life",
     "cache",
 ];
 const URL_VARIABLE: &str = "MILLPOND_FLEET_URL";
 const MOST_BUDGETS: usize = 16;
 const LEASE: Duration = Duration::from_secs(15);
+const FLOOR_PART: f64 = 0.1;
+const FLOOR_LIFE: Duration = Duration::from_secs(3600);
 
 pub(super) fn fleet(reader: &mut Reader, table: &Field<'_>, config: &mut Config) {
     let before = reader.count();
     let (mut name, mut url, mut instance, mut lease, mut cache) = (None, None, None, None, None);
     let (mut all_labels, mut all_budgets) = (BTreeMap::new(), BTreeMap::new());
+    let (mut floor_part, mut floor_life) = (None, None);
     for field in &reader.table(table) {
         match field.key {
             "name" => name = reader.optional(field, fleet_name),
@@ -38,6 +43,8 @@ pub(super) fn fleet(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
             "labels" | "labels_env" => add_labels(reader, field, &mut all_labels),
             "budgets" => all_budgets = budgets(reader, field),
             "lease" => lease = reader.optional(field, lease_length),
+            "floor" => floor_part = reader.optional(field, floor_size),
+            "floor_life" => floor_life = reader.optional(field, floor_length),
             "cache" => cache = reader.optional(field, path),
             _ => reader.unknown(field, advice),
         }
@@ -50,6 +57,8 @@ pub(super) fn fleet(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
                 labels: all_labels,
                 budgets: all_budgets,
                 lease: lease.unwrap_or(LEASE),
+                floor_part: floor_part.unwrap_or(FLOOR_PART),
+                floor_life: floor_life.unwrap_or(FLOOR_LIFE),
                 cache: cache.unwrap_or_else(|| format!("{name}.fleet.json").into()),
                 name,
             });
@@ -149,4 +158,19 @@ fn lease_length(text: &str) -> Result<Duration, String> {
     let lease = parse_duration(text).map_err(|error| error.to_string())?;
     let is_sane = (Duration::from_secs(3)..=Duration::from_secs(300)).contains(&lease);
     is_sane.then_some(lease).ok_or_else(|| "expected from 3s to 5m".into())
+}
+
+fn floor_size(text: &str) -> Result<f64, String> {
+    let part = if text == "0" { Some(0.0) } else { number::percentage(text).transpose()? };
+    part.filter(|part| *part <= 0.5).ok_or_else(|| {
+        "expected a percentage of the budget with its sign, from 0% to 50%, as in \"10%\"".into()
+    })
+}
+
+fn floor_length(text: &str) -> Result<Duration, String> {
+    let life = parse_duration(text).map_err(|error| error.to_string())?;
+    let is_sane = (Duration::from_secs(1)..=Duration::from_secs(24 * 3600)).contains(&life);
+    is_sane
+        .then_some(life)
+        .ok_or_else(|| "expected from 1s to 24h; for no floor, set `floor` to 0%".into())
 }

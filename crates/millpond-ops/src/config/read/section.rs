@@ -9,7 +9,7 @@ use super::{Field, Reader};
 use crate::config::problem::is_hidden;
 use crate::config::suggest::{self, LIMITER_ONLY, POOL_ONLY};
 use crate::config::syntax::Node;
-use crate::config::{Bound, Config, Key, Resource, Section, Value, Values};
+use crate::config::{Bound, Config, Key, Resource, Section, Values};
 use crate::config::{check, limits, number, value};
 
 const TWICE: &str = "`threads` sets both core_threads and max_threads; give it or them, not both";
@@ -201,12 +201,7 @@ fn bound(reader: &mut Reader, field: &Field<'_>, key: Key) -> Option<Bound> {
     let fault = match reader.list(field).as_slice() {
         _ if !key.is_ordered() => "its values have no order, so it cannot have bounds".into(),
         [least, most] => {
-            let least = reader.value(least, |text| match (key, text) {
-                // As a floor 0 is plain enough, although as a setting it is not.
-                (Key::Rate, "0") => Ok(Value::Rate(0.0)),
-                (Key::QueueTimeout | Key::RunTimeout | Key::Deadline, "0") => key.parse("0s"),
-                _ => key.parse(text),
-            })?;
+            let least = reader.value(least, |text| key.parse_bound(text))?;
             let most = reader.value(most, |text| key.parse(text))?;
             let bound = Bound { least, most };
             if bound.contains(least) {

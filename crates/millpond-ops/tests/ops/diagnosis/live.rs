@@ -1,7 +1,7 @@
 //! What only a registry knows: running tasks, bounds, pauses, and history that has aged out.
 
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use millpond_ops::{Cause, Change};
 
@@ -103,7 +103,7 @@ fn a_limiter_is_blamed_by_its_pool_and_has_a_diagnosis_of_its_own() {
 fn a_limiter_that_its_share_holds_back_points_to_the_budget() {
     let service = Service::new(CONFIG);
     let quota = service.limiter("db").unwrap().quota().unwrap();
-    quota.grant([(1, Instant::now() + Duration::from_secs(3_600))]);
+    quota.grant([(1, quota.now() + Duration::from_secs(3_600))]);
     let mut load = Load::on(&service, "orders").through("db");
     load.run(15, 6);
     let diagnosis = service.diagnose("db").unwrap();

@@ -1,6 +1,5 @@
 //! Shares, with demand that the tests hold still.
 
-use std::thread;
 use std::time::Duration;
 
 use millpond::{Handle, Permit};
@@ -8,11 +7,11 @@ use millpond_store::FleetChange;
 use tempfile::TempDir;
 
 use super::{Node, database, on_both};
-use crate::support::postgres::{Postgres, sql, try_sql};
+use crate::support::postgres::Postgres;
 use crate::support::proxy::Proxy;
 use crate::support::until;
 
-on_both!(shares_follow_demand_but_only_as_permits_come_back, leases_at_one_moment_stay_within_it);
+on_both!(shares_follow_demand_but_only_as_permits_come_back);
 
 const EIGHTY: &str = "budgets.db = 80\nlease = '5m'";
 
@@ -41,23 +40,6 @@ fn shares_follow_demand_but_only_as_permits_come_back(url: &str) {
     until(|| out(&b) == 80);
 }
 
-/// The report that pgqueuer numbers 762.
-fn leases_at_one_moment_stay_within_it(url: &str) {
-    drop(Node::join(url, "first", ""));
-    let direct = url.split('?').next().unwrap();
-    thread::scope(|scope| {
-        for id in 0..8 {
-            let asks = (0..30).map(move |budget| {
-                format!("BEGIN; SELECT share FROM millpond._fleet_lease('shop', '{budget}', '{id}', 'x', 1, 80, 30, 0, 0, 30, 30, 300, 300); COMMIT;")
-            });
-            scope.spawn(move || sql(direct, &String::from_iter(asks)));
-        }
-    });
-    let sums =
-        "SELECT DISTINCT sum(held) || ' ' || sum(floor) FROM millpond.fleet_shares GROUP BY name";
-    assert_eq!(sql(direct, sums).trim(), "80 20");
-}
-
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn an_idle_newcomer_is_left_a_floor_by_an_instance_that_wants_everything() {
@@ -67,21 +49,6 @@ fn an_idle_newcomer_is_left_a_floor_by_an_instance_that_wants_everything() {
     until(|| out(&a) == 80);
     let _b = Node::join(&url, "b", EIGHTY);
     until(|| a.share() == 76);
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_request_that_was_overtaken_changes_nothing() {
-    let url = database();
-    drop(Node::join(&url, "first", ""));
-    let lease = |turn: u32, wanted: u32| {
-        let call = format!(
-            "millpond._fleet_lease('shop', 'db', 'a', 'a', {turn}, 80, 0, 0, 0, {wanted}, 0, 300, 300)"
-        );
-        sql(&url, &format!("SELECT share FROM {call}")).trim().to_owned()
-    };
-    assert_eq!([lease(2, 50), lease(1, 5)], ["50", ""]);
-    assert_eq!(sql(&url, "SELECT held FROM millpond.fleet_shares").trim(), "50");
 }
 
 #[test]
@@ -125,15 +92,4 @@ fn an_instance_that_has_never_reached_the_database_has_no_share() {
     assert_eq!((a.share(), out(&a)), (0, 0));
     proxy.restore();
     assert!(waiter.join().is_ok());
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_grant_is_synced_even_where_commits_are_not() {
-    let url = database();
-    let _node = Node::join(&url, "a", "");
-    let grant = "SET synchronous_commit = off;
-        SELECT share || ' ' || current_setting('synchronous_commit')
-        FROM millpond._fleet_lease('shop', 'db', 'id', 'b', 1, 8, 4, 0, 0, 4, 0, 15, 60)";
-    until(|| try_sql(&url, grant).is_ok_and(|said| said.contains("4 local")));
 }

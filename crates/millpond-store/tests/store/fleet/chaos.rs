@@ -1,17 +1,18 @@
 //! Real processes use all that they can, while they and the database come and go.
 
-use std::thread;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
-use millpond_store::{Fleet, FleetStatus};
+use millpond_store::{Fleet, FleetChange, FleetStatus};
 use tempfile::TempDir;
 
-use super::configure;
+use super::{configure, database};
 use crate::support::child::{self, Child};
-use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
 use crate::support::postgres::Postgres;
 use crate::support::proxy::Proxy;
+use crate::support::{eventually, until};
 
 const BUDGET: u32 = 20;
 
@@ -55,24 +56,8 @@ fn the_budget_holds_through_pgbouncer() {
 
 fn the_budget_holds(server: &Postgres, url: &str, port: u16) {
     let folders = [(); 4].map(|()| TempDir::new().unwrap());
-    let start = |n: usize, url: &str| {
-        let argument = format!("{}\n{url}\n{n}", folders[n].path().display());
-        Child::start("fleet::chaos::the_budget_holds_direct", &argument)
-    };
-    // That many instances are live, and have divided all but the floors of the rest.
-    let settles = |live: usize| {
-        let is_settled = |status: &FleetStatus| {
-            let shares = Vec::from_iter(status.budgets.iter().flat_map(|budget| &budget.shares));
-            let held =
-                Vec::from_iter(shares.iter().filter(|s| s.live && s.floor > 0).map(|s| s.permits));
-            shares.iter().map(|share| share.permits).sum::<u32>() == BUDGET
-                && shares.iter().filter(|share| share.live).count() == live
-                && held.len() == live
-                && held.iter().all(|one| held.iter().all(|other| one.abs_diff(*other) <= 1))
-        };
-        let fleet = eventually(|| Fleet::open(url, "shop").ok());
-        eventually(|| fleet.status().ok().filter(is_settled))
-    };
+    let start = |n: usize, url: &str| start(&folders[n], url, n);
+    let settles = |live: usize| settles(url, live);
     let proxy = Proxy::start(port);
     let (first, doomed, far) = (start(0, url), start(1, url), start(2, &proxy.url(url)));
     settles(3);
@@ -92,6 +77,63 @@ fn the_budget_holds(server: &Postgres, url: &str, port: u16) {
     said.extend(late.hear());
 
     said.extend([first, far, late].into_iter().flat_map(Child::kill));
+    assert_within_budget(&said);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, and the program that .ci/last-release builds"]
+fn the_budget_holds_while_the_last_release_is_replaced() {
+    const OLD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/last-release/instance");
+
+    let (url, folders) = (database(), [(); 3].map(|()| TempDir::new().unwrap()));
+    let _ = configure(folders[0].path(), &url, "old", &format!("budgets.db = {BUDGET}"));
+    let mut command = Command::new(OLD);
+    command
+        .arg(folders[0].path().join("millpond.toml"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut old = command.spawn().expect("run .ci/last-release first");
+    let output = old.stdout.take().unwrap();
+    let old_said = thread::spawn(|| io::read_to_string(output).unwrap());
+    settles(&url, 1);
+
+    let new = [1, 2].map(|n| start(&folders[n], &url, n));
+    settles(&url, 3);
+    let fleet = Fleet::open(&url, "shop").unwrap();
+    let revision =
+        fleet.apply(FleetChange::to("orders").set("queue_capacity", 7)).unwrap().revision;
+    until(|| fleet.status().unwrap().instances.iter().all(|it| it.revision == revision));
+    let refusal = fleet.apply(FleetChange::to("orders").set("deadline", "1s")).unwrap_err();
+    assert!(refusal.to_string().contains("old would refuse it"), "{refusal}");
+
+    drop(old.stdin.take());
+    assert!(old.wait().unwrap().success());
+    settles(&url, 2);
+    let mut said = Vec::from_iter(old_said.join().unwrap().lines().map(str::to_owned));
+    said.extend(new.into_iter().flat_map(Child::kill));
+    assert_within_budget(&said);
+}
+
+fn start(folder: &TempDir, url: &str, name: usize) -> Child {
+    let argument = format!("{}\n{url}\n{name}", folder.path().display());
+    Child::start("fleet::chaos::the_budget_holds_direct", &argument)
+}
+
+/// Waits until that many instances are live, and have divided all but the floors of the rest.
+fn settles(url: &str, live: usize) -> FleetStatus {
+    let is_settled = |status: &FleetStatus| {
+        let shares = Vec::from_iter(status.budgets.iter().flat_map(|budget| &budget.shares));
+        let held = Vec::from_iter(shares.iter().filter(|s| s.live).map(|s| s.permits));
+        shares.iter().map(|share| share.permits).sum::<u32>() == BUDGET
+            && held.len() == live
+            && held.iter().all(|one| held.iter().all(|other| one.abs_diff(*other) <= 1))
+    };
+    let fleet = eventually(|| Fleet::open(url, "shop").ok());
+    eventually(|| fleet.status().ok().filter(is_settled))
+}
+
+/// Each line has the start and the end of one use of a permit.
+fn assert_within_budget(said: &[String]) {
     let times = said.iter().flat_map(|line| line.split(' ').zip([1, -1]));
     let mut steps = Vec::from_iter(times.map(|(time, step)| (time.parse::<u64>().unwrap(), step)));
     steps.sort_unstable();

@@ -3,8 +3,11 @@
 mod budgets;
 mod chaos;
 mod connections;
+mod health;
+mod leaving;
 mod rollouts;
 mod settings;
+mod sql;
 
 use std::fs;
 use std::path::Path;
@@ -101,7 +104,8 @@ impl Node {
     }
 
     fn warnings(&self) -> String {
-        self.registry.health().warnings.join("\n")
+        let health = self.registry.health();
+        [health.problems, health.warnings].concat().join("\n")
     }
 
     /// In each second, fifty tasks arrive at once.

@@ -106,7 +106,10 @@ fn a_rollout_with_no_traffic_is_not_promoted_and_is_given_up_by_hand() {
 fn a_canary_that_refuses_or_falls_silent_ends_the_rollout() {
     let (url, proxy) = (database(), Proxy::start(Postgres::shared().port()));
     let (a, b) = (Node::join(&proxy.url(&url), "a", "lease = '6s'"), Node::join(&url, "b", ""));
-    b.fleet.apply(on_a(5000)).unwrap();
+    // Only the instance can tell that this does not go with its own override.
+    a.registry.apply(Change::to("orders").set("keep_alive", "0s")).unwrap();
+    let core = FleetChange::to("orders").set("core_timeout", true);
+    b.fleet.apply(core.canaries(Canaries::Named(vec!["a".into()]))).unwrap();
     assert!(end(&b).reason.unwrap().contains("a: it refused"));
 
     b.fleet.apply(on_a(200)).unwrap();
@@ -141,7 +144,7 @@ fn the_first_instance_back_from_an_outage_does_not_blame_the_canaries() {
     let instance = |name| fleet.status().unwrap().instances.into_iter().find(|i| i.name == name);
     until(|| instance("b").is_some());
     to_b.cut();
-    until(|| !b.registry.health().warnings.is_empty());
+    until(|| b.warnings().contains("cut off"));
     fleet.apply(on_a(200)).unwrap();
     until(|| a.capacity() == 200);
     to_a.cut();
@@ -161,7 +164,7 @@ fn shape(json: &Json) -> Json {
     match json {
         Json::Array(items) => items.first().map_or(Json::Null, shape),
         Json::Object(fields) => {
-            let is_map = |key: &str| ["canaries", "drift"].contains(&key);
+            let is_map = |key: &str| ["canaries", "configured", "drift"].contains(&key);
             let each = |(key, value): (&String, _)| {
                 (key.clone(), if is_map(key) { Json::Null } else { shape(value) })
             };

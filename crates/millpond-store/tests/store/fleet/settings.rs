@@ -9,9 +9,11 @@ use tempfile::TempDir;
 use super::{Node, configure, database, on_both};
 use crate::support::postgres::{Postgres, sql};
 use crate::support::proxy::Proxy;
-use crate::support::until;
+use crate::support::{HOUR, until};
 
 on_both!(a_change_reaches_all_and_is_recorded, of_changes_from_one_revision_only_one_wins);
+
+const OUT_OF_BOUNDS: &str = r#"{"orders": {"queue_capacity": "5000"}}"#;
 
 fn capacity(value: usize) -> FleetChange {
     FleetChange::to("orders").set("queue_capacity", value)
@@ -58,7 +60,7 @@ fn bounds_and_overrides_win_and_show_in_the_status() {
     let status = a.sees(|status| status.instances.iter().all(|instance| instance.revision == 1));
     assert_eq!(status.instances[1].overridden["orders"], ["queue_capacity"]);
 
-    a.fleet.apply(capacity(5000)).unwrap();
+    store_revision(&url, 2, "set", OUT_OF_BOUNDS);
     let status = a.sees(|status| {
         status.instances.iter().all(|instance| instance.live && instance.refusal.is_some())
     });
@@ -67,6 +69,105 @@ fn bounds_and_overrides_win_and_show_in_the_status() {
     let drift = &status.pools[1].drift["queue_capacity"];
     assert_eq!((&drift["300"], &drift["7"]), (&vec!["a".to_owned()], &vec!["b".to_owned()]));
     until(|| a.warnings().contains("settings are refused"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_change_passes_the_same_check_as_a_local_one() {
+    let a = Node::join(&database(), "web-1", "");
+    for (name, key, value) in [
+        ("orders", "max_threads", "0"),
+        ("orders", "core_threads", "2"),
+        ("orders", "queue_capacity", "5000"),
+        ("orders", "deadline", "0s"),
+        ("db", "burst", "0"),
+    ] {
+        let local = a.registry.apply(Change::to(name).set(key, value)).unwrap_err().to_string();
+        let change = FleetChange::to(name).set(key, value);
+        for change in [change.clone().dry_run(), change.clone(), change.guard(HOUR / 60)] {
+            let error = a.fleet.apply(change).unwrap_err().to_string();
+            assert!(error.contains(&local) && error.contains("web-1"), "{error}");
+        }
+    }
+    assert_eq!(a.fleet.history(10).unwrap(), []);
+}
+
+/// Stores a revision behind every check, as another version might.
+fn store_revision(url: &str, revision: u64, action: &str, settings: &str) {
+    let values =
+        format!("'shop', {revision}, now(), '{action}', NULL, NULL, '[]', '{settings}', '{{}}'");
+    sql(url, &format!("INSERT INTO millpond.fleet_revisions VALUES ({values})"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn settings_that_one_pool_refuses_do_not_block_changes_to_another() {
+    let url = database();
+    let a = Node::join(&url, "a", "");
+    store_revision(&url, 1, "set", r#"{"orders": {"max_threads": "0"}}"#);
+    let status = a.sees(|status| status.instances[0].refusal.is_some());
+    assert_eq!(status.instances[0].revision, 0);
+
+    a.fleet.apply(FleetChange::to("db").set("concurrency", 7)).unwrap();
+    let status = a.sees(|status| status.instances[0].revision == 2);
+    assert_eq!(a.db().settings().concurrency, 7);
+    assert!(status.instances[0].refusal.as_ref().unwrap().contains("max_threads is 0"));
+    a.fleet.apply(FleetChange::to("orders").unset("max_threads")).unwrap();
+    a.sees(|status| status.instances[0].refusal.is_none());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn words_of_a_later_version_leave_the_fleet_readable() {
+    let url = database();
+    let a = Node::join(&url, "a", "");
+    store_revision(&url, 1, "freeze", r#"{"orders": {"queue_capacity": "300"}}"#);
+    let report = r#"{"name": "b", "pools": {"x": {"resource": "turbine"}}}"#;
+    let values = format!("'shop', 'b', now(), now() + interval '1 hour', '{report}', '[]'");
+    sql(&url, &format!("INSERT INTO millpond.fleet_instances VALUES ({values})"));
+    assert_eq!(a.fleet.status().unwrap().instances.len(), 2);
+    until(|| a.capacity() == 300);
+    assert_eq!(a.fleet.apply(capacity(400)).unwrap().revision, 2);
+    assert_eq!(a.fleet.history(10).unwrap().len(), 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_override_that_needs_the_fleets_settings_outlives_a_restart() {
+    const MORE: &str = "[history]\nfile = 'history.jsonl'";
+    let url = database();
+    let mut a = Node::join(&url, "a", MORE);
+    a.fleet.apply(FleetChange::to("orders").set("max_threads", 8)).unwrap();
+    a.sees(|status| status.instances[0].revision == 1);
+    a.registry.apply(Change::to("orders").set("core_threads", 4)).unwrap();
+    for has_cache in [true, false] {
+        let folder = a.stop();
+        if !has_cache {
+            fs::remove_file(folder.path().join("shop.fleet.json")).unwrap();
+        }
+        a = Node::start(folder, &url, "a", MORE).unwrap();
+        until(|| a.orders().settings().max_threads == 8);
+        assert_eq!(a.orders().settings().core_threads, 4);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_revision_is_synced_even_where_commits_are_not() {
+    let url = database();
+    drop(Node::join(&url, "a", "budgets.db = 8"));
+    sql(
+        &url,
+        "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             NEW.reason := current_setting('synchronous_commit'); RETURN NEW; END $$;
+         CREATE TRIGGER note BEFORE INSERT ON millpond.fleet_revisions
+             FOR EACH ROW EXECUTE FUNCTION note();
+         DO $$ BEGIN
+             EXECUTE format('ALTER DATABASE %I SET synchronous_commit = off', current_database());
+         END $$",
+    );
+    let a = Node::join(&url, "a", "");
+    assert_eq!(a.fleet.apply(capacity(300)).unwrap().reason.as_deref(), Some("local"));
 }
 
 #[test]
@@ -87,7 +188,7 @@ fn an_instance_starts_on_its_last_good_settings_and_converges() {
     let (a, b) = (Node::join(&url, "a", ""), Node::join(&url, "b", ""));
     a.fleet.apply(capacity(300)).unwrap();
     until(|| b.capacity() == 300);
-    a.fleet.apply(capacity(5000)).unwrap();
+    store_revision(&url, 2, "set", OUT_OF_BOUNDS);
     until(|| b.warnings().contains("refused"));
     let folder = b.stop();
     a.sees(|status| status.instances.len() == 1);
@@ -153,7 +254,7 @@ fn joining_needs_a_section_and_the_limiters_that_it_names() {
     let builder =
         configure(folder.path(), "postgres://app@localhost/unused", "a", "budgets.bd = 8");
     let registry = builder.build().unwrap();
-    assert!(registry.health().warnings[0].contains("has not joined"));
+    assert!(registry.health().problems[0].contains("has not joined"));
     let error = Fleet::join(&registry).unwrap_err().to_string();
     assert!(error.contains("a budget for \"bd\""), "{error}");
 }
@@ -182,6 +283,9 @@ fn format_1_opens() {
     assert_eq!((status.budgets[0].permits, status.pools[1].arrival_rate), (60, 50.0));
     assert!(status.instances[0].canary && status.findings[0].contains("completions"));
 
+    fleet.apply(FleetChange::budget("db", Some(61))).unwrap();
+    assert_eq!(sql(&url, "SELECT version FROM millpond.versions").trim(), "1");
+
     let proxy = Proxy::start(Postgres::shared().port());
     proxy.cut();
     fs::write(folder.path().join("shop.fleet.json"), include_str!("../../fixtures/fleet-1.json"))
@@ -189,5 +293,6 @@ fn format_1_opens() {
     let node = Node::start(folder, &proxy.url(&url), "b", "budgets = { db = 80 }").unwrap();
     assert_eq!(node.capacity(), 300);
     proxy.restore();
-    until(|| (54..=60).contains(&node.share()));
+    until(|| (55..=61).contains(&node.share()));
+    assert_eq!(node.fleet.history(10).unwrap().len(), 4);
 }

@@ -1,13 +1,11 @@
 //! A limiter under a quota.
 
-use std::time::Instant;
-
-use millpond::{ErrorKind, Limiter, Permit};
+use millpond::{ErrorKind, Limiter, Permit, Quota};
 
 use super::*;
 
-fn hours(n: u32) -> Instant {
-    Instant::now() + HOUR * n
+fn hours(quota: &Quota, n: u32) -> Duration {
+    quota.now() + HOUR * n
 }
 
 fn drain(limiter: &Limiter) -> Vec<Permit> {
@@ -20,9 +18,9 @@ fn a_permit_needs_room_in_both_the_quota_and_the_settings() {
     assert_eq!(limiter.snapshot().share, None);
     let quota = limiter.quota().unwrap();
     assert_mentions(limiter.try_acquire().unwrap_err(), &["db", "a share of 0"]);
-    quota.grant([(2, hours(1))]);
+    quota.grant([(2, hours(&quota, 1))]);
     assert_eq!(drain(&limiter).len(), 2);
-    quota.grant([(9, hours(1))]);
+    quota.grant([(9, hours(&quota, 1))]);
     assert_eq!((drain(&limiter).len(), limiter.snapshot().share), (3, Some(9)));
     assert_eq!(limiter.settings().concurrency, 3);
 }
@@ -32,7 +30,7 @@ fn grants_end_by_themselves_for_newcomers_and_for_waiters() {
     let clock = ManualClock::default();
     let limiter = Limiter::builder("db").clock(&clock).build().unwrap();
     let quota = limiter.quota().unwrap();
-    quota.grant([(1, hours(3)), (4, hours(1))]);
+    quota.grant([(1, hours(&quota, 3)), (4, hours(&quota, 1))]);
     let mut permits = drain(&limiter);
     let waiter = limiter.acquire();
     clock.advance(HOUR * 2);
@@ -50,11 +48,11 @@ fn grants_end_by_themselves_for_newcomers_and_for_waiters() {
 fn a_smaller_grant_reports_what_is_still_out_and_a_larger_one_serves_waiters() {
     let limiter = Limiter::new("db", 9);
     let quota = limiter.quota().unwrap();
-    quota.grant([(3, hours(1))]);
+    quota.grant([(3, hours(&quota, 1))]);
     let _permits = drain(&limiter);
     let waiters = [(); 2].map(|()| limiter.acquire());
-    assert_eq!(quota.grant([(1, hours(1))]), 3);
-    quota.grant([(4, hours(1))]);
+    assert_eq!(quota.grant([(1, hours(&quota, 1))]), 3);
+    quota.grant([(4, hours(&quota, 1))]);
     assert_eq!(waiters.each_ref().map(Handle::is_finished), [true, false]);
 }
 
@@ -62,7 +60,7 @@ fn a_smaller_grant_reports_what_is_still_out_and_a_larger_one_serves_waiters() {
 fn demand_is_the_peak_of_a_period_and_counts_waiters_and_refusals() {
     let limiter = Limiter::new("db", 10);
     let quota = limiter.quota().unwrap();
-    quota.grant([(2, hours(1))]);
+    quota.grant([(2, hours(&quota, 1))]);
     drop([(); 5].map(|()| limiter.acquire()));
     assert_eq!([quota.take_demand(), quota.take_demand()], [5, 0]);
 
@@ -87,6 +85,18 @@ fn a_dropped_quota_turns_callers_away_until_there_is_another() {
     assert_eq!((limiter.snapshot().rejected, limiter.snapshot().waiters), (3, 0));
 
     let quota = limiter.quota().unwrap();
-    quota.grant([(1, hours(1))]);
+    quota.grant([(1, hours(&quota, 1))]);
     assert_eq!(drain(&limiter).len(), 1);
+}
+
+#[test]
+fn a_closed_quota_turns_callers_away_until_its_next_grant() {
+    let limiter = Limiter::new("db", 9);
+    let quota = limiter.quota().unwrap();
+    quota.grant([(1, hours(&quota, 1))]);
+    let (_held, waiter) = (drain(&limiter), limiter.acquire());
+    assert_eq!(quota.close("has left"), 1);
+    assert_eq!(waiter.join().unwrap_err().to_string(), "limiter \"db\" has left");
+    quota.grant([(3, hours(&quota, 1))]);
+    assert_eq!(drain(&limiter).len(), 2);
 }

@@ -1,16 +1,17 @@
 //! The whole fleet at one moment.
 
-use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::collections::{BTreeMap, BTreeSet};
 
-use millpond_ops::fleet::{Digest, PoolReport};
-use millpond_ops::{Percentiles, Resource, Verdict};
 use serde::Serialize;
 
-use super::roster::{self, Entry};
-use super::{FleetRevision, Rollout, revision};
-use crate::postgres::{Connection, Result};
-use millpond_ops::fleet::judge;
+use super::budget::{ShareRow, budget_size, disagreement};
+use super::digest::Digest;
+use super::judge::verdict_so_far;
+use super::revision::FleetRevision;
+use super::roster::{PoolReport, RosterEntry};
+use super::store::FleetStore;
+use crate::names::some_of;
+use crate::{Percentiles, Resource, Verdict};
 
 /// A fleet's instances, and what they share.
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +31,8 @@ pub struct FleetStatus {
     pub pools: Vec<FleetPool>,
     /// By name.
     pub budgets: Vec<Budget>,
+    /// What somebody should look at, such as a config that is not in force.
+    pub warnings: Vec<String>,
 }
 
 /// One process of a fleet.
@@ -71,7 +74,6 @@ pub struct FleetPool {
     /// Tasks a second, in all.
     pub completion_rate: f64,
     /// Results a second that reached a caller who still wanted them, in all.
-    #[serde(default)]
     pub goodput_rate: f64,
     /// In all.
     pub mean_busy_threads: f64,
@@ -113,40 +115,48 @@ pub struct Share {
     pub demand: u32,
 }
 
-pub(super) async fn read(db: &Connection, fleet: &str) -> Result<FleetStatus> {
-    let last = revision::last(db, fleet).await?;
-    let mut roster = roster::read(db, fleet).await?;
+/// Reads all of the fleet that is called `name`.
+pub fn status<S: FleetStore>(store: &S, name: &str) -> Result<FleetStatus, S::Error> {
+    let last = store.last_revision()?;
+    let mut roster = store.roster()?;
     roster.sort_by(|a, b| (&a.report.name, !a.is_live).cmp(&(&b.report.name, !b.is_live)));
     let (verdict, findings) = match &last.rollout {
-        Some(rollout) => Some(standing(db, fleet, rollout, &roster).await?).unzip(),
+        Some(rollout) => Some(verdict_so_far(store, rollout, &roster)?).unzip(),
         None => (None, None),
     };
+    let (mut budgets, mut warnings) = (Vec::new(), instances_warnings(&roster));
+    for (name, rows) in rows_by_budget(store, &last)? {
+        let set_live = last.budgets.get(&name).copied();
+        warnings.extend(disagreement(&name, set_live, &rows));
+        warnings.extend(stranded(&name, &rows));
+        let shares = rows.iter().map(share).collect();
+        budgets.push(Budget { name, permits: budget_size(set_live, &rows), shares });
+    }
     Ok(FleetStatus {
-        name: fleet.to_owned(),
+        name: name.to_owned(),
         verdict,
         findings: findings.unwrap_or_default(),
         pools: pools(&roster),
-        budgets: budgets(db, fleet, &last).await?,
+        budgets,
+        warnings,
         instances: roster.into_iter().map(|entry| instance(entry, &last)).collect(),
         last,
     })
 }
 
-/// The verdict on a rollout so far.
-pub(super) async fn standing(
-    db: &Connection,
-    fleet: &str,
-    rollout: &Rollout,
-    roster: &[Entry],
-) -> Result<(Verdict, Vec<String>)> {
-    let sql = "SELECT time, now() FROM millpond.fleet_revisions WHERE fleet = $1 AND revision = $2";
-    let row = db.query_one(sql, &[&fleet, &(rollout.revision as i64)]).await?;
-    let (began, now): (SystemTime, SystemTime) = (row.try_get(0)?, row.try_get(1)?);
-    Ok(judge(rollout, now.duration_since(began).unwrap_or_default().as_secs_f64(), roster))
+/// Each warning once, with the live instances that have it.
+fn instances_warnings(roster: &[RosterEntry]) -> Vec<String> {
+    let mut names: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for RosterEntry { report, .. } in roster.iter().filter(|entry| entry.is_live) {
+        for warning in &report.warnings {
+            names.entry(warning).or_default().insert(&report.name);
+        }
+    }
+    names.iter().map(|(warning, names)| format!("on {}, {warning}", some_of(names))).collect()
 }
 
 fn instance(
-    Entry { id, is_live, silent_seconds, report, .. }: Entry,
+    RosterEntry { id, is_live, silent_seconds, report, .. }: RosterEntry,
     last: &FleetRevision,
 ) -> Instance {
     let overridden = report.pools.into_iter().map(|(name, pool)| (name, pool.overridden));
@@ -163,9 +173,9 @@ fn instance(
     }
 }
 
-fn pools(roster: &[Entry]) -> Vec<FleetPool> {
+fn pools(roster: &[RosterEntry]) -> Vec<FleetPool> {
     let mut owners: BTreeMap<&str, Vec<(&str, &PoolReport)>> = BTreeMap::new();
-    for Entry { report, .. } in roster.iter().filter(|entry| entry.is_live) {
+    for RosterEntry { report, .. } in roster.iter().filter(|entry| entry.is_live) {
         for (name, pool) in &report.pools {
             owners.entry(name).or_default().push((&report.name, pool));
         }
@@ -205,30 +215,42 @@ fn merge(name: &str, owners: &[(&str, &PoolReport)]) -> FleetPool {
     }
 }
 
-pub(super) async fn budgets(
-    db: &Connection,
-    fleet: &str,
+/// The budgets that are set or used, each with the rows that hold some of it, by instance.
+pub(super) fn rows_by_budget<S: FleetStore>(
+    store: &S,
     last: &FleetRevision,
-) -> Result<Vec<Budget>> {
-    let sql = "SELECT name, instance, live, CASE WHEN live THEN held ELSE floor END, floor,
-                   CASE WHEN live THEN demand ELSE 0 END,
-                   first_value(configured) OVER (PARTITION BY name ORDER BY NOT live, configured)
-               FROM millpond.fleet_shares, LATERAL (SELECT lease_until >= now() AS live) l
-               WHERE fleet = $1 AND floor_until >= now() AND (live OR floor > 0)
-               ORDER BY instance, NOT live";
-    let empty = |name: &str, permits| Budget { name: name.into(), permits, shares: Vec::new() };
-    let set = last.budgets.iter().map(|(name, &permits)| (name.clone(), empty(name, permits)));
-    let mut budgets = BTreeMap::from_iter(set);
-    for row in db.query(sql, &[&fleet]).await? {
-        let count = |column: usize| row.try_get::<_, i32>(column).map(i32::unsigned_abs);
-        let (name, configured): (&str, _) = (row.try_get(0)?, count(6)?);
-        budgets.entry(name.into()).or_insert_with(|| empty(name, configured)).shares.push(Share {
-            instance: row.try_get(1)?,
-            live: row.try_get(2)?,
-            permits: count(3)?,
-            floor: count(4)?,
-            demand: count(5)?,
-        });
+) -> Result<BTreeMap<String, Vec<ShareRow>>, S::Error> {
+    let mut rows = store.shares()?;
+    rows.retain(|(_, row)| row.is_live || row.floor > 0);
+    rows.sort_by(|(_, a), (_, b)| (&a.instance, !a.is_live).cmp(&(&b.instance, !b.is_live)));
+    let mut budgets: BTreeMap<String, Vec<ShareRow>> =
+        last.budgets.keys().map(|name| (name.clone(), Vec::new())).collect();
+    for (name, row) in rows {
+        budgets.entry(name).or_default().push(row);
     }
-    Ok(budgets.into_values().collect())
+    Ok(budgets)
+}
+
+fn share(row: &ShareRow) -> Share {
+    Share {
+        instance: row.instance.clone(),
+        live: row.is_live,
+        permits: if row.is_live { row.held } else { row.floor },
+        floor: row.floor,
+        demand: if row.is_live { row.demand } else { 0 },
+    }
+}
+
+/// A warning, if floors are kept for instances that have gone silent.
+fn stranded(name: &str, rows: &[ShareRow]) -> Option<String> {
+    let silent = || rows.iter().filter(|row| !row.is_live);
+    let permits: u32 = silent().map(|row| row.floor).sum();
+    let names: BTreeSet<&str> = silent().map(|row| row.instance.as_str()).collect();
+    (permits > 0).then(|| {
+        format!(
+            "silent instances hold {permits} of the permits of {name:?}: {}; if one is dead, free \
+             its permits with `millpond fleet forget INSTANCE`",
+            some_of(&names)
+        )
+    })
 }

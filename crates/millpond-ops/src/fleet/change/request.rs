@@ -1,37 +1,28 @@
 //! A change as somebody asks for it.
 
-mod plan;
-
 use std::fmt;
 use std::time::Duration;
 
-/// A change to a whole fleet, for [`Fleet::apply`](super::Fleet::apply).
-///
-/// ```no_run
-/// use millpond_store::{Canaries, Fleet, FleetChange};
-///
-/// let fleet = Fleet::open("postgres://ops@db/shop", "orders")?;
-/// let change = FleetChange::to("orders").set("max_threads", 32).reason("sale starts at noon");
-/// fleet.apply(change.canaries(Canaries::Percent(10)))?;
-/// # Ok::<(), millpond::BoxError>(())
-/// ```
+use crate::{Change, Error, ErrorKind};
+
+/// A change to a whole fleet, for `Fleet::apply`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct FleetChange {
-    action: Action,
+    pub(super) action: Action,
     /// A key with no value is unset.
-    edits: Vec<(String, Option<String>)>,
-    canaries: Option<Canaries>,
-    guard: Option<Duration>,
-    hold: bool,
-    author: Option<String>,
-    reason: Option<String>,
-    revision: Option<u64>,
-    dry_run: bool,
+    pub(super) edits: Vec<(String, Option<String>)>,
+    pub(super) canaries: Option<Canaries>,
+    pub(super) guard: Option<Duration>,
+    pub(super) hold: bool,
+    pub(super) author: Option<String>,
+    pub(super) reason: Option<String>,
+    pub(super) revision: Option<u64>,
+    pub(super) dry_run: bool,
 }
 
 #[derive(Clone, Debug)]
-enum Action {
+pub(super) enum Action {
     Edit(String),
     Promote,
     Rollback(Option<u64>),
@@ -52,9 +43,47 @@ pub enum Canaries {
 
 impl FleetChange {
     fn new(action: Action) -> Self {
-        let (canaries, guard, author, reason, revision) = (None, None, None, None, None);
-        let (edits, hold, dry_run) = (Vec::new(), false, false);
-        Self { action, edits, canaries, guard, hold, author, reason, revision, dry_run }
+        Self {
+            action,
+            edits: Vec::new(),
+            canaries: None,
+            guard: None,
+            hold: false,
+            author: None,
+            reason: None,
+            revision: None,
+            dry_run: false,
+        }
+    }
+
+    pub(super) fn is_rollout(&self) -> bool {
+        self.canaries.is_some() || self.guard.is_some()
+    }
+
+    /// The same request as a local change, whose rules hold for it too.
+    pub(super) fn as_local(&self) -> Change {
+        let mut change = match &self.action {
+            Action::Edit(name) => Change::to(name),
+            _ => Change::rollback("", None),
+        };
+        change.edits.clone_from(&self.edits);
+        change.author.clone_from(&self.author);
+        change.reason.clone_from(&self.reason);
+        change.guard = self.guard;
+        change
+    }
+
+    /// What is wrong with it, whatever the fleet's state.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let is_edit = matches!(self.action, Action::Edit(_));
+        let problem = if !is_edit && (self.is_rollout() || !self.edits.is_empty()) {
+            "only a change of settings takes keys, canaries or a guard"
+        } else if self.hold && !self.is_rollout() {
+            "only a rollout can be held; choose its canaries"
+        } else {
+            return self.as_local().check();
+        };
+        Err(Error::new(ErrorKind::Invalid, problem))
     }
 
     /// Starts a change to the settings of the pool or limiter `name`.

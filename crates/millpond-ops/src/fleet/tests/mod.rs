@@ -1,0 +1,7 @@
+//! Whole fleets with no database and no threads, in virtual time.
+
+mod budgets;
+mod memory;
+mod rollouts;
+mod simulation;
+mod world;
