@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond::State;
 
@@ -12,6 +13,7 @@ use crate::catalog::{Entry, diagnose};
 use crate::config::{Policy, Tunings};
 use crate::model::FleetHealth;
 use crate::window::Tick;
+use crate::window::progress::DRAIN_SAMPLES;
 use crate::{Alert, JobQueueStatus, Rule, SourceHealth};
 
 const TURNED_OFF: &str = "The rule was turned off.";
@@ -102,11 +104,13 @@ fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &
     };
     let pool = entry.subject.pool();
     let shut_down = pool.is_some_and(|pool| pool.state() != State::Running);
-    let window = entry.series.lock().window.last(rules::RECENT);
+    let window = entry.series.lock().last(rules::RECENT);
     let Some(last) = window.samples().next_back() else { return };
     let running = rules::since_pause(&window);
-    let whole = || entry.series.lock().window.clone();
+    let whole = || entry.series.lock().whole();
     let whole = LazyCell::new(whole);
+    let drain_span = Duration::from_secs(DRAIN_SAMPLES as u64);
+    let is_draining = LazyCell::new(|| rules::is_draining(&entry.series.lock().last(drain_span)));
     let diagnosis = LazyCell::new(|| diagnose(entry));
 
     for ((judge, tracker), policy) in JUDGES.iter().zip(trackers).zip(policies) {
@@ -125,7 +129,8 @@ fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &
         }
         let recent = if despite_pause { &window } else { &running };
         let (window, course) = (&|| &*whole, tracker.course());
-        let case = Case { window, recent, last, critical, policy, course };
+        let case =
+            Case { window, is_draining: &|| *is_draining, recent, last, critical, policy, course };
         let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
         let name = Some(entry.subject.name());
         let subject = Subject { rule, name, critical, policy, account, diagnose };

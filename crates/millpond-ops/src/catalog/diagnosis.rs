@@ -14,7 +14,7 @@ pub(crate) fn diagnose(entry: &Entry) -> Diagnosis {
     let (most_threads, held_by_budget) = (most_threads(entry), entry.subject.held_by_budget());
     let critical = entry.history.lock().layers.section.critical;
     let facts = Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
-    let window = entry.series.lock().window.clone();
+    let window = entry.series.lock().whole();
     let mut diagnosis = Diagnosis::with(&window, &facts);
     diagnosis.findings.extend(diagnosis.since.and_then(|since| change_before(entry, since)));
     if let Some(refusal) = refusal_of(entry, &diagnosis) {

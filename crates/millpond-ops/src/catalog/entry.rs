@@ -80,7 +80,7 @@ impl Entry {
 
     pub(crate) fn status(&self) -> Status {
         let (now, values) = (self.subject.read(), self.subject.values());
-        let recent = self.series.lock().window.last(RECENT);
+        let recent = self.series.lock().last(RECENT);
         let state = match self.subject.pool().map(millpond::Pool::state) {
             _ if now.gauges.paused => "paused",
             None | Some(State::Running) => "running",

@@ -88,7 +88,7 @@ impl Editor<'_> {
             (Some(pool), Some(false)) => pool.resume(),
             _ => {}
         }
-        let window = entry.series.lock().window.last(plan.guard.unwrap_or_default());
+        let window = entry.series.lock().last(plan.guard.unwrap_or_default());
         entry.history.lock().commit(plan, &window, self.context.clock.now());
         self.publish(entry);
         Ok(())

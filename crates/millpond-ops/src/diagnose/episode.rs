@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::window::progress::is_draining;
 use crate::window::{Sample, Window};
 
 /// A backlog that stands for fewer seconds is a burst.
@@ -16,8 +17,6 @@ const RUN_UP: usize = 2;
 const BASELINE: Range<usize> = 8..300;
 /// The same, for a pool that has always been in trouble.
 const OLDEST: Range<usize> = 5..15;
-/// Jobs that take longer than this to drain are late, although their number falls.
-const SLOW_DRAIN: f64 = 60.0;
 /// From this share of failures a pool is failing. It is the default of the `failures` alert.
 pub(super) const FAILING: f64 = 0.1;
 /// From this share of wasted time, too. Racing three tasks for one result wastes less.
@@ -147,31 +146,6 @@ fn since_last_burst_cleared(run: &[&Sample]) -> usize {
         }
     }
     run.len() - start
-}
-
-/// Whether the backlog has been falling by more than chance, and not just between bursts.
-fn is_draining(run: &[&Sample]) -> bool {
-    let last = |seconds: usize| &run[run.len() - seconds - 1..];
-    let fall = |seconds: usize| {
-        let period = last(seconds);
-        period[0].gauges.backlog() as f64 - period[seconds].gauges.backlog() as f64
-    };
-    let fell_over = |seconds: usize| {
-        let period = last(seconds)[1..].iter();
-        let given_up: u64 = period.clone().map(|s| s.counts.cancelled + s.unplaced()).sum();
-        let arrivals: f64 = period.map(|sample| sample.arrivals()).sum();
-        fall(seconds) - given_up as f64 > 2.5 * arrivals.max(0.0).sqrt()
-    };
-    let jobs = run[run.len() - 1].gauges.jobs_waiting;
-    let spans = 1..run.len().min(31);
-    let fastest_fall = spans.map(|span| fall(span) / span.max(2) as f64).fold(0.0, f64::max);
-    if jobs as f64 > SLOW_DRAIN * fastest_fall {
-        return false;
-    }
-    let mut lows = run.rchunks_exact(5).map(|part| part.iter().map(|s| s.gauges.backlog()).min());
-    let lows_fall = lows.next().zip(lows.next()).is_none_or(|(later, earlier)| later < earlier);
-    let long_fall = run.len() > 30 && fell_over(30);
-    lows_fall && (long_fall || [1, 2, 5].into_iter().any(fell_over))
 }
 
 fn baseline(window: &Window, troubled: &[bool]) -> Option<Window> {

@@ -3,9 +3,8 @@
 use super::crowding::{self, LeadingTenant};
 use super::episode::{Course, Episode, FAILING, WASTING};
 use super::{Cause, Facts};
-use crate::window::{
-    Downstream, LONE_STALL, NOTICEABLE, Occupant, Percentiles, Sample, Summary, Window,
-};
+use crate::window::progress::{LONE_STALL, stall_seconds, still_seconds};
+use crate::window::{Downstream, NOTICEABLE, Occupant, Percentiles, Sample, Summary, Window};
 use crate::{Resource, RunningTask};
 
 /// Nothing has finished for at least this long in a stall.
@@ -47,13 +46,10 @@ fn share_of_arrivals(period: &Summary, tasks: u64) -> f64 {
 impl Evidence {
     pub(super) fn of(window: &Window, facts: &Facts<'_>) -> Self {
         let episode = Episode::of(window);
-        let silent = window.samples().rev();
-        let silent =
-            silent.take_while(|s| s.run_time.least().is_none() && s.gauges.busy_threads > 0);
         Self {
             now: episode.recent.summary(),
             usual: episode.baseline.as_ref().map(Window::summary),
-            silent_seconds: silent.map(|sample| sample.seconds).sum(),
+            silent_seconds: still_seconds(window.samples()),
             hot_key: crowding::hot_key(&episode.recent),
             tenant: LeadingTenant::of(&episode),
             episode,
@@ -172,7 +168,7 @@ impl Evidence {
     /// A task that has run for longer than this is stuck.
     pub(super) fn stuck_after(&self) -> f64 {
         let usual = self.usual.as_ref().and_then(|usual| usual.run_time_seconds);
-        usual.map_or(0.0, |run| 3.0 * run.p99).max(STALL)
+        stall_seconds(usual).max(STALL)
     }
 
     pub(super) fn stuck<'a>(&self, facts: &Facts<'a>) -> impl Iterator<Item = &'a RunningTask> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::window::Window;
+use crate::window::Series;
 
 const PERIOD: Duration = Duration::from_secs(60);
 
@@ -14,8 +14,8 @@ pub(crate) struct Peaks {
 }
 
 impl Peaks {
-    pub(crate) fn of(window: &Window) -> Self {
-        window.last(PERIOD).samples().fold(Self::default(), |peaks, sample| Self {
+    pub(crate) fn of(series: &Series) -> Self {
+        series.last(PERIOD).samples().fold(Self::default(), |peaks, sample| Self {
             busy: peaks.busy.max(sample.gauges.busy_threads),
             queued: peaks.queued.max(sample.gauges.queued),
             oldest_wait_seconds: peaks.oldest_wait_seconds.max(sample.gauges.oldest_wait_seconds),

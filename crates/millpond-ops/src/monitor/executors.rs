@@ -71,12 +71,12 @@ impl WatchedExecutor {
     }
 
     pub(crate) fn window(&self) -> Window {
-        self.series.lock().window.clone()
+        self.series.lock().whole()
     }
 
     pub(crate) fn status(&self) -> ExecutorStatus {
         let ExecutorReading { threads, queued, tasks, .. } = self.latest();
-        let mean_busy_threads = self.series.lock().window.last(RECENT).summary().mean_busy_threads;
+        let mean_busy_threads = self.series.lock().last(RECENT).summary().mean_busy_threads;
         ExecutorStatus { name: self.name.clone(), threads, queued, tasks, mean_busy_threads }
     }
 }

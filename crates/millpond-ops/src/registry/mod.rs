@@ -127,7 +127,7 @@ impl Registry {
     pub fn window(&self, name: &str) -> Result<Window, Error> {
         match self.parts().monitor.executor(name) {
             Some(executor) => Ok(executor.window()),
-            None => Ok(self.parts().catalog.entry(name)?.series.lock().window.clone()),
+            None => Ok(self.parts().catalog.entry(name)?.series.lock().whole()),
         }
     }
 

@@ -140,7 +140,7 @@ impl Parts {
         let (mut pools, mut limiters) = (Vec::new(), Vec::new());
         for entry in self.catalog.entries() {
             let name = entry.subject.name().to_owned();
-            let peaks = Peaks::of(&entry.series.lock().window);
+            let peaks = Peaks::of(&entry.series.lock());
             let (revision, reverts, critical) = {
                 let history = entry.history.lock();
                 (history.revision(), history.reverts, history.layers.section.critical)

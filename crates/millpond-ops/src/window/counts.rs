@@ -3,6 +3,8 @@
 use millpond::TaskStats;
 use serde::{Deserialize, Serialize};
 
+use super::codec::Codec;
+
 macro_rules! counts {
     ($($name:ident),*) => {
         /// The counts of [`TaskStats`], over a period or since the start.
@@ -21,6 +23,11 @@ macro_rules! counts {
         impl Counts {
             pub(crate) fn of(tasks: &TaskStats) -> Self {
                 Self { $($name: tasks.$name,)* returned: tasks.run_time.count() }
+            }
+
+            pub(super) fn visit(&mut self, codec: &mut impl Codec) {
+                $(codec.count(&mut self.$name);)*
+                codec.near(&mut self.returned, self.succeeded);
             }
 
             fn zip_with(&self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {

@@ -1,6 +1,9 @@
 //! Recent samples as plain data. Everything that judges a pool is a pure function of it.
 
+mod block;
+mod codec;
 mod counts;
+pub(crate) mod progress;
 mod reading;
 mod sample;
 mod series;
@@ -17,8 +20,8 @@ pub use counts::Counts;
 pub(crate) use reading::Reading;
 pub use reading::{Gauges, Occupant};
 pub use sample::{Downstream, Process};
-pub(crate) use sample::{KindSample, LONE_STALL, NOTICEABLE, Sample, Tick};
-pub(crate) use series::Series;
+pub(crate) use sample::{KindSample, NOTICEABLE, Sample, Tick};
+pub(crate) use series::{FRESH, Series};
 pub use sparse_histogram::Percentiles;
 pub(crate) use sparse_histogram::SparseHistogram;
 pub use summary::{KindSummary, Summary};
@@ -56,7 +59,6 @@ impl Window {
         ends.iter().rev().map(|end| self.slice(end.saturating_sub(step), *end).summary()).collect()
     }
 
-    #[cfg(feature = "fleet")]
     pub(crate) fn of(samples: impl Iterator<Item = Arc<Sample>>) -> Self {
         Self { samples: samples.collect(), ..Self::default() }
     }
@@ -65,8 +67,7 @@ impl Window {
     pub(crate) fn push(&mut self, sample: Arc<Sample>) {
         if self.len() == MAX_SAMPLES
             && let Some(oldest) = self.samples.pop_front()
-            && !oldest.has_standing_backlog()
-            && oldest.unplaced() == 0
+            && oldest.is_quiet()
         {
             self.before.push_back(oldest);
             self.before.drain(..self.before.len().saturating_sub(MAX_BEFORE));

@@ -15,9 +15,6 @@ const MAX_KINDS: usize = 16;
 pub(super) const PROMPT: f64 = 0.001;
 /// No caller minds a wait that is shorter than this.
 pub(crate) const NOTICEABLE: f64 = 0.05;
-/// A pool of one thread is full whenever it has a task. With nothing waiting, and unless the pool is
-/// critical, one long task is no stall until it has taken this many seconds.
-pub(crate) const LONE_STALL: f64 = 60.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -166,6 +163,11 @@ impl Sample {
         gauges.queued > 0 && (none_prompt || loses_callers || oldest >= self.seconds)
             || gauges.waiters > 0 && gauges.busy_threads >= gauges.threads
             || gauges.jobs_waiting > 0 && gauges.oldest_job_wait_seconds >= self.seconds
+    }
+
+    /// Whether it can stand for a healthy pool.
+    pub(super) fn is_quiet(&self) -> bool {
+        !self.has_standing_backlog() && self.unplaced() == 0
     }
 
     /// Every thread is in a task, and the next task would not get a new one.

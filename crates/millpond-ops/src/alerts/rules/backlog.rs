@@ -30,7 +30,7 @@ impl Condition for QueueHigh {
     fn level(&self, case: &Case<'_>) -> Level {
         let Some(limit) = Self::limit(case) else { return Level::Clear };
         let (queued, standing) = (case.last.gauges.queued as f64, case.last.has_standing_backlog());
-        let over = standing && queued >= limit && !case.is_draining();
+        let over = standing && queued >= limit && !(case.is_draining)();
         Level::of(over, !standing || queued < CLEAR * limit)
     }
 
@@ -70,7 +70,7 @@ impl Condition for FallingBehind {
         }
         let (arrivals, behind) = Self::shortfall(case);
         let limit = (case.share() * arrivals).max(LEAST_BEHIND);
-        Level::of(behind >= limit && !case.is_draining(), behind < limit / 2.0)
+        Level::of(behind >= limit && !(case.is_draining)(), behind < limit / 2.0)
     }
 
     fn account(&self, case: &Case<'_>) -> Account {

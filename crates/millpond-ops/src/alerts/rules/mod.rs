@@ -20,12 +20,12 @@ pub(crate) use tracker::{Course, Subject, Tracker};
 
 use crate::Rule;
 use crate::config::{Policy, Threshold};
-use crate::window::{Sample, Window};
+use crate::window::{self, FRESH, Sample, Window};
 
 /// The period of rates and percentiles.
 const SPAN: Duration = Duration::from_secs(10);
 /// The most that a rule reads of a healthy pool.
-pub(crate) const RECENT: Duration = Duration::from_secs(20);
+pub(crate) const RECENT: Duration = Duration::from_secs(FRESH as u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
@@ -53,6 +53,8 @@ pub(crate) type Account = (String, Vec<(&'static str, f64)>);
 pub(crate) struct Case<'a> {
     /// All of it, which is dear to fetch.
     pub(crate) window: &'a dyn Fn() -> &'a Window,
+    /// It too reads further back than `recent`.
+    pub(crate) is_draining: &'a dyn Fn() -> bool,
     /// The end of the window, with nothing from a pause.
     pub(crate) recent: &'a Window,
     pub(crate) last: &'a Sample,
@@ -111,17 +113,13 @@ impl Case<'_> {
     fn span(&self) -> impl Iterator<Item = &Sample> + Clone {
         self.recent.samples().rev().take(SPAN.as_secs() as usize)
     }
+}
 
-    /// Whether the backlog has fallen by more than chance, through work and not by being dropped.
-    fn is_draining(&self) -> bool {
-        let (mut arrivals, mut dropped) = (0.0, 0);
-        let now = self.last.gauges.backlog() as f64;
-        self.span().zip(self.span().skip(1)).any(|(later, earlier)| {
-            arrivals += later.arrivals();
-            dropped += later.unplaced() + later.counts.cancelled;
-            earlier.gauges.backlog() as f64 - now - dropped as f64 > 2.5 * arrivals.max(0.0).sqrt()
-        })
-    }
+/// Whether the backlog at the end of `window` is draining.
+pub(crate) fn is_draining(window: &Window) -> bool {
+    let samples: Vec<&Sample> = window.samples().collect();
+    let standing = samples.rsplit(|sample| !sample.has_standing_backlog()).next();
+    standing.is_some_and(window::progress::is_draining)
 }
 
 /// The last [`RECENT`] of `window`, since it was last paused.

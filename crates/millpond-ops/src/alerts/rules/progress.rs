@@ -2,14 +2,13 @@
 
 use super::{Account, Case, Condition, Level, SPAN};
 use crate::text::{rate, seconds};
-use crate::window::{LONE_STALL, Sample, SparseHistogram};
+use crate::window::progress::{LONE_STALL, is_still, stall_seconds, still_seconds};
+use crate::window::{Sample, SparseHistogram};
 
 /// Threads in tasks for this share of a second were busy throughout.
 const BUSY: f64 = 0.95;
 /// Below this share they had time to spare.
 const SPARE: f64 = 0.9;
-/// A stall lasts this many times as long as the pool's slow tasks do.
-const STALL_RUNS: f64 = 3.0;
 /// Traffic is judged at the latest after this many quiet seconds, while the window still has it.
 const JUDGE_TRAFFIC: f64 = 300.0;
 
@@ -52,7 +51,7 @@ impl Condition for AllBusy {
         // Bursts in step with the samples would fool the gauges alone.
         let last = case.last;
         let used = last.busy_seconds / (last.seconds * last.gauges.threads.max(1) as f64);
-        Level::of(used >= BUSY && !case.is_draining(), used < SPARE)
+        Level::of(used >= BUSY && !(case.is_draining)(), used < SPARE)
     }
 
     fn account(&self, case: &Case<'_>) -> Account {
@@ -66,14 +65,6 @@ impl Condition for AllBusy {
 }
 
 pub(super) struct Stall;
-
-/// A timeout frees no thread, and a task that ran in its caller used none.
-fn is_still(sample: &Sample) -> bool {
-    let counts = &sample.counts;
-    let returned = counts.succeeded + counts.failed + counts.panicked;
-    let elsewhere = counts.ran_in_caller + counts.ran_async;
-    sample.gauges.busy_threads > 0 && counts.started.max(returned) <= elsewhere
-}
 
 impl Condition for Stall {
     fn level(&self, case: &Case<'_>) -> Level {
@@ -91,12 +82,12 @@ impl Condition for Stall {
             SparseHistogram::merge((case.window)().samples().map(|sample| &sample.run_time));
         let is_lone = case.last.gauges.threads == 1 && !work_waits(case.last) && !case.critical;
         let least = if is_lone { LONE_STALL } else { 0.0 };
-        let long = usual.map_or(0.0, |usual| STALL_RUNS * usual.p99).max(least);
-        Level::of(lasted(case, is_still) >= long, false)
+        let long = stall_seconds(usual).max(least);
+        Level::of(still_seconds((case.window)().samples()) >= long, false)
     }
 
     fn account(&self, case: &Case<'_>) -> Account {
-        let (gauges, still) = (&case.last.gauges, lasted(case, is_still));
+        let (gauges, still) = (&case.last.gauges, still_seconds((case.window)().samples()));
         let completion_rate = case.recent.last(SPAN).summary().completion_rate;
         let progress = if still > 0.0 {
             format!("Nothing has finished for {}", seconds(still))
@@ -187,6 +178,7 @@ mod tests {
             window.push(Arc::clone(&last));
             let case = Case {
                 window: &|| &window,
+                is_draining: &|| false,
                 recent: &window,
                 last: &last,
                 critical: false,

@@ -110,7 +110,7 @@ impl Host {
 
     /// The last `length` of a pool or limiter, which is empty if there is none.
     pub(super) fn digest(&self, name: &str, length: Duration) -> Digest {
-        let window = self.entry(name).map(|entry| entry.series.lock().window.last(length));
+        let window = self.entry(name).map(|entry| entry.series.lock().last(length));
         Digest::of(&window.unwrap_or_default())
     }
 
@@ -145,7 +145,7 @@ fn report(entry: &Entry) -> PoolReport {
     let as_typed = |values: Values| -> BTreeMap<String, String> {
         values.iter().map(|(key, value)| (key.name().to_owned(), value.to_string())).collect()
     };
-    let recent = entry.series.lock().window.last(RECENT);
+    let recent = entry.series.lock().last(RECENT);
     let layers = entry.history.lock().layers.clone();
     let mut origins = layers.origins();
     origins.retain(|_, origin| origin.layer == Layer::Override);
