@@ -11,6 +11,7 @@ mod idle_heap;
 mod idle_wakeups;
 mod permit;
 mod round_trip;
+mod sample_memory;
 mod sampling;
 mod scaling;
 mod service;
@@ -62,5 +63,6 @@ pub fn all() -> Vec<Workload> {
         scaling::priorities(),
         scaling::timers(),
         sampling::workload(),
+        sample_memory::workload(),
     ]
 }

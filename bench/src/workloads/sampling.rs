@@ -13,10 +13,11 @@ use crate::workload::{Contender, Measure, Scale, Workload};
 const POOLS: usize = 100;
 const KINDS: [&str; 4] = ["query", "render", "export", "notify"];
 const PERIOD: Duration = Duration::from_millis(100);
-/// Half a second out of step with the sampler, so that the span holds whole samples.
-const WARM_UP: Duration = Duration::from_millis(1500);
-const SPAN: Duration = Duration::from_secs(3);
-const THREADS: [&str; 2] = ["millpond-sample", "millpond-config"];
+/// Long enough that old samples are being packed, and half a second out of step with the sampler, so
+/// that the span holds whole samples.
+const WARM_UP: Duration = Duration::from_millis(21_500);
+const SPAN: Duration = Duration::from_secs(5);
+const THREADS: [&str; 3] = ["millpond-sample", "millpond-change", "millpond-config"];
 
 pub fn workload() -> Workload {
     Workload {

@@ -3,6 +3,9 @@
 //! Each subcommand is a module of [`commands`] that returns a [`report::Report`] or a [`Failure`]. Printing
 //! them is left to `main`, so that `--json` gives exactly one value however a command ends.
 
+// The demo alone uses a little of what the commands share.
+#![cfg_attr(not(feature = "demo"), allow(dead_code))]
+
 mod args;
 mod client;
 mod commands;

@@ -46,9 +46,12 @@ fn main() -> Result<(), BoxError> {
     let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
     let own = Admin::new(&registry).token(token).listen(any_port)?;
     let app = Router::new()
-        .nest_service("/internal/read-only", Admin::new(&registry).into_service()?)
-        .nest_service("/unsampled", Admin::new(&unsampled).into_service()?)
-        .nest_service("/empty", Admin::new(&empty).into_service()?);
+        .nest_service(
+            "/internal/read-only",
+            Admin::new(&registry).allow_anonymous_reads().into_service()?,
+        )
+        .nest_service("/unsampled", Admin::new(&unsampled).allow_anonymous_reads().into_service()?)
+        .nest_service("/empty", Admin::new(&empty).allow_anonymous_reads().into_service()?);
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind(any_port))?;
     let mounts = listener.local_addr()?;

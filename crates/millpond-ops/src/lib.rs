@@ -56,12 +56,29 @@
 //! | Shut down in order | [`Registry::close`] |
 //!
 //! The repository's `docs/operations.md` is the full guide.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `admin` (default) | The admin API and the console |
+//! | `http` (default) | `UrlSource`, and the notifiers that post alerts |
+//! | `yaml` (default) | Configs in YAML |
+//! | `metrics` | `Registry::publish_metrics`, for the `metrics` crate |
 
+// Each feature that is off leaves unused a little of what they share.
+#![cfg_attr(
+    not(all(feature = "admin", feature = "http", feature = "yaml")),
+    allow(dead_code, unused_imports)
+)]
+
+#[cfg(feature = "admin")]
 mod admin;
 mod alerts;
 mod background;
 mod catalog;
 mod changes;
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub mod client;
 mod clock;
 mod config;
 mod diagnose;
@@ -75,6 +92,7 @@ mod guard;
 mod jobs;
 mod load;
 mod lock;
+mod loopback;
 mod membership;
 mod model;
 mod monitor;
@@ -83,13 +101,17 @@ mod probe;
 mod registry;
 mod settings;
 mod sizing;
-mod text;
+#[doc(hidden)]
+pub mod text;
 mod time;
 mod window;
 
+#[cfg(feature = "admin")]
 pub use admin::{Admin, AdminBody, AdminService};
 pub use alerts::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
-pub use config::{Config, FileSource, Format, Resource, Source, UrlSource, parse_duration};
+#[cfg(feature = "http")]
+pub use config::UrlSource;
+pub use config::{Config, FileSource, Format, Resource, Source, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, ErrorKind};
 pub use guard::{Evidence, GuardReport, Verdict};
@@ -109,7 +131,7 @@ pub use window::{
 };
 
 /// Runs the snippets of the manual as tests.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "admin", feature = "http"))]
 mod manual {
     #[doc = include_str!("../../../docs/operations.md")]
     struct Operations;

@@ -39,12 +39,22 @@ pub fn all() -> [Workload; 3] {
         },
         Workload {
             name: "fleet-load",
-            title: "What 200 instances ask of the database",
+            title: "What instances with one budget ask of the database",
             contenders: vec![
-                Contender::rust("millpond", || load(false).expect("the round succeeds")),
-                Contender::rust("millpond/contested", || load(true).expect("the round succeeds")),
+                Contender::rust("millpond", || load(1000, true).expect("the round succeeds")),
+                Contender::rust("millpond/500", || load(500, true).expect("the round succeeds")),
+                Contender::rust("millpond/200", || load(200, true).expect("the round succeeds")),
+                Contender::rust("millpond/ample", || {
+                    load(1000, false).expect("the round succeeds")
+                }),
             ],
-            measures: vec![cost("% of a core"), cost("Transactions/s"), cost("WAL, KiB/s")],
+            measures: vec![
+                cost("% of a core").below(100.0),
+                cost("Transactions/s"),
+                cost("WAL, KiB/s"),
+                cost("Unhealthy instances").below(1.0),
+                Measure::new("% of the budget granted", Scale::Efficiency),
+            ],
         },
     ]
 }
@@ -59,7 +69,8 @@ struct Site {
 impl Site {
     /// Each instance has four pools and a limiter. With no `budget` it does not join.
     fn start(instances: usize, budget: Option<usize>) -> Result<Self> {
-        let server = Postgres::start_with(&["fsync=on", "max_connections=250"]);
+        let server =
+            Postgres::start_with(&["fsync=on", &format!("max_connections={}", instances + 100)]);
         let mut site = Self { instances: Vec::new(), server, folder: TempDir::new()? };
         let pools = ["a", "b", "c", "d"].map(|name| format!("[pools.{name}]\nthreads = 2\n"));
         let text = format!(
@@ -70,10 +81,10 @@ impl Site {
         );
         for n in 0..instances {
             let path = site.folder.path().join(format!("{n}.toml"));
-            fs::write(&path, format!("{text}\ncache = '{n}.json'"))?;
+            fs::write(&path, format!("{text}\ninstance = 'web-{n}'\ncache = '{n}.json'"))?;
             site.instances.push(Registry::from_file(path)?);
         }
-        for group in site.instances.chunks(25).filter(|_| budget.is_some()) {
+        for group in site.instances.chunks(100).filter(|_| budget.is_some()) {
             thread::scope(|scope| {
                 let joins =
                     Vec::from_iter(group.iter().map(|one| scope.spawn(|| Fleet::join(one))));
@@ -168,8 +179,9 @@ fn delays() -> Result<Vec<f64>> {
 
 /// Each second, every pool has tasks and every instance wants another number of permits. When the
 /// budget is contested, they want twice what there is.
-fn load(is_contested: bool) -> Result<Vec<f64>> {
-    let site = Site::start(200, Some(if is_contested { 2000 } else { 8000 }))?;
+fn load(instances: usize, is_contested: bool) -> Result<Vec<f64>> {
+    let budget = instances * if is_contested { 10 } else { 40 };
+    let site = Site::start(instances, Some(budget))?;
     let (limiters, mut held) = (site.limiters()?, Vec::new());
     let mut run = |seconds: usize| {
         for second in 0..seconds {
@@ -190,5 +202,17 @@ fn load(is_contested: bool) -> Result<Vec<f64>> {
     run(15)?;
     let (after, seconds) = (site.used()?, start.elapsed().as_secs_f64());
     let units = [100.0, 1.0, 1.0 / 1024.0];
-    Ok((0..3).map(|n| (after[n] - before[n]) / seconds * units[n]).collect())
+    let mut figures = Vec::from_iter((0..3).map(|n| (after[n] - before[n]) / seconds * units[n]));
+    let unhealthy = site.instances.iter().filter(|instance| !instance.health().is_healthy());
+    let granted: usize = limiters.iter().filter_map(|limiter| limiter.snapshot().share).sum();
+    figures.extend([unhealthy.count() as f64, 100.0 * granted as f64 / budget as f64]);
+    // They leave side by side, as processes would.
+    let Site { instances, server: _server, folder: _folder } = site;
+    drop(held);
+    thread::scope(|scope| {
+        for instance in instances {
+            scope.spawn(|| drop(instance));
+        }
+    });
+    Ok(figures)
 }

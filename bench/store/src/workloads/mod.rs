@@ -1,6 +1,7 @@
 //! The workloads and their targets.
 
 mod backlog;
+pub mod deploy;
 mod fleet;
 mod memory;
 mod release;
@@ -91,7 +92,7 @@ pub fn all() -> Vec<Workload> {
             measures: memory::measures(),
         },
     ];
-    jobs.into_iter().chain(release::all()).chain(fleet::all()).collect()
+    jobs.into_iter().chain(release::all()).chain(fleet::all()).chain([deploy::workload()]).collect()
 }
 
 fn life<Q: Queue>(open: Open) -> Vec<f64> {

@@ -1,7 +1,6 @@
 //! Where the admin API is, from a URL as people type it.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use ureq::http::Uri;
 
@@ -11,7 +10,7 @@ const DEFAULT_PORT: u16 = 7878;
 #[derive(Debug)]
 pub(super) struct Address {
     base: String,
-    pub(super) is_local: bool,
+    pub(super) uri: Uri,
 }
 
 impl Address {
@@ -41,12 +40,8 @@ impl Address {
             None if rest == text => format!(":{DEFAULT_PORT}"),
             None => String::new(),
         };
-        let is_local = match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(ip) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
-            Err(_) => host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
-        };
         let prefix = uri.path().trim_end_matches('/');
-        Ok(Self { base: format!("{scheme}://{host}{port}{prefix}"), is_local })
+        Ok(Self { base: format!("{scheme}://{host}{port}{prefix}"), uri })
     }
 }
 
@@ -62,15 +57,15 @@ mod tests {
 
     #[test]
     fn an_address_is_read_as_people_type_it() {
-        for (typed, meant, is_local) in [
-            (" 127.0.0.1:9000\n", "http://127.0.0.1:9000", true),
-            ("localhost", "http://localhost:7878", true),
-            ("[::1]:9000/", "http://[::1]:9000", true),
-            ("HTTPS://app.example/ops/pools/#top", "https://app.example/ops/pools", false),
-            ("localhost.example:1/ops", "http://localhost.example:1/ops", false),
+        for (typed, meant) in [
+            (" 127.0.0.1:9000\n", "http://127.0.0.1:9000"),
+            ("localhost", "http://localhost:7878"),
+            ("[::1]:9000/", "http://[::1]:9000"),
+            ("HTTPS://app.example/ops/pools/#top", "https://app.example/ops/pools"),
+            ("localhost.example:1/ops", "http://localhost.example:1/ops"),
         ] {
             let address = Address::parse(typed).unwrap();
-            assert_eq!((address.to_string().as_str(), address.is_local), (meant, is_local));
+            assert_eq!(address.to_string(), meant);
         }
     }
 

@@ -4,16 +4,14 @@ mod address;
 mod trouble;
 
 use std::env;
-use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use ureq::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE};
 use ureq::http::{HeaderValue, Response};
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Proxy, RequestBuilder};
+use ureq::{Agent, Body, RequestBuilder};
 
 use crate::failure::Failure;
 use crate::options::Options;
@@ -47,25 +45,8 @@ impl Client {
             Failure::usage(format!("the address in --url or MILLPOND_URL {why}"))
                 .hint("write it as 127.0.0.1:7878, or as https://host/prefix")
         })?;
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is simple to build"
-        )]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(Proxy::try_from_env().filter(|_| !address.is_local))
-            .timeout_global(Some(options.timeout))
-            .http_status_as_error(false)
-            // The token and the change are for this address alone.
-            .max_redirects(0)
-            // The server may close an idle connection just as it is used again.
-            .max_idle_connections(0)
-            .user_agent(concat!("millpond/", env!("CARGO_PKG_VERSION")));
-        let (agent, timeout) = (config.build().into(), options.timeout);
-        Ok(Self { agent, address, authorization: authorization()?, timeout })
+        let agent = millpond_ops::client::agent(&address.uri);
+        Ok(Self { agent, address, authorization: authorization()?, timeout: options.timeout })
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, route: &str) -> Result<Answer<T>, Failure> {
@@ -77,16 +58,20 @@ impl Client {
         route: &str,
         body: &Json,
     ) -> Result<Answer<T>, Failure> {
-        let request = self.authorize(self.agent.post(format!("{}{route}", self.address)));
+        let request = self.prepare(self.agent.post(format!("{}{route}", self.address)));
         let sent = request.header(CONTENT_TYPE, "application/json").send(body.to_string());
         self.understand(sent.and_then(read).map_err(|error| self.no_receipt(&error))?)
     }
 
     fn fetch(&self, route: &str) -> Result<Response<String>, ureq::Error> {
-        self.authorize(self.agent.get(format!("{}{route}", self.address))).call().and_then(read)
+        self.prepare(self.agent.get(format!("{}{route}", self.address))).call().and_then(read)
     }
 
-    fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+    fn prepare<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let config =
+            request.config().timeout_global(Some(self.timeout)).http_status_as_error(false);
+        // The server may close an idle connection just as it is used again.
+        let request = config.build().header(CONNECTION, "close");
         match &self.authorization {
             Some(value) => request.header(AUTHORIZATION, value),
             None => request,

@@ -3,6 +3,7 @@
 mod change;
 mod check;
 mod completions;
+#[cfg(feature = "demo")]
 mod demo;
 mod diagnose;
 mod fleet;
@@ -46,6 +47,7 @@ pub(crate) enum Command {
     /// See and change all the instances of a service, through their database
     Fleet(fleet::Command),
     /// Run a small order service under faults, and watch Millpond explain them
+    #[cfg(feature = "demo")]
     Demo(demo::Demo),
     /// Work out threads and queue capacity, from figures or from a running pool
     Size(Box<size::Size>),
@@ -77,6 +79,7 @@ impl Command {
             Self::Resume(switch) => switch.resume(options),
             Self::Jobs(jobs) => jobs.run(options),
             Self::Fleet(fleet) => fleet.run(options),
+            #[cfg(feature = "demo")]
             Self::Demo(demo) => demo.run(options),
             Self::Size(size) => size.run(options),
             Self::Load(load) => load.run(),

@@ -3,24 +3,10 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+pub(crate) use millpond_ops::text::{number, rate, seconds};
 
 /// What stands for a figure that was not measured.
 pub(crate) const MISSING: &str = "-";
-
-/// `1234`, `56.7`, `0.89`.
-pub(crate) fn number(value: f64) -> String {
-    let scale = match value.abs() {
-        100.0.. => 1.0,
-        10.0.. => 10.0,
-        _ => 100.0,
-    };
-    // Adding zero takes the sign off a negative zero.
-    ((value * scale).round() / scale + 0.0).to_string()
-}
-
-pub(crate) fn rate(per_second: f64) -> String {
-    format!("{}/s", number(per_second))
-}
 
 /// `0%`, `37%`, from a share of 1.
 pub(crate) fn percent(share: f64) -> String {
@@ -35,25 +21,6 @@ pub(crate) fn out_of(used: usize, limit: Option<usize>) -> String {
 /// `1 pool`, `2 pools`.
 pub(crate) fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
-}
-
-/// `850µs`, `12.5ms`, `3s`, `1m 30s`, `2h 5m`, `3d`.
-pub(crate) fn seconds(seconds: f64) -> String {
-    const UNITS: [(u64, &str); 4] = [(86_400, "d"), (3600, "h"), (60, "m"), (1, "s")];
-    for pair in UNITS.windows(2) {
-        let ((large, large_unit), (small, small_unit)) = (pair[0], pair[1]);
-        let (smalls, per_large) = ((seconds / small as f64).round() as u64, large / small);
-        match (smalls / per_large, smalls % per_large) {
-            (0, _) => {}
-            (whole, 0) => return format!("{whole}{large_unit}"),
-            (whole, rest) => return format!("{whole}{large_unit} {rest}{small_unit}"),
-        }
-    }
-    match seconds {
-        0.0 | 0.9995.. => format!("{}s", number(seconds)),
-        0.000_999_5.. => format!("{}ms", number(seconds * 1e3)),
-        _ => format!("{}µs", number(seconds * 1e6)),
-    }
 }
 
 pub(crate) fn optional(value: Option<f64>, show: impl Fn(f64) -> String) -> String {

@@ -1,6 +1,7 @@
 //! The built `millpond` command, against real services on loopback.
 
 mod changes;
+#[cfg(feature = "demo")]
 mod demo;
 mod diagnose;
 mod files;

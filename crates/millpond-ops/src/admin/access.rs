@@ -1,4 +1,4 @@
-//! Who may ask: the token, and the names that the server answers to.
+//! Who may ask: the tokens, and the names that the server answers to.
 
 use std::net::IpAddr;
 
@@ -28,22 +28,53 @@ impl Token {
         Err(Error::new(ErrorKind::Config, format!("{what} {problem}")))
     }
 
-    pub(super) fn from_env(variable: &str) -> Result<Self, Error> {
-        let what = format!("admin.token_env: the environment variable {variable}");
+    /// `key` is the config's key that named the variable.
+    pub(super) fn from_env(key: &str, variable: &str) -> Result<Self, Error> {
+        let what = format!("admin.{key}: the environment variable {variable}");
         match std::env::var_os(variable) {
             Some(text) => Self::new(&text.to_string_lossy(), &what),
             None => Err(Error::new(ErrorKind::Config, format!("{what} is not set"))),
         }
     }
+
+    fn is(&self, given: &str) -> bool {
+        given.as_bytes().ct_eq(self.0.as_bytes()).into()
+    }
+}
+
+/// Who is let in.
+#[derive(Default)]
+pub(super) struct Tokens {
+    pub(super) full: Option<Token>,
+    pub(super) read: Option<Token>,
+    /// The program has said that callers with no token may read.
+    pub(super) allows_anonymous: bool,
+}
+
+/// What one caller may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It reads all but the content of jobs, and makes dry runs.
+    Reader,
+    Operator,
 }
 
 pub(super) struct Access {
-    token: Option<Token>,
+    tokens: Tokens,
     hosts: Vec<String>,
 }
 
 impl Access {
-    pub(super) fn new(token: Option<Token>, hosts: &[String]) -> Result<Self, Error> {
+    pub(super) fn new(tokens: Tokens, hosts: &[String]) -> Result<Self, Error> {
+        if tokens
+            .full
+            .as_ref()
+            .zip(tokens.read.as_ref())
+            .is_some_and(|(full, read)| full.is(&read.0))
+        {
+            let message = "the admin API's read token is its full token too; make them differ";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let hosts = hosts.iter().map(|host| {
             name_in(host.trim()).filter(|name| !name.contains('*')).ok_or_else(|| {
                 let message = format!(
@@ -53,31 +84,44 @@ impl Access {
                 Error::new(ErrorKind::Config, message)
             })
         });
-        Ok(Self { token, hosts: hosts.collect::<Result<_, _>>()? })
+        Ok(Self { tokens, hosts: hosts.collect::<Result<_, _>>()? })
     }
 
-    pub(super) fn is_writable(&self) -> bool {
-        self.token.is_some()
+    fn has_token(&self) -> bool {
+        self.tokens.full.is_some() || self.tokens.read.is_some()
     }
 
-    pub(super) fn check_writable(&self) -> Result<(), Refusal> {
-        if self.is_writable() {
-            return Ok(());
-        }
-        let message = "the admin API has no token, so it is read-only; to allow changes, set \
-                       `token_env` in the config's [admin], or call Admin::token";
+    /// Whether anybody could read it, although the program has not said that they may.
+    pub(super) fn is_open_by_omission(&self) -> bool {
+        !self.has_token() && !self.tokens.allows_anonymous
+    }
+
+    pub(super) fn check_writable(&self, role: Role) -> Result<(), Refusal> {
+        let message = match (role, &self.tokens.full) {
+            (Role::Operator, _) => return Ok(()),
+            (Role::Reader, Some(_)) => "this caller is read-only; a change needs the full token",
+            (Role::Reader, None) => {
+                "the admin API has no token for changes, so it is read-only; to allow them, set \
+                 `token_env` in the config's [admin], or call Admin::token"
+            }
+        };
         Err(Refusal::new(StatusCode::FORBIDDEN, "read-only", message))
     }
 
-    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let Some(Token(token)) = &self.token else { return Ok(()) };
+    pub(super) fn role(&self, headers: &HeaderMap) -> Result<Role, Refusal> {
         let given = headers.get(AUTHORIZATION).and_then(|value| {
             let (scheme, given) = value.to_str().ok()?.split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then(|| given.trim())
         });
+        let Tokens { full, read, allows_anonymous } = &self.tokens;
         let message = match given {
-            Some(given) if given.as_bytes().ct_eq(token.as_bytes()).into() => return Ok(()),
+            _ if !self.has_token() => return Ok(Role::Reader),
+            Some(given) if full.as_ref().is_some_and(|it| it.is(given)) => {
+                return Ok(Role::Operator);
+            }
+            Some(given) if read.as_ref().is_some_and(|it| it.is(given)) => return Ok(Role::Reader),
             Some(_) => "the token is wrong",
+            None if *allows_anonymous => return Ok(Role::Reader),
             None => "a token is needed; send it as `Authorization: Bearer TOKEN`",
         };
         Err(Refusal::new(StatusCode::UNAUTHORIZED, "unauthorized", message))

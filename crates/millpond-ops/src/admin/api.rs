@@ -1,6 +1,6 @@
 //! What every route shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use axum::extract::State;
 
@@ -9,13 +9,12 @@ use super::change_queue::ChangeQueue;
 use super::job_store::Stores;
 use super::offload::Offload;
 use super::refusal::Refusal;
-use crate::Registry;
-use crate::registry::WeakRegistry;
+use crate::registry::Parts;
 
 pub(super) type Shared = State<Arc<Api>>;
 
 pub(super) struct Api {
-    registry: WeakRegistry,
+    parts: Weak<Parts>,
     pub(super) access: Access,
     pub(super) change_queue: ChangeQueue,
     pub(super) stores: Stores,
@@ -23,9 +22,9 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub(super) fn new(registry: &Registry, access: Access) -> Self {
+    pub(super) fn new(parts: Weak<Parts>, access: Access) -> Self {
         Self {
-            registry: registry.downgrade(),
+            parts,
             access,
             change_queue: ChangeQueue::new(),
             stores: Stores::default(),
@@ -33,7 +32,7 @@ impl Api {
         }
     }
 
-    pub(super) fn registry(&self) -> Result<Registry, Refusal> {
-        self.registry.upgrade().ok_or_else(|| Refusal::unavailable("the program is stopping"))
+    pub(super) fn parts(&self) -> Result<Arc<Parts>, Refusal> {
+        self.parts.upgrade().ok_or_else(|| Refusal::unavailable("the program is stopping"))
     }
 }

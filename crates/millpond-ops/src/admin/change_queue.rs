@@ -2,11 +2,14 @@
 //!
 //! Changes take turns in the registry anyway, so one thread at a time is enough.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 
 use super::offload::{CALL_TIMEOUT, NoResult, Offload};
 use super::refusal::Refusal;
-use crate::{Change, Receipt, Registry};
+use crate::registry::Parts;
+use crate::{Change, Receipt};
 
 /// Changes under way or waiting.
 const MAX_CHANGES: usize = 64;
@@ -20,12 +23,12 @@ impl ChangeQueue {
 
     pub(super) async fn apply(
         &self,
-        registry: Registry,
+        parts: Arc<Parts>,
         change: Change,
     ) -> Result<Receipt, Refusal> {
-        // The call owns the registry, because whoever has the answer may drop theirs and expect to
-        // be the last to hold it.
-        match self.0.run(move || registry.apply(change)).await {
+        // The call owns the parts, because whoever has the answer may drop the registry and expect
+        // them to be gone.
+        match self.0.run(move || parts.changes.apply(&change)).await {
             Ok(result) => Ok(result?),
             Err(NoResult::Busy) => {
                 Err(Refusal::unavailable("an earlier change is still under way; nothing changed"))

@@ -1,7 +1,7 @@
 //! What each path gives, and which checks stand before it.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::extract::rejection::QueryRejection;
@@ -9,26 +9,26 @@ use axum::extract::{FromRequestParts, Path, Query, Request};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use http::request::Parts;
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode, request};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::access::Access;
+use super::access::{Access, Role};
 use super::api::{Api, Shared};
 use super::change::{self, Verb};
 use super::connection::Activity;
 use super::refusal::Refusal;
 use super::{console, jobs};
-use crate::{Diagnosis, Overview, Receipt, Registry, Revision, RunningTask, Status, Summary};
+use crate::registry::Parts;
+use crate::{Diagnosis, Overview, Receipt, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;
 
-pub(super) fn router(registry: &Registry, access: Access) -> Router {
-    let api = Arc::new(Api::new(registry, access));
-    let does = |verb| post(move |api, name, request| apply(verb, api, name, request));
+pub(super) fn router(parts: Weak<Parts>, access: Access) -> Router {
+    let api = Arc::new(Api::new(parts, access));
+    let does = |verb| post(move |api, role, name, request| apply(verb, api, role, name, request));
     // A layer covers what is above it. Pages, which need no token, belong between the two checks.
     Router::new()
         .route("/metrics", get(metrics))
@@ -58,8 +58,9 @@ pub(super) fn router(registry: &Registry, access: Access) -> Router {
         .with_state(api)
 }
 
-async fn check_token(api: Shared, request: Request, next: Next) -> Result<Response, Refusal> {
-    api.access.check_token(request.headers())?;
+async fn check_token(api: Shared, mut request: Request, next: Next) -> Result<Response, Refusal> {
+    let role = api.access.role(request.headers())?;
+    request.extensions_mut().insert(role);
     Ok(next.run(request).await)
 }
 
@@ -87,25 +88,25 @@ async fn wrong_method(method: Method) -> Refusal {
 
 /// Always 200: a broken config file is no reason to restart a service that works.
 async fn healthz(api: Shared) -> impl IntoResponse {
-    let healthy = api.registry().is_ok_and(|registry| registry.health().is_healthy());
+    let healthy = api.parts().is_ok_and(|parts| parts.health().is_healthy());
     Json(json!({ "healthy": healthy }))
 }
 
 async fn metrics(api: Shared) -> Result<impl IntoResponse, Refusal> {
-    let text = api.registry()?.prometheus();
+    let text = api.parts()?.prometheus();
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
-async fn writable(api: Shared) -> impl IntoResponse {
-    Json(json!({ "writable": api.access.is_writable() }))
+async fn writable(Extension(role): Extension<Role>) -> impl IntoResponse {
+    Json(json!({ "writable": role == Role::Operator }))
 }
 
 async fn alerts(api: Shared) -> Answer<Vec<crate::Alert>> {
-    Ok(Json(api.registry()?.alerts()))
+    Ok(Json(api.parts()?.alerts.firing()))
 }
 
 async fn fleet(api: Shared) -> Result<impl IntoResponse, Refusal> {
-    let member = api.registry()?.parts().fleet.member().ok_or_else(|| {
+    let member = api.parts()?.fleet.member().ok_or_else(|| {
         Refusal::new(StatusCode::NOT_FOUND, "not-found", "this instance is in no fleet")
     })?;
     let view = api.fleet_reads.run(move || member.view()).await;
@@ -115,27 +116,27 @@ async fn fleet(api: Shared) -> Result<impl IntoResponse, Refusal> {
 }
 
 async fn overview(api: Shared) -> Answer<Overview> {
-    Ok(Json(api.registry()?.overview()))
+    Ok(Json(api.parts()?.overview()))
 }
 
 async fn status(api: Shared, Name(name): Name) -> Answer<Status> {
-    Ok(Json(api.registry()?.status(&name)?))
+    Ok(Json(api.parts()?.catalog.entry(&name)?.status()))
 }
 
 async fn diagnoses(api: Shared) -> Answer<Vec<Diagnosis>> {
-    Ok(Json(api.registry()?.diagnoses()))
+    Ok(Json(api.parts()?.diagnoses()))
 }
 
 async fn diagnosis(api: Shared, Name(name): Name) -> Answer<Diagnosis> {
-    Ok(Json(api.registry()?.diagnose(&name)?))
+    Ok(Json(api.parts()?.diagnose(&name)?))
 }
 
 async fn running(api: Shared, Name(name): Name) -> Answer<Vec<RunningTask>> {
-    Ok(Json(api.registry()?.running(&name)?))
+    Ok(Json(api.parts()?.catalog.entry(&name)?.running()))
 }
 
 async fn history(api: Shared, Name(name): Name) -> Answer<Vec<Revision>> {
-    Ok(Json(api.registry()?.history(&name)?))
+    Ok(Json(api.parts()?.history(&name)?))
 }
 
 #[derive(Deserialize)]
@@ -155,17 +156,23 @@ async fn series(
     })?;
     let [length, step] = [period.seconds.map_or(300, u32::from), period.step.map_or(1, u32::from)]
         .map(|seconds| Duration::from_secs(seconds.into()));
-    Ok(Json(api.registry()?.window(&name)?.last(length).series(step)))
+    Ok(Json(api.parts()?.window(&name, Some(length))?.series(step)))
 }
 
-async fn apply(verb: Verb, api: Shared, Name(name): Name, request: Request) -> Answer<Receipt> {
+async fn apply(
+    verb: Verb,
+    api: Shared,
+    Extension(role): Extension<Role>,
+    Name(name): Name,
+    request: Request,
+) -> Answer<Receipt> {
     let activity = request.extensions().get::<Arc<Activity>>().cloned();
     let change = change::read(verb, name, request.into_body()).await?;
     if !change.dry_run {
-        api.access.check_writable()?;
+        api.access.check_writable(role)?;
     }
     let _owed = activity.as_deref().map(Activity::owe_answer);
-    Ok(Json(api.change_queue.apply(api.registry()?, change).await?))
+    Ok(Json(api.change_queue.apply(api.parts()?, change).await?))
 }
 
 /// The pool, limiter or executor in the path.
@@ -174,7 +181,7 @@ struct Name(String);
 impl<S: Send + Sync> FromRequestParts<S> for Name {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut request::Parts, state: &S) -> Result<Self, Refusal> {
         let name = Path::from_request_parts(parts, state).await;
         name.map(|Path(name)| Self(name)).map_err(|why| Refusal::invalid(why.body_text()))
     }

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{io, thread};
@@ -11,12 +11,14 @@ use axum::Router;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 
-use super::access::{Access, Token};
+use super::access::{Access, Token, Tokens};
 use super::connection::Connections;
 use super::routes::router;
 use crate::config::AdminConfig;
 use crate::lock::Lock;
-use crate::{Error, ErrorKind, Registry};
+use crate::loopback::is_loopback;
+use crate::registry::Parts;
+use crate::{Error, ErrorKind};
 
 /// After a failed accept, which mostly means that the process is out of file descriptors.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
@@ -29,12 +31,19 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn from_config(config: &AdminConfig) -> Result<Self, Error> {
-        let token = config.token_env.as_deref().map(Token::from_env).transpose()?;
-        Self::bind(config.listen, Access::new(token, &config.hosts)?)
+        let token = |key: &str, variable: &Option<String>| {
+            variable.as_deref().map(|variable| Token::from_env(key, variable)).transpose()
+        };
+        let tokens = Tokens {
+            full: token("token_env", &config.token_env)?,
+            read: token("read_token_env", &config.read_token_env)?,
+            allows_anonymous: false,
+        };
+        Self::bind(config.listen, Access::new(tokens, &config.hosts)?)
     }
 
     pub(super) fn bind(address: SocketAddr, access: Access) -> Result<Self, Error> {
-        if !access.is_writable() && !address.ip().to_canonical().is_loopback() {
+        if access.is_open_by_omission() && !is_loopback(&address.ip().to_string()) {
             let message =
                 format!("the admin server needs a token to listen on {address}, beyond loopback");
             return Err(Error::new(ErrorKind::Config, message));
@@ -46,15 +55,14 @@ impl Server {
         Ok(Self { listener, access })
     }
 
-    /// Serves until `registry` is dropped.
-    pub(crate) fn start(self, registry: &Registry) -> Result<SocketAddr, Error> {
+    /// Says where it serves, which it does until the `Stop` is dropped.
+    pub(crate) fn start(self, parts: Weak<Parts>) -> Result<(SocketAddr, Stop), Error> {
         let (address, stop) =
-            spawn(self.listener, router(registry, self.access)).map_err(|error| {
+            spawn(self.listener, router(parts, self.access)).map_err(|error| {
                 Error::new(ErrorKind::Io, format!("the admin server could not start: {error}"))
             })?;
-        registry.attach(stop);
         tracing::info!(%address, "the admin server is listening");
-        Ok(address)
+        Ok((address, stop))
     }
 }
 
@@ -111,7 +119,7 @@ impl Port {
 }
 
 /// Closes the listener itself when dropped, so that the port is free without a wait for the thread.
-struct Stop(Arc<Port>);
+pub(crate) struct Stop(Arc<Port>);
 
 impl Drop for Stop {
     fn drop(&mut self) {

@@ -27,7 +27,7 @@ pub struct AdminService {
 
 impl AdminService {
     pub(super) fn new(registry: Registry, access: Access) -> Self {
-        Self { router: router(&registry, access), registry }
+        Self { router: router(registry.weak_parts(), access), registry }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{Diagnosis, Rule};
 ///
 /// `rule` and `name` together are its identity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Alert {
     /// The rule that fired.
@@ -24,9 +25,11 @@ pub struct Alert {
     pub severity: Severity,
     /// When it first fired.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub since: SystemTime,
     /// When these figures were taken.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
     /// What happened, in a sentence with its figures.
     pub summary: String,
@@ -38,6 +41,7 @@ pub struct Alert {
 
 /// Where an alert stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum AlertState {
@@ -51,6 +55,7 @@ pub enum AlertState {
 
 /// How urgent an alert is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Severity {

@@ -87,13 +87,19 @@ impl Section {
 pub(crate) struct AdminConfig {
     pub(crate) listen: SocketAddr,
     pub(crate) token_env: Option<String>,
+    pub(crate) read_token_env: Option<String>,
     /// Further `Host` names to accept, in lower case.
     pub(crate) hosts: Vec<String>,
 }
 
 impl Default for AdminConfig {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 7878).into(), token_env: None, hosts: Vec::new() }
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7878).into(),
+            token_env: None,
+            read_token_env: None,
+            hosts: Vec::new(),
+        }
     }
 }
 

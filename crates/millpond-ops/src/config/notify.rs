@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use http::Uri;
-
 use crate::Severity;
 
 /// An entry, and what only tells it from the others: a notifier that is renamed or moved goes on.
@@ -63,14 +61,7 @@ impl Service {
 
 /// A URL of which no part may be shown: a webhook's is its password.
 #[derive(Clone, PartialEq)]
-pub(crate) struct SecretUrl(pub(crate) Uri);
-
-impl SecretUrl {
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let checked = super::source::check_url(text);
-        checked.map(|(url, _)| Self(url)).map_err(|why| format!("the URL is not valid: {why}"))
-    }
-}
+pub(crate) struct SecretUrl(pub(crate) String);
 
 impl fmt::Debug for SecretUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -26,6 +26,7 @@ const MAX_STUCK: usize = 16;
 
 /// The main cause of a pool's trouble. `docs/diagnosis.md` has the evidence for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -66,6 +67,7 @@ impl fmt::Display for Cause {
 ///
 /// A limiter has one too, in which permits count as threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Diagnosis {
     /// The pool or limiter; empty for a bare window.
@@ -94,6 +96,7 @@ pub struct Diagnosis {
     pub stuck: Vec<RunningTask>,
     /// When the trouble began.
     #[serde(default, with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub since: Option<SystemTime>,
     /// The figures of the last ten seconds at most.
     pub recent: Summary,

@@ -16,12 +16,14 @@ type OwnValues = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
 
 /// All that a fleet set at one time, and who made it so.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct FleetRevision {
     /// It counts from 1. Revision 0 sets nothing, and is not stored.
     pub revision: u64,
     /// By the database's clock.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
     /// What made it.
     pub action: FleetAction,
@@ -44,6 +46,7 @@ pub struct FleetRevision {
 
 /// What made a [`FleetRevision`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FleetAction {
@@ -70,6 +73,7 @@ impl fmt::Display for FleetAction {
 
 /// A change that only the canaries have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Rollout {
     /// The revision that began it.

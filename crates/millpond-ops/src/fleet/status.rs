@@ -15,6 +15,7 @@ use crate::{Percentiles, Resource, Verdict};
 
 /// A fleet's instances, and what they share.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct FleetStatus {
     /// The fleet's name.
@@ -37,6 +38,7 @@ pub struct FleetStatus {
 
 /// One process of a fleet.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Instance {
     /// It is new with each start.
@@ -61,6 +63,7 @@ pub struct Instance {
 
 /// One pool or limiter over all live instances, in about the last ten seconds.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct FleetPool {
     /// Its name on each.
@@ -89,6 +92,7 @@ pub struct FleetPool {
 
 /// The permits that a limiter has across the fleet.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Budget {
     /// The limiter's name.
@@ -101,6 +105,7 @@ pub struct Budget {
 
 /// What one instance has of a [`Budget`].
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Share {
     /// The instance's name.

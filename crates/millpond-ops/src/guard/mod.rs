@@ -18,6 +18,7 @@ const STOPPED: f64 = 3.0;
 
 /// A guard's progress, and then its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct GuardReport {
     /// Where it stands.
@@ -41,6 +42,7 @@ impl GuardReport {
 
 /// What a guard made of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -65,6 +67,7 @@ impl fmt::Display for Verdict {
 
 /// The two periods that a guard compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Evidence {
     /// Up to the change.

@@ -37,6 +37,7 @@ pub trait JobQueue: Send + Sync + 'static {
 
 /// Jobs by state. Start from the default, and fill in what there is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobCounts {
     /// Due, and not yet claimed by a worker.
@@ -49,6 +50,7 @@ pub struct JobCounts {
     pub dead: u64,
     /// How long the oldest waiting job has been due, or zero.
     #[serde(rename = "oldest_wait_seconds", with = "crate::time::seconds")]
+    #[cfg_attr(test, ts(type = "number"))]
     pub oldest_wait: Duration,
     /// Whether workers have been told to start none of them. In a sum, whether any kind is paused.
     #[serde(default)]
@@ -70,6 +72,7 @@ impl JobCounts {
 
 /// A [`JobQueue`], as last read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobQueueStatus {
     /// Its name.
@@ -91,6 +94,7 @@ pub struct JobQueueStatus {
 
 /// The jobs of one kind in a queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobKindStatus {
     /// Its name.

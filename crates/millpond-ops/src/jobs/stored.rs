@@ -9,6 +9,7 @@ use super::JobCounts;
 
 /// Where a [`StoredJob`] is in its life. As text and as JSON it is its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StoredJobState {
@@ -46,6 +47,7 @@ pub struct JobQuery {
 
 /// One job in a queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct StoredJob {
     /// Its id. It is below 2⁵³, so that JavaScript reads it exactly.
@@ -62,15 +64,19 @@ pub struct StoredJob {
     pub max_attempts: Option<u32>,
     /// When it was stored.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub created: SystemTime,
     /// When its latest or next attempt is due.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub due: SystemTime,
     /// When it finished.
     #[serde(with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub finished: Option<SystemTime>,
     /// The time that it is for, if a schedule enqueued it.
     #[serde(with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub slot: Option<SystemTime>,
     /// Whether it was running when processes crashed, and so runs with no other job beside it.
     pub suspect: bool,
@@ -108,6 +114,7 @@ impl StoredJob {
 
 /// How far an attempt has come, in units of the handler's choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobProgress {
     /// Units done.
@@ -125,6 +132,7 @@ impl JobProgress {
 
 /// The parts of a [`StoredJob`] that may be private. `Debug` leaves them all out.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobContent {
     /// Its payload, as JSON text. A list leaves it out.
@@ -147,12 +155,14 @@ impl fmt::Debug for JobContent {
 
 /// One failed attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobFailure {
     /// The attempt's number, from 1.
     pub attempt: u32,
     /// When it failed.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
     /// Why it failed.
     pub message: String,
@@ -167,6 +177,7 @@ impl JobFailure {
 
 /// The jobs of one kind in every state. Start from the default, and fill in what there is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobKindTotals {
     /// Its name.
@@ -182,6 +193,7 @@ pub struct JobKindTotals {
 
 /// A schedule that enqueues jobs. Start from the default, and fill in what there is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobSchedule {
     /// Its name.
@@ -194,6 +206,7 @@ pub struct JobSchedule {
     pub zone: String,
     /// The time of its last run.
     #[serde(with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub last_run: Option<SystemTime>,
     /// The job of that run.
     pub last_job: Option<i64>,
@@ -201,6 +214,7 @@ pub struct JobSchedule {
     pub last_state: Option<StoredJobState>,
     /// The time of its next run. It is in the past while that run is held up.
     #[serde(with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub next_run: Option<SystemTime>,
     /// Whether some worker has had it within the last few minutes.
     pub active: bool,
@@ -208,6 +222,7 @@ pub struct JobSchedule {
 
 /// How a change to many jobs went. Start from the default, and fill in what there is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct JobBulk {
     /// Jobs that matched at the start.

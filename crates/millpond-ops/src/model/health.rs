@@ -8,6 +8,7 @@ use crate::NotifierHealth;
 
 /// Whether the registry can follow its config and keep its record. The pools run either way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Health {
     /// `None` for a registry with no config.
@@ -35,6 +36,7 @@ impl Health {
 
 /// How reading the config last went.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct SourceHealth {
     /// The file or URL.
@@ -43,6 +45,7 @@ pub struct SourceHealth {
     pub error: Option<String>,
     /// Since when.
     #[serde(default, with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub failing_since: Option<SystemTime>,
 }
 

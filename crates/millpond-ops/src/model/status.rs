@@ -13,6 +13,7 @@ use crate::{
 
 /// Everything in a registry, now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Overview {
     /// By name.
@@ -37,6 +38,7 @@ pub struct Overview {
 
 /// One pool or limiter, now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Status {
     /// Its name.
@@ -52,10 +54,12 @@ pub struct Status {
     /// The revision in force.
     pub revision: u64,
     /// Every setting, keyed and written as in the config file.
+    #[cfg_attr(test, ts(type = "Record<string, Value>"))]
     pub settings: BTreeMap<String, Json>,
     /// Why each has its value.
     pub origins: BTreeMap<String, Origin>,
     /// The least and the most that a live change may set.
+    #[cfg_attr(test, ts(type = "Record<string, [Value, Value] | undefined>"))]
     pub bounds: BTreeMap<String, [Json; 2]>,
     /// The guard of the revision in force.
     pub guard: Option<GuardReport>,
@@ -71,6 +75,7 @@ pub struct Status {
 
 /// A foreign executor, as last read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct ExecutorStatus {
     /// Its name.
@@ -87,6 +92,7 @@ pub struct ExecutorStatus {
 
 /// A task that is on a thread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct RunningTask {
     /// Its label.

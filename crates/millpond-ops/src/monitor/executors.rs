@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::ExecutorStatus;
 use crate::catalog::RECENT;
 use crate::lock::Lock;
-use crate::window::{Gauges, Reading, Series, Tick, Window};
+use crate::window::{Gauges, Reading, Series, Tick};
 
 /// An executor that is not Millpond's, for [`watch_executor`](crate::Registry::watch_executor). Tokio's runtime handle is one.
 pub trait Executor: Send + Sync + 'static {
@@ -49,7 +49,7 @@ pub(crate) struct WatchedExecutor {
     pub(crate) name: String,
     executor: Box<dyn Executor>,
     latest: Lock<ExecutorReading>,
-    series: Lock<Series>,
+    pub(crate) series: Lock<Series>,
 }
 
 impl WatchedExecutor {
@@ -68,10 +68,6 @@ impl WatchedExecutor {
 
     pub(crate) fn latest(&self) -> ExecutorReading {
         *self.latest.lock()
-    }
-
-    pub(crate) fn window(&self) -> Window {
-        self.series.lock().whole()
     }
 
     pub(crate) fn status(&self) -> ExecutorStatus {

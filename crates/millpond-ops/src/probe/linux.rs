@@ -1,21 +1,23 @@
 //! What Linux tells of the process.
-#![allow(unsafe_code)]
 
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
-use std::{fs, mem, process};
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
 
 use super::{Usage, cgroup};
 
 pub(super) fn usage() -> Option<Usage> {
-    // SAFETY: `rusage` is integers only, so zero is a value of it.
-    let mut used: libc::rusage = unsafe { mem::zeroed() };
-    // SAFETY: `used` is a valid place to write to.
-    let status = unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut used) };
-    let time = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
-    (status == 0).then(|| Usage {
-        cpu_time: time(used.ru_utime) + time(used.ru_stime),
-        context_switches: used.ru_nvcsw as u64 + used.ru_nivcsw as u64,
+    let used = getrusage(UsageWho::RUSAGE_SELF).ok()?;
+    let cpu_time = used.user_time() + used.system_time();
+    let switches = used.voluntary_context_switches() + used.involuntary_context_switches();
+    Some(Usage {
+        cpu_time: Duration::from_micros(cpu_time.num_microseconds().try_into().ok()?),
+        context_switches: switches.try_into().ok()?,
     })
 }
 
@@ -35,11 +37,8 @@ pub(super) fn cpu_quota() -> Option<f64> {
 
 /// The CPUs that the main thread may run on.
 fn cpus() -> Option<f64> {
-    let mut mask: [libc::c_ulong; 128] = [0; _];
-    let (main, size) = (process::id().cast_signed(), mem::size_of_val(&mask));
-    // SAFETY: `mask` is `size` writable bytes, laid out as a `cpu_set_t` of that size is.
-    let status = unsafe { libc::sched_getaffinity(main, size, mask.as_mut_ptr().cast()) };
-    (status == 0).then(|| mask.iter().map(|word| f64::from(word.count_ones())).sum())
+    let allowed = sched_getaffinity(Pid::this()).ok()?;
+    Some((0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).count() as f64)
 }
 
 /// The names of processes and mounts in these files can be any bytes.

@@ -8,6 +8,7 @@ use millpond::{Builder, ManualClock};
 
 use super::Registry;
 use super::parts::Parts;
+#[cfg(feature = "admin")]
 use crate::admin::Server;
 use crate::changes::{Follower, Hook};
 use crate::membership::Membership;
@@ -80,6 +81,7 @@ impl RegistryBuilder {
         let follower = source.map(|source| Follower::start(source?, cache)).transpose()?;
         let config = follower.as_ref().map(Follower::first).cloned().unwrap_or_default();
         // First, so that a second copy of the program fails before it touches the history file.
+        #[cfg(feature = "admin")]
         let server = config.admin.as_ref().map(Server::from_config).transpose()?;
 
         let history_file =
@@ -100,8 +102,11 @@ impl RegistryBuilder {
                 parts.changes.poll_source()
             })?;
         }
+        #[cfg(feature = "admin")]
         if let Some(server) = server {
-            let _ = registry.0.admin_address.set(server.start(&registry)?);
+            let (address, stop) = server.start(registry.weak_parts())?;
+            registry.attach(stop);
+            let _ = registry.0.admin_address.set(address);
         }
         Ok(registry)
     }

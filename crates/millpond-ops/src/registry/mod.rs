@@ -17,14 +17,13 @@ pub use close::CloseReport;
 pub(crate) use parts::Parts;
 
 use crate::background::Background;
-use crate::catalog::diagnose;
 use crate::clock::SECOND;
 use crate::lock::Lock;
 use crate::names::check_name;
 use crate::settings::Subject;
 use crate::{
     Alert, Change, Diagnosis, DownstreamGauge, Error, Executor, Health, JobQueue, Notifier,
-    Overview, Receipt, Revision, RunningTask, Status, Window, export,
+    Overview, Receipt, Revision, RunningTask, Status, Window,
 };
 
 /// The most time that `close` gives to leaving the fleet, and to alerts that are still to be delivered.
@@ -43,17 +42,7 @@ struct Inner {
     attached: Lock<Vec<Box<dyn Send>>>,
     admin_address: OnceLock<SocketAddr>,
     #[cfg(feature = "metrics")]
-    publisher: export::Publisher,
-}
-
-/// A registry, for a thread that must not keep it alive.
-#[derive(Clone, Debug)]
-pub(crate) struct WeakRegistry(Weak<Inner>);
-
-impl WeakRegistry {
-    pub(crate) fn upgrade(&self) -> Option<Registry> {
-        self.0.upgrade().map(Registry)
-    }
+    publisher: crate::export::Publisher,
 }
 
 impl Registry {
@@ -100,7 +89,7 @@ impl Registry {
 
     /// The last 200 revisions of a pool or limiter, oldest first.
     pub fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
-        Ok(self.parts().catalog.entry(name)?.history.lock().records.iter().cloned().collect())
+        self.parts().history(name)
     }
 
     /// Everything, now.
@@ -124,11 +113,10 @@ impl Registry {
     }
 
     /// The samples of a pool, limiter or executor: one a second, for the last 16 minutes.
+    ///
+    /// Those older than 20 s are kept in a compact form, as [`Window`] describes.
     pub fn window(&self, name: &str) -> Result<Window, Error> {
-        match self.parts().monitor.executor(name) {
-            Some(executor) => Ok(executor.window()),
-            None => Ok(self.parts().catalog.entry(name)?.series.lock().whole()),
-        }
+        self.parts().window(name, None)
     }
 
     /// Why a pool or limiter is in trouble, if it is, and what to do.
@@ -141,12 +129,12 @@ impl Registry {
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
     pub fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
-        Ok(diagnose(&*self.parts().catalog.entry(name)?))
+        self.parts().diagnose(name)
     }
 
     /// The diagnosis of every pool and limiter, by name.
     pub fn diagnoses(&self) -> Vec<Diagnosis> {
-        self.parts().catalog.entries().iter().map(|entry| diagnose(entry)).collect()
+        self.parts().diagnoses()
     }
 
     /// The alerts that are firing, worst first and then oldest first. `docs/alerts.md` has the rules.
@@ -258,7 +246,7 @@ impl Registry {
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
     pub fn prometheus(&self) -> String {
-        export::render(self.parts().scrape().families())
+        self.parts().prometheus()
     }
 
     /// Gives the metrics of [`prometheus`](Self::prometheus) to the `metrics` crate's recorder.
@@ -322,7 +310,7 @@ impl Registry {
             attached: Lock::default(),
             admin_address: OnceLock::new(),
             #[cfg(feature = "metrics")]
-            publisher: export::Publisher::default(),
+            publisher: crate::export::Publisher::default(),
         }))
     }
 
@@ -345,10 +333,6 @@ impl Registry {
     /// For a thread that must not keep the registry alive.
     pub(crate) fn weak_parts(&self) -> Weak<Parts> {
         Arc::downgrade(&self.0.parts)
-    }
-
-    pub(crate) fn downgrade(&self) -> WeakRegistry {
-        WeakRegistry(Arc::downgrade(&self.0))
     }
 
     /// Keeps `guard` until the registry is dropped.

@@ -22,20 +22,21 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond::ManualClock;
 
 use crate::alerts::{Alerts, Observed};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, diagnose};
 use crate::changes::{Changes, Context, Hook};
 use crate::clock::{Clock, SECOND};
-use crate::export::{ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
+use crate::export::{self, ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
 use crate::membership::Membership;
 use crate::monitor::Monitor;
 use crate::probe::Usage;
 use crate::settings::Subject;
-use crate::window::Tick;
-use crate::{Error, ExecutorReading, Health, Overview, Resource};
+use crate::window::{Series, Tick};
+use crate::{Diagnosis, Error, ExecutorReading, Health, Overview, Resource, Revision, Window};
 
 pub(crate) struct Parts {
     pub(crate) clock: Arc<Clock>,
@@ -105,7 +106,32 @@ impl Parts {
         });
     }
 
-    pub(super) fn overview(&self) -> Overview {
+    pub(crate) fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
+        Ok(self.catalog.entry(name)?.history.lock().records.iter().cloned().collect())
+    }
+
+    /// All of the samples of a pool, limiter or executor, or their last `length`.
+    pub(crate) fn window(&self, name: &str, length: Option<Duration>) -> Result<Window, Error> {
+        let read = |series: &Series| length.map_or_else(|| series.whole(), |it| series.last(it));
+        Ok(match self.monitor.executor(name) {
+            Some(executor) => read(&executor.series.lock()),
+            None => read(&self.catalog.entry(name)?.series.lock()),
+        })
+    }
+
+    pub(crate) fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
+        Ok(diagnose(&*self.catalog.entry(name)?))
+    }
+
+    pub(crate) fn diagnoses(&self) -> Vec<Diagnosis> {
+        self.catalog.entries().iter().map(|entry| diagnose(entry)).collect()
+    }
+
+    pub(crate) fn prometheus(&self) -> String {
+        export::render(self.scrape().families())
+    }
+
+    pub(crate) fn overview(&self) -> Overview {
         let statuses = self.catalog.entries().into_iter().map(|entry| entry.status());
         let (pools, limiters) = statuses.partition(|status| status.resource == Resource::Pool);
         let fleet = self.fleet.joined();
@@ -121,7 +147,7 @@ impl Parts {
         }
     }
 
-    pub(super) fn health(&self) -> Health {
+    pub(crate) fn health(&self) -> Health {
         let mut health =
             Health { notifiers: self.alerts.notifiers.health(), ..self.changes.health() };
         let unwatched =

@@ -11,6 +11,7 @@ use crate::config::{self, Config, Key, Policy, Resource, Rule, Section, Tunings,
 
 /// A source of settings. Each wins over those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Layer {
@@ -36,12 +37,14 @@ impl fmt::Display for Layer {
 
 /// Why a setting has its value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Origin {
     /// The source that wins.
     pub layer: Layer,
     /// When an override ends.
     #[serde(default, with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub expires: Option<SystemTime>,
 }
 

@@ -12,6 +12,7 @@ use crate::guard::GuardReport;
 
 /// One revision of a pool or limiter: who, when, why, old and new.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Revision {
     /// The pool or limiter.
@@ -20,6 +21,7 @@ pub struct Revision {
     pub revision: u64,
     /// When it was applied.
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
     /// What brought it about.
     pub trigger: Trigger,
@@ -30,9 +32,11 @@ pub struct Revision {
     /// What changed.
     pub differences: Vec<Difference>,
     /// Every setting afterwards, keyed as in the config file.
+    #[cfg_attr(test, ts(type = "Record<string, Value>"))]
     pub settings: BTreeMap<String, Json>,
     /// When its overrides end.
     #[serde(default, with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub expires: Option<SystemTime>,
     /// Its guard, if it had one.
     pub guard: Option<GuardReport>,
@@ -40,6 +44,7 @@ pub struct Revision {
 
 /// What brought a revision about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Trigger {
@@ -73,13 +78,16 @@ impl fmt::Display for Trigger {
 
 /// One setting, before and after. It displays as `max_threads 16 → 32`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Difference {
     /// The key, as in the config file, or `paused`.
     pub key: String,
     /// Its value before.
+    #[cfg_attr(test, ts(type = "Value"))]
     pub old: Json,
     /// Its value after.
+    #[cfg_attr(test, ts(type = "Value"))]
     pub new: Json,
 }
 
@@ -91,6 +99,7 @@ impl fmt::Display for Difference {
 
 /// The answer to a [`Change`](crate::Change) that was not refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Receipt {
     /// The pool or limiter.
@@ -103,6 +112,7 @@ pub struct Receipt {
     pub differences: Vec<Difference>,
     /// When its overrides end.
     #[serde(default, with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub expires: Option<SystemTime>,
     /// The guard that now watches it.
     pub guard: Option<GuardReport>,

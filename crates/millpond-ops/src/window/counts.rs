@@ -12,6 +12,7 @@ macro_rules! counts {
         /// A limiter has `submitted` (asked), `started` (granted), `succeeded` and `returned`,
         /// `unwanted` (returned late), `rejected`, `cancelled`, `expired` and `shed`.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
         #[serde(default)]
         #[non_exhaustive]
         pub struct Counts {

@@ -32,6 +32,10 @@ const MAX_BEFORE: usize = 60;
 
 /// A run of one-second samples of a pool or limiter, oldest first. Clones share the samples.
 ///
+/// A registry packs the samples that are older than 20 s. Their counts and each second's percentiles
+/// are unchanged, and their times are within 0.2%. A percentile over several such seconds is an
+/// estimate, which lies between those of the seconds themselves.
+///
 /// It can be stored with serde and judged again later.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Window {

@@ -10,6 +10,7 @@ use super::Counts;
 
 /// What is so at one moment. A limiter's permits count as threads, and its waiters as queued.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Gauges {
@@ -65,6 +66,7 @@ impl Gauges {
 
 /// What one key or one tenant has in a pool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Occupant {
     /// The text of the key or the tenant, cut to 128 bytes.

@@ -74,6 +74,7 @@ pub(crate) struct KindSample {
 
 /// The whole process over a period. What the platform does not report is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Process {
@@ -89,6 +90,7 @@ pub struct Process {
 
 /// One reading of a [`DownstreamGauge`](crate::DownstreamGauge).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Downstream {
     /// The gauge's name.

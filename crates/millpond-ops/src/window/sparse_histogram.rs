@@ -26,6 +26,7 @@ pub(crate) struct SparseHistogram {
 
 /// How long something took, in seconds. Percentiles are within 7%.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Percentiles {
     /// The average.

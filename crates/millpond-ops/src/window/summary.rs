@@ -12,11 +12,13 @@ use super::{
 
 /// The figures of a period. Rates are a second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Summary {
     /// Its end; `None` before the first sample.
     #[serde(with = "crate::time::optional")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub time: Option<SystemTime>,
     /// Its length.
     pub seconds: f64,
@@ -103,6 +105,7 @@ impl Summary {
 
 /// One task kind over a period. Rates are a second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct KindSummary {

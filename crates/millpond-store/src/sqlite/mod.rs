@@ -5,6 +5,7 @@
 mod errors;
 mod files;
 mod open;
+mod privacy;
 mod writer;
 
 use std::path::Path;

@@ -1,12 +1,14 @@
 //! Opens a file, decides whether it is ours, and brings its schema up to date.
 
 use std::path::Path;
+use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::errors::explain;
+use super::privacy;
 use crate::setup::Setup;
 use crate::{Error, ErrorKind};
 
@@ -36,7 +38,16 @@ impl From<rusqlite::Error> for Failure {
 pub(super) fn connect(path: &Path, creates: bool) -> rusqlite::Result<Connection> {
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     flags.set(OpenFlags::SQLITE_OPEN_CREATE, creates);
-    let mut connection = Connection::open_with_flags(path, flags)?;
+    let mut connection = {
+        // Closing a descriptor of the file drops this process's locks on it, so no connection may
+        // open while another thread is creating it.
+        static OPENING: Mutex<()> = Mutex::new(());
+        let _turn = OPENING.lock();
+        if creates {
+            privacy::create_if_missing(path);
+        }
+        Connection::open_with_flags(path, flags)?
+    };
     connection.busy_handler(Some(pause))?;
     connection.set_prepared_statement_cache_capacity(48);
     connection.execute_batch(
@@ -84,6 +95,9 @@ fn migrate(path: &Path, open_mode: OpenMode, steps: &[&str]) -> Result<Connectio
             locked.execute("INSERT INTO millpond_schema VALUES (?1)", [next])?;
         }
         locked.commit()?;
+        if !open_mode.beside_other_tables {
+            privacy::tighten(path);
+        }
     }
     Ok(connection)
 }

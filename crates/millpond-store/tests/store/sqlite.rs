@@ -223,3 +223,18 @@ fn a_registry_shows_the_backlog() {
     let counts = registry.overview().jobs[0].counts;
     assert!(counts.waiting == 2 && counts.oldest_wait >= crate::support::HOUR, "{counts:?}");
 }
+
+#[test]
+#[cfg(unix)]
+fn the_files_of_a_new_or_a_migrated_store_are_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let old = folder.path().join("old.db");
+    std::fs::write(&old, include_bytes!("../fixtures/jobs-1.db")).unwrap();
+    std::fs::set_permissions(&old, PermissionsExt::from_mode(0o644)).unwrap();
+    let _stores = [folder.path().join("new.db"), old].map(|path| Jobs::open(path).unwrap());
+    let files = folder.path().read_dir().unwrap();
+    let modes = files.map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(Vec::from_iter(modes), [0o600; 6]);
+}

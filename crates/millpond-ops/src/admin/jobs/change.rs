@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::Request;
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
+use crate::admin::access::Role;
 use crate::admin::api::Shared;
 use crate::admin::body;
 use crate::admin::connection::Activity;
@@ -58,7 +60,8 @@ enum Action {
 
 /// The answer to any change. One that is not to many jobs has a `total` of 1.
 #[derive(Serialize)]
-struct Outcome {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(in crate::admin) struct JobOutcome {
     #[serde(flatten)]
     counts: JobBulk,
     warnings: Vec<String>,
@@ -67,12 +70,13 @@ struct Outcome {
 pub(super) async fn apply(
     verb: Verb,
     api: Shared,
+    Extension(role): Extension<Role>,
     target: Target,
     request: Request,
 ) -> Result<Encoded, Refusal> {
     let activity = request.extensions().get::<Arc<Activity>>().cloned();
     let mut fields: Fields = body::read(request.into_body()).await?;
-    api.access.check_writable()?;
+    api.access.check_writable(role)?;
     let action = fields.take_action(verb, &target)?;
     let author = note(fields.author).unwrap_or_else(|| "unknown".to_owned());
     let reason = note(fields.reason);
@@ -83,7 +87,7 @@ pub(super) async fn apply(
         let result = action.run(admin);
         store.watch.note_change();
         log(store.watch.name(), &action, &author, reason.as_deref(), &result);
-        Encoded::of(&Outcome { counts: result?, warnings: action.warnings(admin) })
+        Encoded::of(&JobOutcome { counts: result?, warnings: action.warnings(admin) })
     });
     answer.await
 }

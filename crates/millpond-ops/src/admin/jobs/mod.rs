@@ -1,7 +1,7 @@
 //! The routes under `/api/jobs`.
 
-mod change;
-mod read;
+pub(super) mod change;
+pub(super) mod read;
 mod target;
 
 use std::sync::Arc;
@@ -15,7 +15,9 @@ use super::refusal::Refusal;
 use crate::JobQueueStatus;
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    let does = |verb| post(move |api, target, request| change::apply(verb, api, target, request));
+    let does = |verb| {
+        post(move |api, role, target, request| change::apply(verb, api, role, target, request))
+    };
     // Kinds and schedules are named in the body, because a path cannot carry a name such as `..`.
     Router::new()
         .route("/api/jobs", get(queues))
@@ -34,5 +36,5 @@ pub(super) fn routes() -> Router<Arc<Api>> {
 }
 
 async fn queues(api: Shared) -> Result<Json<Vec<JobQueueStatus>>, Refusal> {
-    Ok(Json(api.registry()?.parts().monitor.queues.statuses()))
+    Ok(Json(api.parts()?.monitor.queues.statuses()))
 }

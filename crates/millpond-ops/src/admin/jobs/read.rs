@@ -1,12 +1,14 @@
-//! Reads a queue's kinds, schedules and jobs, and keeps their content from callers with no token.
+//! Reads a queue's kinds, schedules and jobs, and keeps their content from callers who may only read.
 
 use std::time::{Duration, Instant, SystemTime};
 
+use axum::Extension;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
+use crate::admin::access::Role;
 use crate::admin::api::Shared;
 use crate::admin::job_store::{CachedTotals, Call, Encoded};
 use crate::admin::refusal::Refusal;
@@ -25,16 +27,18 @@ const LEAST_REUSE: Duration = Duration::from_secs(1);
 const MOST_REUSE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize)]
-struct Totals<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(in crate::admin) struct JobTotals<'a> {
     name: &'a str,
     #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
     time: SystemTime,
     kinds: Vec<JobKindTotals>,
     schedules: Vec<JobSchedule>,
 }
 
 pub(super) async fn totals(api: Shared, target: Target) -> Result<Encoded, Refusal> {
-    let asked = api.registry()?.parts().monitor.queues.now();
+    let asked = api.parts()?.monitor.queues.now();
     let answer = target.store.call(Call::Count, move |store, admin| {
         let changes = store.watch.changes();
         if let Some(cached) = &*store.totals.lock()
@@ -44,7 +48,7 @@ pub(super) async fn totals(api: Shared, target: Target) -> Result<Encoded, Refus
             return Ok(cached.answer.clone());
         }
         let start = Instant::now();
-        let answer = Encoded::of(&Totals {
+        let answer = Encoded::of(&JobTotals {
             name: store.watch.name(),
             time: SystemTime::now(),
             kinds: admin.kinds()?,
@@ -68,14 +72,15 @@ pub(super) struct Filters {
 }
 
 #[derive(Serialize)]
-struct Page {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(in crate::admin) struct JobPage {
     jobs: Vec<StoredJob>,
     /// The `before` of the next page, if there is one.
     next: Option<i64>,
 }
 
 pub(super) async fn list(
-    api: Shared,
+    Extension(role): Extension<Role>,
     target: Target,
     filters: Result<Query<Filters>, QueryRejection>,
 ) -> Result<Encoded, Refusal> {
@@ -85,20 +90,23 @@ pub(super) async fn list(
     if !(1..=MAX_LIMIT).contains(&limit) {
         return Err(Refusal::invalid(format!("`limit` is from 1 to {MAX_LIMIT}, not {limit}")));
     }
-    let reader = Reader::of(&api);
+    let reader = Reader(role);
     let answer = target.store.call(Call::Read, move |_, admin| {
         // One more than the page holds shows whether another page follows.
         let found = admin.list(&JobQuery { state, kind, before }, limit + 1);
         let found = found.map_err(|error| reader.error(error))?;
         let next = (found.len() > limit).then(|| found[limit - 1].id);
         let jobs = found.into_iter().take(limit).map(|job| reader.job(abridge(job))).collect();
-        Encoded::of(&Page { jobs, next })
+        Encoded::of(&JobPage { jobs, next })
     });
     answer.await
 }
 
-pub(super) async fn job(api: Shared, target: Target) -> Result<Encoded, Refusal> {
-    let (id, reader) = (target.id()?, Reader::of(&api));
+pub(super) async fn job(
+    Extension(role): Extension<Role>,
+    target: Target,
+) -> Result<Encoded, Refusal> {
+    let (id, reader) = (target.id()?, Reader(role));
     let answer = target.store.call(Call::Read, move |_, admin| {
         let job = admin.job(id).map_err(|error| reader.error(error))?;
         Encoded::of(&reader.job(job))
@@ -123,25 +131,19 @@ fn abridge(mut job: StoredJob) -> StoredJob {
 
 /// Decides how much of a job the caller sees. Every job in an answer passes through it.
 #[derive(Clone, Copy)]
-struct Reader {
-    has_token: bool,
-}
+struct Reader(Role);
 
 impl Reader {
-    /// An API that has a token lets no request through without it, so its callers all have it.
-    fn of(api: &Shared) -> Self {
-        Self { has_token: api.access.is_writable() }
-    }
-
     fn job(self, job: StoredJob) -> StoredJob {
-        if self.has_token { job } else { StoredJob { content: None, ..job } }
+        if self.0 == Role::Operator { job } else { StoredJob { content: None, ..job } }
     }
 
     /// A database that fails to decode a row may quote that row.
     fn error(self, error: JobAdminError) -> JobAdminError {
         match error {
-            JobAdminError::Failed(_) if !self.has_token => JobAdminError::Failed(
-                "the cause may quote a job, so only a caller with a token is told it".to_owned(),
+            JobAdminError::Failed(_) if self.0 != Role::Operator => JobAdminError::Failed(
+                "the cause may quote a job, so only a caller with the full token is told it"
+                    .to_owned(),
             ),
             error => error,
         }

@@ -35,7 +35,7 @@ impl FromRequestParts<Arc<Api>> for Target {
 
         let path = Path::from_request_parts(parts, api).await;
         let Path(Segments { queue, id }) = path.map_err(|why| Refusal::invalid(why.body_text()))?;
-        let watch = api.registry()?.parts().monitor.queues.find(&queue)?;
+        let watch = api.parts()?.monitor.queues.find(&queue)?;
         if !watch.is_operable() {
             let message = format!(
                 "job queue {queue:?} gives only the counts in /api/jobs; to list and change its \

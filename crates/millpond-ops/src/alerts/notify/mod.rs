@@ -6,20 +6,17 @@
 //!
 //! No lock is held while a channel runs, so whoever sends never waits for a receiver.
 
-mod alertmanager;
 mod channel;
-mod chat;
 mod clock;
-mod endpoint;
 mod handle;
 mod log;
 mod open;
 mod outbox;
 mod roster;
-#[cfg(test)]
+#[cfg(all(test, feature = "http"))]
 mod tests;
-mod webhook;
-mod words;
+#[cfg(feature = "http")]
+mod web;
 
 use millpond::BoxError;
 use serde::{Deserialize, Serialize};
@@ -46,6 +43,7 @@ impl<F: FnMut(&Alert) -> Result<(), BoxError> + Send + 'static> Notifier for F {
 
 /// How one notifier is doing. The counts are of alerts, however many share a message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct NotifierHealth {
     /// Its name.

@@ -1,70 +1,19 @@
-//! From a `[[notify]]` entry and the environment to a channel.
+//! From a `[[notify]]` entry to a channel, as far as this build can.
 
-use std::env::{self, VarError};
+#[cfg(feature = "http")]
+pub(super) use super::web::open;
+#[cfg(not(feature = "http"))]
+use super::{channel::Channel, log::Log};
+#[cfg(not(feature = "http"))]
+use crate::config::{Receiver, Service};
 
-use super::alertmanager::Alertmanager;
-use super::channel::{Channel, Labels};
-use super::chat::{App, Chat};
-use super::endpoint::Endpoint;
-use super::log::Log;
-use super::webhook::Webhook;
-use crate::config::{Receiver, SecretUrl, Service};
-
-/// It calls nobody. The error starts with the key at fault.
+/// The error starts with the key at fault.
+#[cfg(not(feature = "http"))]
 pub(super) fn open(to: &Receiver) -> Result<Box<dyn Channel>, String> {
-    let secret = to.secret_env.as_ref().map(|name| variable("secret_env", name)).transpose()?;
-    let chat = |app| -> Result<Box<dyn Channel>, String> {
-        Ok(Box::new(Chat::new(app, endpoint(to)?, secret.clone(), &labels(to)?)))
-    };
     match to.kind {
         Service::Log => Ok(Box::new(Log)),
-        Service::Slack => chat(App::Slack),
-        Service::DingTalk => chat(App::DingTalk),
-        Service::Lark => chat(App::Lark),
-        Service::WeCom => chat(App::WeCom),
-        Service::Webhook => {
-            Ok(Box::new(Webhook { endpoint: endpoint(to)?, secret, labels: labels(to)? }))
+        _ => {
+            Err("kind: this build sends no HTTP; turn on the feature `http` of millpond-ops".into())
         }
-        Service::Alertmanager => match Alertmanager::new(endpoint(to)?, labels(to)?) {
-            Ok(channel) => Ok(Box::new(channel)),
-            Err(error) => Err(format!("url: {error}")),
-        },
     }
-}
-
-fn endpoint(to: &Receiver) -> Result<Endpoint, String> {
-    let url = match (&to.url, &to.url_env) {
-        (Some(url), _) => url.clone(),
-        (None, Some(name)) => SecretUrl::parse(&variable("url_env", name)?)
-            .map_err(|why| format!("url_env: in the environment variable {name}, {why}"))?,
-        (None, None) => return Err("url: there is none".into()),
-    };
-    Ok(Endpoint::new(url.0, to.timeout))
-}
-
-/// Instances share a config, and without `instance` one would resolve another's alerts.
-fn labels(to: &Receiver) -> Result<Labels, String> {
-    let mut labels = to.labels.clone();
-    for (label, name) in &to.labels_env {
-        labels.insert(label.clone(), variable("labels_env", name)?);
-    }
-    if !labels.contains_key("instance") {
-        let host = hostname::get()
-            .map_err(|error| format!("labels: the host has no name ({error}); set `instance`"))?;
-        labels.insert("instance".into(), host.to_string_lossy().into_owned());
-    }
-    Ok(labels)
-}
-
-/// Trimmed, because one that comes from a file often ends in a newline.
-fn variable(key: &str, name: &str) -> Result<String, String> {
-    let problem = match env::var(name) {
-        Ok(value) if !value.trim().is_empty() => return Ok(value.trim().into()),
-        Ok(_) => "is empty",
-        Err(VarError::NotPresent) => "is not set",
-        Err(VarError::NotUnicode(_)) => "is not UTF-8",
-    };
-    Err(format!(
-        "{key}: the environment variable {name} {problem}; set it before the program starts"
-    ))
 }

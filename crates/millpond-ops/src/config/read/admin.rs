@@ -1,14 +1,19 @@
 //! `[admin]` and `[history]`.
 
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 use super::{Field, Reader};
 use crate::config::problem::is_hidden;
 use crate::config::suggest::{among, fold};
 use crate::config::{AdminConfig, Config};
+use crate::loopback::is_loopback;
 
 pub(super) fn admin(reader: &mut Reader, table: &Field<'_>, config: &mut Config) {
+    if cfg!(not(feature = "admin")) {
+        let problem = "this build has no admin server; turn on the feature `admin` of millpond-ops";
+        return reader.refuse(table, problem);
+    }
     let before = reader.count();
     let mut admin = AdminConfig::default();
     let fields = reader.table(table);
@@ -16,6 +21,7 @@ pub(super) fn admin(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
         match field.key {
             "listen" => admin.listen = reader.optional(field, address).unwrap_or(admin.listen),
             "token_env" => admin.token_env = reader.optional(field, variable),
+            "read_token_env" => admin.read_token_env = reader.optional(field, variable),
             "hosts" => {
                 let items = reader.list(field);
                 admin.hosts = items.iter().filter_map(|item| reader.value(item, host)).collect();
@@ -23,7 +29,8 @@ pub(super) fn admin(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
             _ => reader.unknown(field, advice),
         }
     }
-    let is_open = !admin.listen.ip().is_loopback() && admin.token_env.is_none();
+    let has_token = admin.token_env.is_some() || admin.read_token_env.is_some();
+    let is_open = !has_token && !is_loopback(&admin.listen.ip().to_string());
     if is_open && reader.count() == before {
         reader.refuse(
             fields.iter().find(|field| field.key == "listen").unwrap_or(table),
@@ -50,7 +57,7 @@ fn advice(key: &str) -> String {
         "port" | "host" | "address" | "addr" | "bind" => {
             "unknown key; write address and port in `listen`, as in \"127.0.0.1:7878\"".into()
         }
-        _ => among(key, &["listen", "token_env", "hosts"]),
+        _ => among(key, &["listen", "token_env", "read_token_env", "hosts"]),
     }
 }
 
@@ -79,8 +86,10 @@ pub(super) fn variable(text: &str) -> Result<String, String> {
 }
 
 fn host(text: &str) -> Result<String, String> {
-    let parsed = text.parse::<http::uri::Authority>().ok();
-    let is_bare = parsed.is_some_and(|parsed| parsed.host() == text) && !text.contains(['*', ',']);
+    let is_name = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let address = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+    let is_bare =
+        is_name && !text.is_empty() || address.is_some_and(|it| it.parse::<Ipv6Addr>().is_ok());
     is_bare.then(|| text.to_ascii_lowercase()).ok_or_else(|| {
         "expected host names with no scheme, port or wildcard, as in [\"orders.internal\"]".into()
     })

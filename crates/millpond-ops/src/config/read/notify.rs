@@ -187,7 +187,9 @@ fn url(text: &str) -> Result<SecretUrl, String> {
     if text.starts_with('$') || text.contains("${") {
         return Err("placeholders are not expanded; name the variable in `url_env`".into());
     }
-    SecretUrl::parse(text)
+    #[cfg(feature = "http")]
+    crate::client::check_url(text).map_err(|why| format!("the URL is not valid: {why}"))?;
+    Ok(SecretUrl(text.to_owned()))
 }
 
 fn severity(text: &str) -> Result<Severity, String> {

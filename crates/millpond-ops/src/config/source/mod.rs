@@ -1,12 +1,13 @@
 //! Where a document comes from.
 
 mod file;
+#[cfg(feature = "http")]
 mod url;
 
 pub use file::FileSource;
 use millpond::BoxError;
+#[cfg(feature = "http")]
 pub use url::UrlSource;
-pub(crate) use url::{check as check_url, is_loopback};
 
 use super::Format;
 

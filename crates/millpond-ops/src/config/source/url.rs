@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io::Read;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue, Uri};
@@ -10,7 +9,7 @@ use millpond::BoxError;
 use serde_json::Value as Json;
 
 use super::Source;
-use crate::config::http::{agent, describe};
+use crate::client::{agent, check_url, describe};
 use crate::config::{Format, limits};
 use crate::{Error, ErrorKind};
 
@@ -37,18 +36,26 @@ pub struct UrlSource {
     headers: Headers,
     fresh_headers: Option<Box<dyn FnMut() -> Result<Headers, BoxError> + Send>>,
     pointer: Option<String>,
+    timeout: Duration,
     agent: ureq::Agent,
 }
 
 impl UrlSource {
     /// Checks the URL, which is `http` or `https`. Nothing is fetched yet.
     pub fn new(url: impl AsRef<str>, format: Format) -> Result<Self, Error> {
-        let (url, name) = check(url.as_ref().trim()).map_err(|why| {
+        let (url, name) = check_url(url.as_ref().trim()).map_err(|why| {
             Error::new(ErrorKind::Source, format!("the config URL is not valid: {why}"))
         })?;
-        let agent = agent(Duration::from_secs(5));
-        let headers = Vec::new();
-        Ok(Self { url, name, format, headers, fresh_headers: None, pointer: None, agent })
+        Ok(Self {
+            agent: agent(&url),
+            url,
+            name,
+            format,
+            headers: Vec::new(),
+            fresh_headers: None,
+            pointer: None,
+            timeout: Duration::from_secs(5),
+        })
     }
 
     /// Sends a header with each request. One that HTTP does not allow fails the fetch.
@@ -79,16 +86,13 @@ impl UrlSource {
     /// The longest that a fetch may take, from connecting to the last byte; default 5 s.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.agent = agent(timeout);
+        self.timeout = timeout;
         self
     }
 
     fn get(&mut self, limit: usize) -> Result<Vec<u8>, BoxError> {
-        let mut request = self.agent.get(&self.url);
-        if self.url.host().is_some_and(is_loopback) {
-            // A proxy's loopback is not ours.
-            request = request.config().proxy(None).build();
-        }
+        let mut request =
+            self.agent.get(&self.url).config().timeout_global(Some(self.timeout)).build();
         let fresh = self.fresh_headers.as_mut().map(|f| f()).transpose()?.unwrap_or_default();
         for (name, value) in self.headers.iter().chain(&fresh) {
             let name = HeaderName::try_from(name).map_err(|_| "a header's name is not valid")?;
@@ -135,31 +139,6 @@ impl fmt::Debug for UrlSource {
             .field("format", &self.format)
             .finish_non_exhaustive()
     }
-}
-
-/// The URL, and as much of it as may be shown.
-pub(crate) fn check(text: &str) -> Result<(Uri, String), &'static str> {
-    let url: Uri =
-        text.parse().map_err(|_| "percent-encode spaces and other special characters")?;
-    let (Some(scheme @ ("http" | "https")), Some(authority)) = (url.scheme_str(), url.authority())
-    else {
-        return Err("start it with http:// or https://");
-    };
-    // A `/`, `?` or `#` in a password ends the authority early, and the rest would be shown.
-    if text.matches('@').count() != authority.as_str().matches('@').count() {
-        return Err("write an `@` after the host as %40, and send a password in a header");
-    }
-    let address = authority.as_str().rsplit('@').next().unwrap_or_default();
-    if authority.host().is_empty() || (address != authority.host() && url.port().is_none()) {
-        return Err("check its host and port");
-    }
-    let name = format!("{scheme}://{address}{}", url.path());
-    Ok((url, name))
-}
-
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn unwrap(body: &[u8], pointer: &str) -> Result<String, BoxError> {

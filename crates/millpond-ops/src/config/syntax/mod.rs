@@ -2,6 +2,7 @@
 
 mod json;
 mod toml;
+#[cfg(feature = "yaml")]
 mod yaml;
 
 use std::path::Path;
@@ -16,7 +17,7 @@ use crate::{Error, ErrorKind};
 pub enum Format {
     /// TOML 1.1.
     Toml,
-    /// YAML 1.2, with merge keys.
+    /// YAML 1.2, with merge keys. It needs the feature `yaml`.
     Yaml,
     /// JSON.
     Json,
@@ -65,7 +66,12 @@ pub(super) fn parse(text: &str, format: Format) -> Result<Node, Problem> {
     let tree = match format {
         _ if text.trim().is_empty() => Ok(Node::Null),
         Format::Toml => toml::parse(text),
+        #[cfg(feature = "yaml")]
         Format::Yaml => yaml::parse(text),
+        #[cfg(not(feature = "yaml"))]
+        Format::Yaml => Err(Problem::whole(
+            "this build reads no YAML; turn on the feature `yaml` of millpond-ops",
+        )),
         Format::Json => json::parse(text),
     };
     // Text pasted from a web page looks right, so the parser's own words would not help.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millpond::Quota;
+use millpond::{Histogram, Limiter, Quota};
 
 use super::ledger::BudgetSummary;
 use crate::config::{FleetConfig, MAX_BUDGET};
@@ -14,14 +14,21 @@ use crate::fleet::store::{ShareAnswer, ShareRequest};
 const USED: f64 = 0.8;
 /// How long a peak of demand counts, so that quick heartbeats do not see mere gaps in it.
 const MEMORY: Duration = Duration::from_millis(800);
+/// For how long a long hold of a permit lengthens the lease, and by how much at most.
+const HOLD_MEMORY: Duration = Duration::from_secs(3600);
+const LONGEST_HOLD: Duration = Duration::from_secs(300);
 
 pub(in crate::fleet) struct BudgetLease {
-    name: String,
+    limiter: Limiter,
     configured: u32,
     lease: Duration,
     floor_life: Duration,
     quota: Arc<Quota>,
     peaks: VecDeque<(Instant, u32)>,
+    /// All holds of a permit as of the last request.
+    holds: Histogram,
+    /// Recent holds that no later one has exceeded, so the longest is first.
+    long_holds: VecDeque<(Instant, Duration)>,
     share: Allowance,
     floor: Allowance,
     /// When the last request was made, on the limiter's clock.
@@ -48,14 +55,16 @@ impl Allowance {
 }
 
 impl BudgetLease {
-    pub(in crate::fleet) fn new(name: &str, config: &FleetConfig, quota: Arc<Quota>) -> Self {
+    pub(in crate::fleet) fn new(limiter: Limiter, config: &FleetConfig, quota: Arc<Quota>) -> Self {
         Self {
-            name: name.to_owned(),
-            configured: config.budgets[name],
+            configured: config.budgets[limiter.name()],
+            limiter,
             lease: config.lease,
             floor_life: config.floor_life,
             quota,
             peaks: VecDeque::new(),
+            holds: Histogram::default(),
+            long_holds: VecDeque::new(),
             share: Allowance::default(),
             floor: Allowance::default(),
             asked: Duration::ZERO,
@@ -67,7 +76,7 @@ impl BudgetLease {
     }
 
     pub(in crate::fleet) fn name(&self) -> &str {
-        &self.name
+        self.limiter.name()
     }
 
     /// What the next renewal says.
@@ -75,10 +84,25 @@ impl BudgetLease {
         self.peaks.retain(|&(at, _)| now - at < MEMORY);
         self.peaks.push_back((now, narrow(self.quota.take_demand())));
         self.demand = self.peaks.iter().map(|&(_, peak)| peak).max().unwrap_or(0);
+        self.note_holds(now);
         self.asked = self.quota.now();
         let floor = self.floor.at(self.asked);
         self.held = self.enforce().max(self.share.at(self.asked)).max(floor);
         self.to_request(floor)
+    }
+
+    fn note_holds(&mut self, now: Instant) {
+        let holds = self.limiter.snapshot().hold_time;
+        let longest = holds.since(&self.holds).buckets().last().map(|(bound, _)| bound);
+        self.holds = holds;
+        self.long_holds.retain(|&(at, hold)| now - at < HOLD_MEMORY && Some(hold) > longest);
+        self.long_holds.extend(longest.map(|hold| (now, hold)));
+    }
+
+    /// How long the store must keep its share: until work that starts at the last moment has ended.
+    pub(in crate::fleet) fn reservation(&self) -> Duration {
+        let longest = self.long_holds.front().map_or(Duration::ZERO, |&(_, hold)| hold);
+        self.lease.max(self.lease.mul_f64(USED) + longest.min(LONGEST_HOLD))
     }
 
     /// Refuses all callers from now on, and says how many permits are still out.
@@ -92,7 +116,7 @@ impl BudgetLease {
 
     fn to_request(&self, floor: u32) -> ShareRequest {
         let Self { configured, demand, held, .. } = *self;
-        ShareRequest { budget: self.name.clone(), configured, demand, held, floor }
+        ShareRequest { budget: self.name().to_owned(), configured, demand, held, floor }
     }
 
     /// Puts the answer to the last request in force.
@@ -135,13 +159,13 @@ impl BudgetLease {
         Some(format!(
             "limiter {:?} has callers, but no share of its budget of {permits} for {instances} \
              instances; see who holds it with `millpond fleet budget`",
-            self.name
+            self.name()
         ))
     }
 
     /// What becomes of it while the instance is cut off.
     pub(in crate::fleet) fn outlook(&self) -> String {
-        let (name, now) = (&self.name, self.quota.now());
+        let (name, now) = (self.name(), self.quota.now());
         match (self.share.at(now), self.floor.at(now)) {
             (0, 0) => format!("limiter {name:?} has no permits"),
             (0, floor) => format!("limiter {name:?} is down to its floor of {floor}"),

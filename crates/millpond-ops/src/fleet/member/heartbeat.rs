@@ -126,14 +126,16 @@ impl<S: FleetStore> Heartbeat<S> {
 
     fn renewal(&mut self, shares: Vec<ShareRequest>) -> Renewal {
         let config = &self.me.config;
+        let lease =
+            self.leases.iter().map(BudgetLease::reservation).fold(config.lease, Duration::max);
         self.turn += 1;
         Renewal {
             id: self.me.id.clone(),
             instance: self.me.instance.clone(),
             turn: self.turn,
-            lease: config.lease,
+            lease,
             // The margin is for running work, and for clocks that run at different speeds.
-            floor_lease: config.floor_life.mul_f64(1.01) + config.lease,
+            floor_lease: config.floor_life.mul_f64(1.01) + lease,
             floor_part: config.floor_part,
             is_leaving: false,
             shares,
@@ -240,17 +242,17 @@ impl<S: FleetStore> Heartbeat<S> {
         if is_known && !is_exiting {
             return false;
         }
-        let lease = self.me.config.lease;
+        let usual = self.renewal(requests);
         let renewal = Renewal {
             lease: match still_out {
                 0 => Duration::ZERO,
                 _ if is_exiting => EXIT_LEASE,
-                _ => lease,
+                _ => usual.lease,
             },
             // The row stays for a while, so that a renewal that was delayed cannot make it anew.
-            floor_lease: lease,
+            floor_lease: usual.lease,
             is_leaving: true,
-            ..self.renewal(requests)
+            ..usual
         };
         let is_told = self.tell_of_leaving(&renewal).is_ok();
         self.last_farewell = is_told.then_some((now, still_out));
@@ -260,7 +262,9 @@ impl<S: FleetStore> Heartbeat<S> {
             state.attempted = if is_exiting { Stage::Exiting } else { Stage::Leaving };
             state.has_left = has_left;
         });
-        has_left || is_exiting || self.failing_since.is_some_and(|since| now - since >= lease)
+        let has_given_up =
+            self.failing_since.is_some_and(|since| now - since >= self.me.config.lease);
+        has_left || is_exiting || has_given_up
     }
 
     fn tell_of_leaving(&self, renewal: &Renewal) -> Result<(), S::Error> {

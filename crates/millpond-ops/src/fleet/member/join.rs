@@ -62,9 +62,9 @@ pub(in crate::fleet) fn enrol<S: FleetStore>(
             Error::new(ErrorKind::Invalid, format!("[fleet] has a budget for {name:?}: {why}"))
         };
         // Asking for the limiter keeps the registry from replacing it as unused.
-        registry.limiter(name).map_err(refused)?;
+        let limiter = registry.limiter(name).map_err(refused)?;
         let quota = registry.parts().catalog.entry(name)?.quota.clone();
-        Ok(quota.map(|quota| BudgetLease::new(name, &me.config, quota)))
+        Ok(quota.map(|quota| BudgetLease::new(limiter, &me.config, quota)))
     });
     let leases: Vec<BudgetLease> =
         leases.filter_map(Result::transpose).collect::<Result<_, Error>>()?;

@@ -1,5 +1,7 @@
 //! Budgets through the things that happen to real fleets.
 
+use std::time::Duration;
+
 use super::memory::Network;
 use super::world::{LEASE, World};
 use crate::fleet::{FleetChange, forget};
@@ -159,6 +161,18 @@ fn the_floor_has_the_size_and_the_life_that_the_config_gives() {
     assert_eq!(world.shares(), [60, 0]);
     world.pass(LEASE + 2);
     assert_eq!(world.shares(), [80, 0]);
+}
+
+#[test]
+fn work_that_outlasts_the_lease_of_an_instance_that_is_cut_off_stays_within_the_budget() {
+    for cut_after in [30, 35, 39] {
+        let mut world = settled(40, &[100, 100]);
+        world.node("b").hold = Duration::from_secs(10);
+        world.pass(cut_after);
+        world.node("b").network = Network::Cut;
+        assert_eq!(world.watch(2 * LEASE, World::in_use).1, 40);
+        assert_eq!(world.shares(), [38, 2]);
+    }
 }
 
 #[test]

@@ -16,8 +16,6 @@ use crate::{Format, Registry, Source};
 pub(super) const STEP: Duration = Duration::from_millis(100);
 /// The default.
 pub(super) const LEASE: u64 = 15;
-/// How long a permit is held.
-const WORK: Duration = Duration::from_millis(500);
 
 pub(super) struct World {
     pub(super) tables: Arc<Lock<Tables>>,
@@ -40,6 +38,8 @@ pub(super) struct Node {
     pub(super) limiter: Limiter,
     /// The permits that its callers want at once.
     pub(super) demand: usize,
+    /// How long each holds its permit.
+    pub(super) hold: Duration,
     pub(super) network: Network,
     pub(super) is_leaving: bool,
     clock: ManualClock,
@@ -108,6 +108,7 @@ impl World {
             limiter: registry.limiter("db").unwrap(),
             registry,
             demand,
+            hold: Duration::from_millis(500),
             network: Network::Sound,
             is_leaving: false,
             clock,
@@ -194,7 +195,7 @@ impl Node {
         self.waiting.truncate(missing);
         self.waiting.extend((self.waiting.len()..missing).map(|_| self.limiter.acquire()));
         while let Some(answered) = self.waiting.pop_front_if(|handle| handle.is_finished()) {
-            self.working.extend(answered.join().ok().map(|permit| (now + WORK, permit)));
+            self.working.extend(answered.join().ok().map(|permit| (now + self.hold, permit)));
         }
     }
 

@@ -41,6 +41,29 @@ fn all_data_needs_the_token() {
 }
 
 #[test]
+fn the_read_token_and_anonymous_callers_read_but_change_nothing() {
+    let served = serve();
+    served.registry.watch_jobs("outbox", MockStore::default()).unwrap();
+    let admin = || Admin::new(&served.registry).token(TOKEN).read_token("scraper");
+    let closed = Client::new(admin().listen(any_port()).unwrap());
+    let open = Client::new(admin().allow_anonymous_reads().listen(any_port()).unwrap());
+    assert_eq!(
+        [closed.get("/metrics").status, open.token("wrong").get("/metrics").status],
+        [401; 2]
+    );
+    for reader in [closed.token("scraper"), open.clone()] {
+        assert_eq!(reader.get("/metrics").status, 200);
+        assert_eq!(reader.get("/api/access").ok(), json!({"writable": false}));
+        assert!(reader.get("/api/jobs/outbox/jobs/1").ok()["content"].is_null());
+        for path in routes("POST") {
+            reader.post(&path, "").is_refusal(403, "read-only", "full token");
+        }
+    }
+    assert!(open.token(TOKEN).get("/api/jobs/outbox/jobs/1").ok()["content"].is_object());
+    assert!(admin().read_token(TOKEN).into_service().unwrap_err().to_string().contains("differ"));
+}
+
+#[test]
 fn with_no_token_it_reads_and_rehearses_but_changes_nothing() {
     let served = serve();
     served.registry.watch_jobs("outbox", MockStore::default()).unwrap();

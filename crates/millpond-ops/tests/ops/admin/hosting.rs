@@ -55,6 +55,13 @@ async fn dropping_the_registry_in_async_code_frees_the_port_and_closes_connectio
 }
 
 #[test]
+fn a_mounted_api_needs_a_token() {
+    let registry = Folder::with(POOLS).build().unwrap();
+    let error = Admin::new(&registry).into_service().unwrap_err();
+    assert!(error.to_string().contains("allow_anonymous_reads"), "{error}");
+}
+
+#[test]
 fn it_mounts_in_an_axum_router_under_any_prefix() {
     let folder = Folder::with(POOLS);
     let admin = Admin::new(&folder.build().unwrap()).token(TOKEN).into_service().unwrap();

@@ -139,7 +139,7 @@ fn steady_traffic_that_stops_alerts_until_it_returns() {
     service.wait(59);
     assert_eq!(service.news(), []);
     service.wait(1);
-    assert_eq!(service.alert(Rule::Quiet).summary, "No task has arrived for 60s, after 2/s.");
+    assert_eq!(service.alert(Rule::Quiet).summary, "No task has arrived for 1m, after 2/s.");
     service.wait(1000);
     assert_eq!(service.news(), [(Rule::Quiet, AlertState::Firing)]);
     service.serve(1, 1, 0);

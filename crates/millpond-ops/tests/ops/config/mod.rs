@@ -1,6 +1,8 @@
 //! Reading, checking and fetching config documents.
 
+mod consul;
 mod documents;
+mod proxies;
 mod reference;
 mod sources;
 

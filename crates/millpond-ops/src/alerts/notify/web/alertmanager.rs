@@ -10,9 +10,9 @@ use http::Uri;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::channel::{Channel, Failure, Labels, Message, News, Pace};
 use super::endpoint::Endpoint;
 use super::words::trouble;
+use crate::alerts::notify::channel::{Channel, Failure, Labels, Message, News, Pace};
 use crate::{Alert, AlertState};
 
 const RESEND: Duration = Duration::from_secs(30);

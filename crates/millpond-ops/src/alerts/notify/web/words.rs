@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::channel::{Labels, Message, News};
+use crate::alerts::notify::channel::{Labels, Message, News};
 use crate::config::{is_hidden, show_duration};
 use crate::{Alert, AlertState, Cause, Diagnosis, text};
 

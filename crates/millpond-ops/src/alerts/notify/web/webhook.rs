@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::channel::{Channel, Failure, Labels, Message, News};
 use super::endpoint::{Endpoint, sign};
+use crate::alerts::notify::channel::{Channel, Failure, Labels, Message, News};
 
 /// The most alerts in one request.
 const BATCH: usize = 32;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::channel::{Channel, Failure, Labels, Message, News, Pace};
 use super::endpoint::{Answer, Endpoint, sign};
 use super::words::{Markup, Writer};
+use crate::alerts::notify::channel::{Channel, Failure, Labels, Message, News, Pace};
 
 #[derive(Clone, Copy)]
 pub(super) enum App {

@@ -9,15 +9,15 @@ use http::{HeaderMap, Uri};
 use jiff::fmt::rfc2822::DateTimeParser;
 use ring::hmac;
 
-use super::channel::Failure;
-use crate::config::http::{agent, describe};
-use crate::config::is_loopback;
+use crate::alerts::notify::channel::Failure;
+use crate::client::{agent, describe};
 
 /// Bytes of an answer that are read.
 const LONGEST_ANSWER: u64 = 16 << 10;
 
 pub(super) struct Endpoint {
     pub(super) url: Uri,
+    timeout: Duration,
     agent: ureq::Agent,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Answer {
 
 impl Endpoint {
     pub(super) fn new(url: Uri, timeout: Duration) -> Self {
-        Self { url, agent: agent(timeout) }
+        Self { agent: agent(&url), url, timeout }
     }
 
     /// `query` is added to the URL's own.
@@ -40,11 +40,8 @@ impl Endpoint {
         headers: &[(&str, String)],
         json: &str,
     ) -> Result<Answer, Failure> {
-        let mut config = self.agent.post(&self.url).config().http_status_as_error(false);
-        if self.url.host().is_some_and(is_loopback) {
-            // A proxy's loopback is not ours.
-            config = config.proxy(None);
-        }
+        let config = self.agent.post(&self.url).config();
+        let config = config.timeout_global(Some(self.timeout)).http_status_as_error(false);
         let request = config.build().header(CONTENT_TYPE, "application/json; charset=utf-8");
         let request = query.iter().fold(request, |request, (key, value)| request.query(key, value));
         let request =
