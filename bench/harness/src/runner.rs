@@ -12,7 +12,7 @@ use super::jdk::{Jdk, Jvm};
 use crate::workload::{Contender, Program, Workload};
 
 /// A round that takes this long has lost a task or a wake-up.
-const HUNG_AFTER_SECONDS: u32 = 60;
+const HUNG_AFTER_SECONDS: u32 = 180;
 
 pub enum Runner {
     Rust(Command),

@@ -1,8 +1,9 @@
 //! The workloads and their targets.
 
 mod backlog;
-pub mod deploy;
 mod fleet;
+pub mod fleet_deploy;
+pub mod fleet_load;
 mod memory;
 mod release;
 mod throughput;
@@ -92,7 +93,11 @@ pub fn all() -> Vec<Workload> {
             measures: memory::measures(),
         },
     ];
-    jobs.into_iter().chain(release::all()).chain(fleet::all()).chain([deploy::workload()]).collect()
+    jobs.into_iter()
+        .chain(release::all())
+        .chain(fleet::all())
+        .chain([fleet_load::workload(), fleet_deploy::workload()])
+        .collect()
 }
 
 fn life<Q: Queue>(open: Open) -> Vec<f64> {
