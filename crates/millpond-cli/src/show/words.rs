@@ -7,8 +7,8 @@ use super::figures::{moment, number, seconds, utc};
 pub(crate) const NO_POOLS: &str = "The service has no pool and no limiter.";
 
 pub(crate) fn alert(Alert { name, rule, severity, summary, .. }: &Alert) -> String {
-    let name = name.as_deref().unwrap_or("the config");
-    format!("ALERT ({severity}) {rule} on {name}: {summary}")
+    let subject = name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+    format!("ALERT ({severity}) {rule}{subject}: {summary}")
 }
 
 /// `0.4 of 2 cores`.

@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use cache::{Cache, FleetSettings, Proposal};
+#[cfg(feature = "fleet")]
+pub(crate) use cache::Proposal;
+pub(crate) use cache::{Cache, FleetSettings};
 
 use crate::catalog::Catalog;
 use crate::config::FleetConfig;

@@ -53,7 +53,8 @@ impl Follower {
     /// Takes any new revision. It applies the last one each time, since bounds may have changed or
     /// a pool may have come.
     pub(in crate::fleet) fn step(&mut self, now: Instant) {
-        if let Some(revision) = self.presence.update(|state| state.revision.take()) {
+        let revision = self.presence.lock().revision.take();
+        if let Some(revision) = revision {
             // A database that was restored from a backup goes back, and the instances with it.
             self.earlier = self.last.replace(revision);
         }

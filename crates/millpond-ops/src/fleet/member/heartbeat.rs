@@ -72,7 +72,7 @@ impl<S: FleetStore> Heartbeat<S> {
             last_farewell: None,
         };
         let cut_off = heartbeat.cut_off("its database has not answered yet");
-        heartbeat.presence.update(|state| state.health.cut_off = Some(cut_off));
+        heartbeat.presence.lock().health.cut_off = Some(cut_off);
         heartbeat
     }
 
@@ -83,12 +83,12 @@ impl<S: FleetStore> Heartbeat<S> {
 
     /// Does one round of calls, and says how long to wait before the next.
     pub(in crate::fleet) fn beat(&mut self, now: Instant) -> Result<Duration, S::Error> {
-        self.presence.update(|state| {
-            if mem::take(&mut state.has_news) {
-                self.progress = state.progress.clone();
-                self.reported = None;
-            }
-        });
+        let mut state = self.presence.lock();
+        if mem::take(&mut state.has_news) {
+            self.progress = state.progress.clone();
+            self.reported = None;
+        }
+        drop(state);
         let beaten = self.call_store(now);
         self.note_outcome(beaten.as_ref().err(), now);
         beaten
@@ -221,7 +221,7 @@ impl<S: FleetStore> Heartbeat<S> {
             no_permits: self.leases.iter().filter_map(|lease| lease.starvation(now)).collect(),
             warnings: disagreements.chain(self.stranger.clone()).collect(),
         };
-        let before = self.presence.update(|state| mem::replace(&mut state.health, health.clone()));
+        let before = mem::replace(&mut self.presence.lock().health, health.clone());
         for warning in health.warnings.iter().filter(|it| !before.warnings.contains(it)) {
             millpond::report!(warn, target: "millpond", warning, "the fleet's instances differ");
         }

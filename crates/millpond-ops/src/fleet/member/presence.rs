@@ -1,7 +1,7 @@
 //! What an instance's two threads, its registry and its program tell each other.
 
 use std::fmt;
-use std::sync::{Arc, Condvar, PoisonError};
+use std::sync::{Arc, Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use millpond::ExitWork;
@@ -73,11 +73,15 @@ impl Presence {
         Self { state: Lock::default(), changed: Condvar::new(), read_status, view: Lock::default() }
     }
 
-    /// Reads or changes the state, and wakes whoever waits on it.
-    pub(super) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let value = change(&mut self.state.lock());
+    /// For a change that nobody waits for.
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Changes the state, and wakes whoever waits on it.
+    pub(super) fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
         self.changed.notify_all();
-        value
     }
 
     pub(super) fn wanted(&self) -> Stage {
