@@ -1,9 +1,11 @@
 //! The public face of a limiter.
 
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::callers::{Caller, Callers};
 use super::quota::Quota;
 use super::settings::LimiterSettings;
 use super::snapshot::LimiterSnapshot;
@@ -67,8 +69,10 @@ impl Limiter {
 
     /// A permit now, or `Full`.
     #[inline]
+    #[track_caller]
     pub fn try_acquire(&self) -> Result<Permit, Error> {
-        self.shared.permit_now().ok_or_else(|| self.shared.refuse())
+        let caller = Caller::current(Location::caller());
+        self.shared.permit_now(caller).map_err(|_| self.shared.refuse())
     }
 
     /// Waits its turn: join it, await it or add a `timeout`. Dropping it gives up the place.
@@ -78,8 +82,47 @@ impl Limiter {
     /// `deadline`, or once it is shed because too little of that, or of its task's time, is left.
     #[inline]
     #[must_use]
+    #[track_caller]
     pub fn acquire(&self) -> Handle<Permit> {
-        self.shared.permit_now().map_or_else(|| self.shared.line_up(), |permit| Ok(permit).into())
+        self.acquire_as(Caller::current(Location::caller()))
+    }
+
+    /// [`acquire`](Self::acquire) on behalf of a job, whose handler was given at `location`.
+    #[doc(hidden)]
+    pub fn acquire_for_job(
+        &self,
+        kind: &'static str,
+        location: &'static Location<'static>,
+    ) -> Handle<Permit> {
+        self.acquire_as(Caller::job(kind, location))
+    }
+
+    #[inline]
+    pub(super) fn acquire_as(&self, caller: Caller) -> Handle<Permit> {
+        match self.shared.permit_now(caller) {
+            Ok(permit) => Ok(permit).into(),
+            Err(caller) => self.shared.line_up(caller),
+        }
+    }
+
+    /// Who holds its permits now, oldest first. A permit stays with whoever asked for it, even if it
+    /// has since been passed on.
+    ///
+    /// ```
+    /// let database = millpond::Limiter::new("orders-db", 20);
+    /// let _permit = database.try_acquire()?;
+    /// for callers in database.holders() {
+    ///     println!("{} from {}, for up to {:?}", callers.count, callers.location, callers.oldest);
+    /// }
+    /// # Ok::<(), millpond::Error>(())
+    /// ```
+    pub fn holders(&self) -> Vec<Callers> {
+        self.shared.holders()
+    }
+
+    /// Who waits for a permit now, oldest first.
+    pub fn waiters(&self) -> Vec<Callers> {
+        self.shared.waiters()
     }
 
     /// The name that it was given.

@@ -1,14 +1,17 @@
 //! A limiter in front of a tower service.
 
 use std::future::poll_fn;
+use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use tower_layer::Layer;
 use tower_service::Service;
 
+use super::callers::Caller;
 use super::front::Limiter;
 use crate::error::BoxError;
+use crate::task::Site;
 
 /// Has each request hold a [`Permit`](super::Permit) until its response is there.
 ///
@@ -27,12 +30,16 @@ use crate::error::BoxError;
 /// # Ok::<(), millpond::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct LimiterLayer(Limiter);
+pub struct LimiterLayer {
+    limiter: Limiter,
+    site: Site,
+}
 
 impl LimiterLayer {
     /// Every service made by this layer shares `limiter`.
+    #[track_caller]
     pub fn new(limiter: Limiter) -> Self {
-        Self(limiter)
+        Self { limiter, site: Location::caller() }
     }
 }
 
@@ -40,7 +47,7 @@ impl<S> Layer<S> for LimiterLayer {
     type Service = Limited<S>;
 
     fn layer(&self, inner: S) -> Limited<S> {
-        Limited { limiter: self.0.clone(), inner }
+        Limited { limiter: self.limiter.clone(), site: self.site, inner }
     }
 }
 
@@ -48,6 +55,7 @@ impl<S> Layer<S> for LimiterLayer {
 #[derive(Clone, Debug)]
 pub struct Limited<S> {
     limiter: Limiter,
+    site: Site,
     inner: S,
 }
 
@@ -66,7 +74,8 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let (turn, mut inner) = (self.limiter.acquire(), self.inner.clone());
+        let turn = self.limiter.acquire_as(Caller::current(self.site));
+        let mut inner = self.inner.clone();
         Box::pin(async move {
             let work = async move {
                 poll_fn(|cx| inner.poll_ready(cx)).await.map_err(Into::into)?;

@@ -50,6 +50,10 @@ impl<W> Line<W> {
         self.waiting.first_key_value().map(|(_, first)| first)
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Waiting<W>> {
+        self.waiting.values()
+    }
+
     /// The number that the next to join will have.
     pub(super) fn next_number(&self) -> u64 {
         self.last_number + 1

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod builder;
+mod callers;
 mod front;
 #[cfg(feature = "tower")]
 mod layer;
@@ -14,6 +15,7 @@ mod snapshot;
 mod state;
 
 pub use builder::LimiterBuilder;
+pub use callers::Callers;
 pub use front::Limiter;
 #[cfg(feature = "tower")]
 pub use layer::{Limited, LimiterLayer};

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::SystemTime;
 
+use slab::Slab;
+
 use super::allowance::Allowance;
+use super::callers::{Caller, Callers, Tally};
 use super::ledger::Ledger;
 use super::line::{Line, Waiting};
 use super::pace::Pace;
@@ -34,6 +37,8 @@ struct State {
     settings: LimiterSettings,
     reconfigured_at: Option<SystemTime>,
     ledger: Ledger,
+    /// Who has each permit that is out, and since when.
+    holders: Slab<(Caller, Nanos)>,
     pace: Option<Pace>,
     quota: Option<Allowance>,
     /// No `Limiter` is left, so the settings are final.
@@ -79,13 +84,16 @@ impl State {
         }
     }
 
-    /// Takes the first waiter out of the line, and counts its answer.
-    fn answer_first(&mut self, answer: Answer, now: Nanos) -> Option<(Waiter, Answer)> {
+    /// Takes the first waiter out of the line, and counts its answer. With a permit, it also gives
+    /// its place among the holders.
+    fn answer_first(&mut self, answer: Answer, now: Nanos) -> Option<(Waiter, Answer, usize)> {
         let Waiting { waiter, since, .. } = self.waiters.pop()?;
         let waited = now.saturating_sub(since);
         let answer = if waiter.promise.claim() { answer } else { Answer::None };
+        let holder = self.holders.vacant_key();
         match answer {
             Answer::Permit(_) => {
+                self.holders.insert((waiter.caller.clone(), now));
                 if let Some(pace) = &mut self.pace {
                     pace.spend();
                 }
@@ -96,7 +104,7 @@ impl State {
             Answer::ShutDown(_) => self.ledger.count_rejection(),
             Answer::None => self.ledger.count_cancel(waited),
         }
-        Some((waiter, answer))
+        Some((waiter, answer, holder))
     }
 
     /// What the first waiter can be told now, or else when the rate will allow it a permit.
@@ -130,6 +138,7 @@ impl State {
 
 struct Waiter {
     promise: Arc<Promise<Permit, Place>>,
+    caller: Caller,
     /// Counts the wait in the pool whose task this is.
     stall: Option<Box<dyn Send + Sync>>,
 }
@@ -172,6 +181,7 @@ impl Shared {
             settings,
             reconfigured_at: None,
             ledger: Ledger::default(),
+            holders: Slab::new(),
             quota: None,
             disowned: false,
             waiters: Line::new(),
@@ -187,11 +197,15 @@ impl Shared {
         })
     }
 
+    /// Gives `caller` back if no permit is free.
     #[inline]
-    pub(super) fn permit_now(self: &Arc<Self>) -> Option<Permit> {
+    pub(super) fn permit_now(self: &Arc<Self>, caller: Caller) -> Result<Permit, Caller> {
         let now = self.time.clock.stamp();
-        let ends = self.take_now(&mut self.state.lock(), now)?;
-        Some(self.permit(now, ends))
+        let mut state = self.state.lock();
+        let Some(ends) = self.take_now(&mut state, now) else { return Err(caller) };
+        let holder = state.holders.insert((caller, now));
+        drop(state);
+        Ok(self.permit(holder, ends))
     }
 
     /// Counts a permit as given, if one is free, and says by when it should be back.
@@ -212,8 +226,8 @@ impl Shared {
     }
 
     #[inline]
-    fn permit(self: &Arc<Self>, since: Nanos, ends: Nanos) -> Permit {
-        Permit { limiter: Arc::clone(self), since, ends }
+    fn permit(self: &Arc<Self>, holder: usize, ends: Nanos) -> Permit {
+        Permit { limiter: Arc::clone(self), holder, ends }
     }
 
     #[cold]
@@ -242,15 +256,16 @@ impl Shared {
         Error::new(ErrorKind::ShutDown, format!("limiter {:?} {why}", self.name))
     }
 
-    pub(super) fn line_up(self: &Arc<Self>) -> Handle<Permit> {
+    pub(super) fn line_up(self: &Arc<Self>, caller: Caller) -> Handle<Permit> {
         let frame = frame::top();
         let time_left = frame.as_ref().and_then(Frame::time_left).map_or(NEVER, time::nanos);
         let stall = frame.and_then(|frame| frame.owner.stall(&self.name));
         let mut state = self.state.lock();
         let now = self.time.clock.stamp();
         if let Some(ends) = self.take_now(&mut state, now) {
+            let holder = state.holders.insert((caller, now));
             drop(state);
-            return Ok(self.permit(now, ends)).into();
+            return Ok(self.permit(holder, ends)).into();
         }
         if state.waiters.len() >= state.settings.max_waiters {
             drop(state);
@@ -260,7 +275,7 @@ impl Shared {
         let promise = Promise::new(Place { limiter: Arc::clone(self), number });
         let handle =
             Handle::pending(Arc::<Promise<Permit, Place>>::clone(&promise), OnDrop::Cancel);
-        let (waiter, since) = (Waiter { promise, stall }, self.time.clock.now());
+        let (waiter, since) = (Waiter { promise, caller, stall }, self.time.clock.now());
         state.waiters.push(Waiting { waiter, since, time_left });
         state.note_demand();
         self.serve(state);
@@ -268,12 +283,13 @@ impl Shared {
     }
 
     #[inline]
-    fn release(self: &Arc<Self>, since: Nanos, ends: Nanos) {
+    fn release(self: &Arc<Self>, holder: usize, ends: Nanos) {
         let now = self.time.clock.stamp();
-        let held = now.saturating_sub(since);
         let is_late =
             now > ends || frame::inspect(|it| !it.is_shared && it.signal.is_raised()) == Some(true);
         let mut state = self.state.lock();
+        let (_, since) = state.holders.remove(holder);
+        let held = now.saturating_sub(since);
         state.ledger.count_return(since, held, is_late);
         let longest = state.settings.deadline_nanos();
         state.waiters.note_hold(held, longest, is_late);
@@ -305,13 +321,13 @@ impl Shared {
         }
         drop(state);
 
-        for (Waiter { promise, stall }, answer) in answered {
+        for (Waiter { promise, stall, .. }, answer, holder) in answered {
             drop(stall);
             let expired = |why: &str| {
                 Error::new(ErrorKind::Expired, format!("a wait for limiter {:?} {why}", self.name))
             };
             let outcome = match answer {
-                Answer::Permit(ends) => Ok(self.permit(now, ends)),
+                Answer::Permit(ends) => Ok(self.permit(holder, ends)),
                 Answer::Expired => Err(expired("reached its deadline")),
                 Answer::Shed => Err(expired("was shed, so that younger ones finish in time")),
                 Answer::ShutDown(why) => Err(self.shut_down(why)),
@@ -399,6 +415,20 @@ impl Shared {
         true
     }
 
+    pub(super) fn holders(&self) -> Vec<Callers> {
+        let state = self.state.lock();
+        let tally = Tally::of(state.holders.iter().map(|(_, (caller, since))| (caller, *since)));
+        drop(state);
+        tally.named(self.time.clock.now())
+    }
+
+    pub(super) fn waiters(&self) -> Vec<Callers> {
+        let state = self.state.lock();
+        let tally = Tally::of(state.waiters.iter().map(|it| (&it.waiter.caller, it.since)));
+        drop(state);
+        tally.named(self.time.clock.now())
+    }
+
     pub(super) fn snapshot(&self) -> LimiterSnapshot {
         let jobs = self.feeders.total();
         let mut state = self.state.lock();
@@ -419,7 +449,8 @@ impl Shared {
 #[must_use]
 pub struct Permit {
     limiter: Arc<Shared>,
-    since: Nanos,
+    /// Its place among the limiter's holders.
+    holder: usize,
     /// When its caller's time is up.
     ends: Nanos,
 }
@@ -438,7 +469,7 @@ impl Permit {
 impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
-        self.limiter.release(self.since, self.ends);
+        self.limiter.release(self.holder, self.ends);
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 pub(crate) const MAX_KINDS: usize = 64;
 
 /// A label's row in the ledger.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Kind(pub(crate) u8);
 
 impl Kind {

@@ -10,12 +10,18 @@ use crate::error::ErrorKind;
 use crate::log;
 use crate::metrics::State;
 use crate::sync::thread::ThreadId;
-use crate::task::{Blockers, Cancel, Header, Help, Joiner, Key, Owner, RunnerId, TaskState};
+use crate::task::{
+    Blockers, Cancel, Header, Help, Joiner, Key, Owner, Reporter, RunnerId, TaskState,
+};
 use crate::time::{NEVER, Timekeeper};
 
 impl Owner for Shared {
     fn timekeeper(&self) -> &Timekeeper {
         &self.reporter.time
+    }
+
+    fn reporter(&self) -> Option<&Reporter> {
+        Some(&self.reporter)
     }
 
     fn cancel(&self, task: &Header) -> Cancel {

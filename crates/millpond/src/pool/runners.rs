@@ -9,7 +9,7 @@ use slab::Slab;
 use crate::metrics::{FinishedRun, Kind};
 use crate::queue::Cost;
 use crate::sync::thread::{self, ThreadId};
-use crate::task::{RunnerId, Signal, Tag, Task, Terms};
+use crate::task::{RunnerId, Signal, Tag, Task, TaskThread, Terms};
 use crate::time::Nanos;
 
 /// How many finished runs a runner notes before they go into the ledger.
@@ -30,6 +30,7 @@ pub(super) struct Runner {
     /// lines moving between cores. Each runner notes its runs here, and adds them in a batch.
     journal: Vec<FinishedRun>,
     thread: ThreadId,
+    identity: TaskThread,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +65,10 @@ impl Run {
 impl Runner {
     pub(super) fn thread(&self) -> ThreadId {
         self.thread
+    }
+
+    pub(super) fn identity(&self) -> &TaskThread {
+        &self.identity
     }
 
     pub(super) fn signal(&self) -> &Arc<Signal> {
@@ -169,6 +174,7 @@ impl Runners {
             signal: Arc::default(),
             journal: Vec::with_capacity(if is_worker { JOURNAL_LEN } else { 1 }),
             thread: thread::current().id(),
+            identity: TaskThread::current(),
         })
     }
 
@@ -186,6 +192,7 @@ impl Runners {
             runner.run.terms = None;
         }
         fill(&mut runner.run);
+        runner.signal.set_kind(runner.run.tag.kind());
         runner.activity = Activity::Running;
         // `now` may have been read before the task was submitted.
         runner.run.started = now.max(runner.run.tag.since);

@@ -104,7 +104,8 @@ fn largest_threads(shared: &Shared, head: &Head) -> usize {
 pub(super) fn running(shared: &Shared, head: &Head) -> Vec<TaskInfo> {
     let now = shared.clock().stamp();
     let runs = head.tasks.runners().runs();
-    let mut running: Vec<TaskInfo> = runs.map(|(.., run)| shared.describe(run, now)).collect();
+    let described = runs.map(|(_, runner, run)| shared.describe(run, now).on(runner.identity()));
+    let mut running: Vec<TaskInfo> = described.collect();
     running.sort_by_key(|task| Reverse(task.run_time()));
     running
 }

@@ -30,6 +30,15 @@ impl CpuClock {
     }
 }
 
+/// The calling thread's id in the kernel.
+pub(crate) fn thread_id() -> Option<u32> {
+    thread_local! {
+        // SAFETY: the call takes nothing and gives an integer.
+        static ID: libc::c_long = unsafe { libc::syscall(libc::SYS_gettid) };
+    }
+    ID.with(|id| u32::try_from(*id).ok())
+}
+
 fn this_thread() -> libc::pthread_t {
     // SAFETY: `pthread_self` has no preconditions.
     unsafe { libc::pthread_self() }

@@ -1,5 +1,6 @@
-//! What only the operating system can do. Linux has all of it. Elsewhere CPU time is unknown,
-//! sleeps keep their default precision, and threads keep the scheduling that they inherit.
+//! What only the operating system can do. Linux has all of it. Elsewhere CPU time and threads'
+//! ids are unknown, sleeps keep their default precision, and threads keep the scheduling that they
+//! inherit.
 
 #[cfg(not(any(loom, miri)))]
 mod exit;

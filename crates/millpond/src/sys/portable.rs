@@ -18,6 +18,10 @@ impl CpuClock {
     }
 }
 
+pub(crate) fn thread_id() -> Option<u32> {
+    None
+}
+
 pub(crate) fn with_sharp_sleeps(f: impl FnOnce()) {
     f();
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::key::Key;
 use super::latch::Latch;
+use super::report::Reporter;
 use super::state::{RunnerId, TaskState};
 use crate::sync::Lock;
 use crate::sync::thread::ThreadId;
@@ -71,6 +72,11 @@ pub(crate) trait Owner: Send + Sync {
     fn timekeeper(&self) -> &Timekeeper;
 
     fn cancel(&self, task: &Header) -> Cancel;
+
+    /// The name and the labels of the pool that this is.
+    fn reporter(&self) -> Option<&Reporter> {
+        None
+    }
 
     /// Somebody who was waiting for the task has given up, and leaves it to go on.
     fn note_caller_left(&self, _task: &Header) {}

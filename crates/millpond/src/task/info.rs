@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::names::Name;
+use super::thread::TaskThread;
+use crate::time::Nanos;
 
 /// Describes one task, as it was when this value was made.
 ///
@@ -17,8 +19,10 @@ pub struct TaskInfo {
     pub(super) tenant: Option<Name>,
     pub(super) priority: i32,
     pub(super) location: &'static Location<'static>,
-    pub(super) queue_wait: Duration,
+    /// `Unstarted` holds one of these and is returned as an error, so it is kept small.
+    pub(super) queue_wait: Nanos,
     pub(super) run_time: Option<Duration>,
+    pub(super) thread: Option<Box<TaskThread>>,
 }
 
 impl TaskInfo {
@@ -49,16 +53,31 @@ impl TaskInfo {
 
     /// Time queued so far.
     pub fn queue_wait(&self) -> Duration {
-        self.queue_wait
+        Duration::from_nanos(self.queue_wait)
     }
 
     /// Time run so far, once started.
     pub fn run_time(&self) -> Option<Duration> {
         self.run_time
     }
+
+    /// The name of its thread, for a task from [`Pool::running`](crate::Pool::running).
+    pub fn thread_name(&self) -> Option<&str> {
+        self.thread.as_ref()?.handle.name()
+    }
+
+    /// Its thread's id as `top -H` and `gdb` show it, for a task from
+    /// [`Pool::running`](crate::Pool::running) on Linux.
+    pub fn thread_id(&self) -> Option<u32> {
+        self.thread.as_ref()?.system_id
+    }
 }
 
 impl TaskInfo {
+    pub(crate) fn on(self, thread: &TaskThread) -> Self {
+        Self { thread: Some(Box::new(thread.clone())), ..self }
+    }
+
     /// The task as the subject of an error's message.
     pub(crate) fn in_pool(&self, pool: &str) -> String {
         let id = self.id.as_ref().map(|id| format!(" (id {id:?})")).unwrap_or_default();

@@ -23,6 +23,7 @@ mod run;
 mod signal;
 mod state;
 mod tag;
+mod thread;
 mod unstarted;
 
 pub(crate) use closure::{Closure, Closures};
@@ -43,4 +44,5 @@ pub(crate) use run::Runnable;
 pub(crate) use signal::{Hook, Listener, Signal};
 pub(crate) use state::{RunnerId, TaskState, WaiterId};
 pub(crate) use tag::{Seq, Site, Tag};
+pub(crate) use thread::TaskThread;
 pub use unstarted::Unstarted;

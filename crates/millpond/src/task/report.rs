@@ -86,8 +86,9 @@ impl Reporter {
             tenant: terms.options.tenant().cloned(),
             priority: terms.options.priority,
             location: tag.site,
-            queue_wait: between(tag.since, started.unwrap_or(now)),
+            queue_wait: started.unwrap_or(now).saturating_sub(tag.since),
             run_time: started.map(|started| between(started, now)),
+            thread: None,
         }
     }
 

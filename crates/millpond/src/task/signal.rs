@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use crate::metrics::Kind;
 use crate::sync::Lock;
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::sync::thread::Thread;
@@ -34,11 +35,24 @@ impl Listener {
 #[derive(Default)]
 pub(crate) struct Signal {
     state: AtomicU8,
+    /// The running task's kind. It is here so that the task can read it without its pool's lock.
+    /// Only that task's thread uses it, so the models need not follow it.
+    kind: std::sync::atomic::AtomicU8,
     /// A stack, since the calls that listen nest.
     listeners: Lock<Vec<Listener>>,
 }
 
 impl Signal {
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
+        Kind(self.kind.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_kind(&self, kind: Kind) {
+        self.kind.store(kind.0, Ordering::Relaxed);
+    }
+
     /// Looks on behalf of the pool. The task learns nothing from it.
     #[inline]
     pub(crate) fn is_raised(&self) -> bool {

@@ -39,6 +39,8 @@ type Running = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 #[cfg(feature = "tokio")]
 pub(super) struct AsyncBody {
     pub(super) limiter: Limiter,
+    /// Where the handler was given, which the limiter shows for its jobs.
+    pub(super) location: &'static std::panic::Location<'static>,
     pub(super) runtime: tokio::runtime::Handle,
     has_runtime: AtomicBool,
     call: Box<dyn Fn(String, Attempt) -> Result<Running, BoxError> + Send + Sync>,
@@ -46,6 +48,7 @@ pub(super) struct AsyncBody {
 
 #[cfg(feature = "tokio")]
 impl AsyncBody {
+    #[track_caller]
     pub(super) fn new<J: Job, F>(
         runtime: &tokio::runtime::Handle,
         limiter: &Limiter,
@@ -60,7 +63,14 @@ impl AsyncBody {
         };
         let limiter = limiter.clone();
         let runtime = runtime.clone();
-        Self { limiter, runtime, has_runtime: AtomicBool::new(true), call: Box::new(call) }
+        let location = std::panic::Location::caller();
+        Self {
+            limiter,
+            location,
+            runtime,
+            has_runtime: AtomicBool::new(true),
+            call: Box::new(call),
+        }
     }
 
     /// False once the runtime is known to have shut down.

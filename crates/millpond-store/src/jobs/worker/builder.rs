@@ -57,6 +57,7 @@ impl WorkerBuilder {
     /// signal of [`close`](Worker::close). The rest is as for [`handle`](Self::handle), and the pool
     /// counts their outcomes.
     #[cfg(feature = "tokio")]
+    #[track_caller]
     pub fn handle_async<J: Job, F>(
         mut self,
         runtime: &tokio::runtime::Handle,

@@ -21,7 +21,8 @@ type Judged = (Outcome, Result<(), ErrorKind>);
 pub(super) fn spawn(body: &AsyncBody, task: Task) {
     let run = Arc::clone(&task.run);
     let spawned = Spawned { task, stage: Stage::Waiting };
-    let handle = body.runtime.spawn(perform(spawned, body.limiter.acquire()));
+    let turn = body.limiter.acquire_for_job(run.handler().kind.name, body.location);
+    let handle = body.runtime.spawn(perform(spawned, turn));
     run.set_canceller(Canceller::Async(handle.abort_handle()));
 }
 

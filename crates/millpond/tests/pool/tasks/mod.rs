@@ -11,6 +11,7 @@ mod context;
 mod deadlock;
 mod delays;
 mod expiring_heads;
+mod holders;
 mod hot_keys;
 mod joining;
 mod keys;
