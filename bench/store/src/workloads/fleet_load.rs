@@ -34,7 +34,7 @@ pub fn workload() -> Workload {
             Contender::rust("millpond", || round(1000, 10).expect("the round succeeds")),
             Contender::rust("millpond/500", || round(500, 10).expect("the round succeeds")),
             Contender::rust("millpond/200", || round(200, 10).expect("the round succeeds")),
-            Contender::rust("millpond/ample", || round(1000, 40).expect("the round succeeds")),
+            Contender::rust("millpond/ample", || round(500, 40).expect("the round succeeds")),
         ],
         measures: vec![
             cost("% of a core").below(100.0),

@@ -20,6 +20,8 @@ const BEAT: Duration = Duration::from_secs(1);
 const QUICK_BEAT: Duration = Duration::from_millis(250);
 /// Quick heartbeats slow down as the fleet grows, so that all make about 200 calls a second.
 const QUICK_BEAT_PER_INSTANCE: Duration = Duration::from_millis(5);
+/// The least wait after a call has failed.
+const RETRY: Duration = Duration::from_millis(400);
 /// How long the permits of a process that is exiting stay reserved.
 const EXIT_LEASE: Duration = Duration::from_secs(1);
 
@@ -92,6 +94,16 @@ impl<S: FleetStore> Heartbeat<S> {
         let beaten = self.call_store(now);
         self.note_outcome(beaten.as_ref().err(), now);
         beaten
+    }
+
+    /// How long to wait after a round that failed. A new connection costs the database more than a
+    /// heartbeat, so a large fleet that tried again at once would keep a slow database down.
+    pub(in crate::fleet) fn retry_pause(&self, now: Instant) -> Duration {
+        let sizes = self.leases.iter().filter_map(|lease| Some(lease.summary()?.instances));
+        let spread = QUICK_BEAT_PER_INSTANCE.saturating_mul(sizes.max().unwrap_or(0));
+        let longest = spread.max(BEAT).min(self.me.config.lease / 3);
+        let failing = self.failing_since.map_or(Duration::ZERO, |since| now - since);
+        failing.min(longest).max(RETRY)
     }
 
     fn call_store(&mut self, now: Instant) -> Result<Duration, S::Error> {

@@ -16,8 +16,6 @@ use crate::fleet::status::status;
 use crate::fleet::store::FleetStore;
 use crate::{Error, ErrorKind, Registry};
 
-/// After a call has failed.
-const RETRY: Duration = Duration::from_millis(400);
 /// How often an instance that is leaving says how many permits are still out.
 const FAREWELL_BEAT: Duration = Duration::from_millis(200);
 
@@ -117,7 +115,7 @@ fn beat<S: FleetStore>(
                 if refused.is_some_and(|joining| joining.send(error).is_ok()) {
                     return;
                 }
-                RETRY
+                heartbeat.retry_pause(Instant::now())
             }
         };
         // Instances that were started together drift apart.

@@ -207,3 +207,17 @@ fn the_stores_work_grows_no_faster_than_the_fleet() {
     });
     assert!(large[0] <= 4 * small[0] && large[1] <= 4 * small[1], "{small:?}, {large:?}");
 }
+
+#[test]
+fn an_instance_calls_a_failing_database_no_more_often_than_a_working_one() {
+    let mut world = settled(80, &[40, 40]);
+    let beats_in_a_minute = |world: &mut World| {
+        let before = world.node("a").beats;
+        world.pass(60);
+        world.node("a").beats - before
+    };
+    let usual = beats_in_a_minute(&mut world);
+    world.is_down = true;
+    let failing = beats_in_a_minute(&mut world);
+    assert!(failing <= usual + 5, "{failing} against {usual}");
+}

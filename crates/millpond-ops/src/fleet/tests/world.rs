@@ -46,6 +46,7 @@ pub(super) struct Node {
     connection: Arc<Connection>,
     heartbeat: Heartbeat<Connection>,
     follower: Follower,
+    pub(super) beats: usize,
     next_beat: Instant,
     next_step: Instant,
     waiting: VecDeque<Handle<Permit>>,
@@ -115,6 +116,7 @@ impl World {
             connection,
             heartbeat,
             follower,
+            beats: 0,
             next_beat: self.now,
             next_step: self.now,
             waiting: VecDeque::new(),
@@ -205,7 +207,9 @@ impl Node {
             return !self.heartbeat.farewell(now, false);
         }
         while self.next_beat <= now {
-            let pause = self.heartbeat.beat(now).unwrap_or(Duration::from_millis(400));
+            self.beats += 1;
+            let pause =
+                self.heartbeat.beat(now).unwrap_or_else(|_| self.heartbeat.retry_pause(now));
             self.next_beat = now + pause.mul_f64(1.0 - random.f64() / 10.0);
         }
         if self.next_step <= now {
