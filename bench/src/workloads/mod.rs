@@ -17,6 +17,7 @@ mod scaling;
 mod service;
 mod short_tasks;
 mod sleepers;
+mod stacks;
 mod timer_cancel;
 mod timer_lateness;
 mod timer_memory;
@@ -64,5 +65,7 @@ pub fn all() -> Vec<Workload> {
         scaling::timers(),
         sampling::workload(),
         sample_memory::workload(),
+        stacks::capture(),
+        stacks::stuck_read(),
     ]
 }

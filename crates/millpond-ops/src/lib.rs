@@ -52,6 +52,8 @@
 //! | Add observers to a pool that the config builds | [`RegistryBuilder::customize`] |
 //! | See settings, their origins and recent figures | [`Registry::status`], [`Registry::window`] |
 //! | Watch a connection pool or a Tokio runtime | [`DownstreamGauge`], [`Registry::watch_executor`] |
+//! | See where tasks are stuck, or who has the permits | [`Registry::stacks`], [`Registry::permits`] |
+//! | Study trouble after the process has gone | [`RegistryBuilder::incident_dir`], [`Incident`] |
 //! | Watch a queue of durable jobs | [`Registry::watch_jobs`] |
 //! | Shut down in order | [`Registry::close`] |
 //!
@@ -61,6 +63,7 @@
 //! |---|---|
 //! | `admin` (default) | The admin API and the console |
 //! | `http` (default) | `UrlSource`, and the notifiers that post alerts |
+//! | `stacks` (default) | Call stacks in [`Registry::stacks`], diagnoses and alerts |
 //! | `yaml` (default) | Configs in YAML |
 //! | `metrics` | `Registry::publish_metrics`, for the `metrics` crate |
 
@@ -89,6 +92,7 @@ mod file;
 #[doc(hidden)]
 pub mod fleet;
 mod guard;
+mod incidents;
 mod jobs;
 mod load;
 mod lock;
@@ -101,6 +105,7 @@ mod probe;
 mod registry;
 mod settings;
 mod sizing;
+mod stacks;
 #[doc(hidden)]
 pub mod text;
 mod time;
@@ -121,8 +126,13 @@ pub use jobs::{
     StoredJobState,
 };
 pub use load::{Arrivals, LoadReport, LoadStep, LoadTest, Sweep, Work};
+pub use model::{CallerGroup, Permits, StackFrame, StackGroup, StackThread, Stacks};
 pub use model::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
-pub use monitor::{DownstreamGauge, Executor, ExecutorReading};
+pub use model::{
+    Incident, IncidentAlert, IncidentList, IncidentMoment, IncidentState, IncidentSubject,
+    IncidentSummary, LeftBehind, TaskList,
+};
+pub use monitor::{DownstreamGauge, Executor, ExecutorProbe, ExecutorReading};
 pub use registry::{CloseReport, Registry, RegistryBuilder};
 pub use settings::{Change, Difference, Layer, Origin, Receipt, Revision, Trigger};
 pub use sizing::{Advice, Sizing, Workload};

@@ -1,5 +1,6 @@
 //! One module a subcommand, and [`change`] for what those that change a pool have in common.
 
+mod alerts;
 mod change;
 mod check;
 mod completions;
@@ -8,6 +9,7 @@ mod demo;
 mod diagnose;
 mod fleet;
 mod history;
+mod incidents;
 mod jobs;
 mod load;
 mod pause;
@@ -15,6 +17,7 @@ mod rollback;
 mod schema;
 mod set;
 mod size;
+mod stacks;
 mod status;
 mod top;
 
@@ -32,6 +35,12 @@ pub(crate) enum Command {
     Top(top::Top),
     /// Say why a pool is backed up, and what to do
     Diagnose(diagnose::Diagnose),
+    /// Show where each of a pool's running tasks is now
+    Stacks(stacks::Stacks),
+    /// List the alerts that are firing, with their current figures
+    Alerts,
+    /// List the recorded incidents, or tell the story of one with no service running
+    Incidents(incidents::Incidents),
     /// Change the settings of a running pool or limiter
     Set(set::Set),
     /// List who changed what, when and why
@@ -72,6 +81,9 @@ impl Command {
             Self::Status(status) => status.run(options),
             Self::Top(top) => top.run(options),
             Self::Diagnose(diagnose) => diagnose.run(options),
+            Self::Stacks(stacks) => stacks.run(options),
+            Self::Alerts => alerts::run(options),
+            Self::Incidents(incidents) => incidents.run(options),
             Self::Set(set) => set.run(options),
             Self::History(history) => history.run(options),
             Self::Rollback(rollback) => rollback.run(options),

@@ -3,6 +3,7 @@
 pub(crate) mod figures;
 pub(crate) mod jobs;
 mod page;
+pub(crate) mod stacks;
 mod table;
 pub(crate) mod tasks;
 pub(crate) mod text;

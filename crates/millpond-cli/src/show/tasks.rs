@@ -44,7 +44,7 @@ pub(crate) fn table<'a>(
     heading: &'static str,
     tasks: impl IntoIterator<Item = &'a RunningTask>,
 ) -> Table {
-    let mut table = Table::new(&[heading, "ID", ">FOR", "SUBMITTED AT"]);
+    let mut table = Table::new(&[heading, "ID", ">FOR", "SUBMITTED FROM"]);
     for RunningTask { kind, id, run_time_seconds, location, .. } in tasks {
         table.row([kind, id.as_deref().unwrap_or_default(), &seconds(*run_time_seconds), location]);
     }

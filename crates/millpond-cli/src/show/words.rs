@@ -2,19 +2,23 @@
 
 use millpond_ops::{Alert, GuardReport, Health, Process, Revision, Status, Trigger, Verdict};
 
-use super::figures::{moment, number, seconds, utc};
+use super::figures::{moment, number, percent, seconds, utc};
 
 pub(crate) const NO_POOLS: &str = "The service has no pool and no limiter.";
 
-pub(crate) fn alert(Alert { name, rule, severity, summary, .. }: &Alert) -> String {
+pub(crate) fn alert(Alert { name, rule, severity, summary, recovering, .. }: &Alert) -> String {
     let subject = name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
-    format!("ALERT ({severity}) {rule}{subject}: {summary}")
+    let course = if *recovering { ", recovering" } else { "" };
+    format!("ALERT ({severity}{course}) {rule}{subject}: {summary}")
 }
 
 /// `0.4 of 2 cores`.
 pub(crate) fn cores(process: &Process) -> Option<String> {
     let quota = process.cpu_quota_cores.map(|cores| format!(" of {}", number(cores)));
-    Some(format!("{}{} cores", number(process.cpu_cores?), quota.unwrap_or_default()))
+    let throttled = process.cpu_throttled_share.filter(|share| *share > 0.0);
+    let throttled = throttled.map(|share| format!(" ({} throttled)", percent(share)));
+    let (quota, throttled) = (quota.unwrap_or_default(), throttled.unwrap_or_default());
+    Some(format!("{}{quota} cores{throttled}", number(process.cpu_cores?)))
 }
 
 /// That the config is followed, if there is one and it is.

@@ -7,6 +7,7 @@ mod diagnose;
 mod files;
 mod fleet;
 mod guard;
+mod inside;
 mod jobs;
 mod load;
 #[path = "../../../millpond-store/tests/store/support/postgres.rs"]

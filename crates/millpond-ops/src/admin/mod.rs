@@ -11,6 +11,7 @@ mod change;
 mod change_queue;
 mod connection;
 mod console;
+mod inspect;
 mod job_store;
 mod jobs;
 mod offload;

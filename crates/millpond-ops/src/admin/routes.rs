@@ -5,24 +5,24 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{FromRequestParts, Path, Query, Request};
+use axum::extract::{Query, Request};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Method, StatusCode, request};
+use http::{HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::access::{Access, Role};
-use super::api::{Api, Shared};
+use super::api::{Api, Name, Shared};
 use super::change::{self, Verb};
 use super::connection::Activity;
 use super::refusal::Refusal;
-use super::{console, jobs};
+use super::{console, inspect, jobs};
 use crate::registry::Parts;
-use crate::{Diagnosis, Overview, Receipt, Revision, RunningTask, Status, Summary};
+use crate::{Overview, Receipt, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;
 
@@ -38,14 +38,13 @@ pub(super) fn router(parts: Weak<Parts>, access: Access) -> Router {
         .route("/api/overview", get(overview))
         .route("/api/pools/{name}", get(status))
         .route("/api/pools/{name}/series", get(series))
-        .route("/api/diagnoses", get(diagnoses))
-        .route("/api/pools/{name}/diagnosis", get(diagnosis))
         .route("/api/pools/{name}/running", get(running))
         .route("/api/pools/{name}/history", get(history))
         .route("/api/pools/{name}/changes", does(Verb::Set))
         .route("/api/pools/{name}/rollback", does(Verb::Rollback))
         .route("/api/pools/{name}/pause", does(Verb::Pause))
         .route("/api/pools/{name}/resume", does(Verb::Resume))
+        .merge(inspect::routes())
         .merge(jobs::routes())
         .route_layer(from_fn_with_state(Arc::clone(&api), check_token))
         .route("/", get(console::page))
@@ -123,14 +122,6 @@ async fn status(api: Shared, Name(name): Name) -> Answer<Status> {
     Ok(Json(api.parts()?.catalog.entry(&name)?.status()))
 }
 
-async fn diagnoses(api: Shared) -> Answer<Vec<Diagnosis>> {
-    Ok(Json(api.parts()?.diagnoses()))
-}
-
-async fn diagnosis(api: Shared, Name(name): Name) -> Answer<Diagnosis> {
-    Ok(Json(api.parts()?.diagnose(&name)?))
-}
-
 async fn running(api: Shared, Name(name): Name) -> Answer<Vec<RunningTask>> {
     Ok(Json(api.parts()?.catalog.entry(&name)?.running()))
 }
@@ -173,16 +164,4 @@ async fn apply(
     }
     let _owed = activity.as_deref().map(Activity::owe_answer);
     Ok(Json(api.change_queue.apply(api.parts()?, change).await?))
-}
-
-/// The pool, limiter or executor in the path.
-struct Name(String);
-
-impl<S: Send + Sync> FromRequestParts<S> for Name {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut request::Parts, state: &S) -> Result<Self, Refusal> {
-        let name = Path::from_request_parts(parts, state).await;
-        name.map(|Path(name)| Self(name)).map_err(|why| Refusal::invalid(why.body_text()))
-    }
 }

@@ -8,7 +8,7 @@ use ts_rs::{Config, TS, TypeVisitor};
 use super::jobs::change::JobOutcome;
 use super::jobs::read::{JobPage, JobTotals};
 use crate::fleet::FleetStatus;
-use crate::{Alert, Diagnosis, Overview, Receipt, Revision};
+use crate::{Alert, Diagnosis, Incident, IncidentList, Overview, Receipt, Revision};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/console/answers.d.ts");
 const HEADER: &str = "\
@@ -42,6 +42,8 @@ fn the_console_has_the_types_of_the_answers() {
     all.visit::<Overview>();
     all.visit::<Alert>();
     all.visit::<Diagnosis>();
+    all.visit::<Incident>();
+    all.visit::<IncidentList>();
     all.visit::<Revision>();
     all.visit::<Receipt>();
     all.visit::<FleetStatus>();

@@ -17,7 +17,7 @@ use crate::{Diagnosis, Rule};
 pub struct Alert {
     /// The rule that fired.
     pub rule: Rule,
-    /// The pool, limiter or job queue; `None` for the config source and the fleet.
+    /// The pool, limiter, job queue or executor; `None` for the config source and the fleet.
     pub name: Option<String>,
     /// Whether it is firing or over.
     pub state: AlertState,
@@ -31,6 +31,9 @@ pub struct Alert {
     #[serde(with = "crate::time")]
     #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
+    /// It still fires, but its condition has ended or its backlog is draining.
+    #[serde(default)]
+    pub recovering: bool,
     /// What happened, in a sentence with its figures.
     pub summary: String,
     /// The same figures by name, thresholds included.

@@ -70,10 +70,12 @@ impl Alerts {
         }
     }
 
-    pub(crate) fn evaluate(&self, seen: &Observed<'_>) {
+    /// Gives the alerts that are firing.
+    pub(crate) fn evaluate(&self, seen: &Observed<'_>) -> Arc<[Alert]> {
         let mut news = mem::take(&mut *self.events.lock());
         for event in &mut news {
-            event.diagnosis = event.name.as_deref().and_then(|name| seen.entry(name)).map(diagnose);
+            let entry = event.name.as_deref().and_then(|name| seen.entry(name));
+            event.diagnosis = entry.map(|entry| diagnose(entry, seen.patience));
         }
         let tunings = Arc::clone(&self.tunings.lock());
         let mut trackers = self.trackers.lock();
@@ -81,6 +83,7 @@ impl Alerts {
         let firing: Arc<[Alert]> = trackers.firing().into();
         *self.firing.lock() = Arc::clone(&firing);
         self.notifiers.send(news, &firing);
+        firing
     }
 
     /// Worst first, and then oldest first.

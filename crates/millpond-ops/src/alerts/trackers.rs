@@ -4,17 +4,17 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use millpond::State;
 
-use super::rules::{self, Case, JUDGES, Subject, Tracker, jobs, registry};
+use super::rules::{self, Case, JUDGES, Subject, Tracker, executor, jobs, registry};
 use crate::catalog::{Entry, diagnose};
 use crate::config::{Policy, Tunings};
 use crate::model::FleetHealth;
 use crate::window::Tick;
 use crate::window::progress::DRAIN_SAMPLES;
-use crate::{Alert, JobQueueStatus, Rule, SourceHealth};
+use crate::{Alert, ExecutorStatus, JobQueueStatus, Rule, SourceHealth};
 
 const TURNED_OFF: &str = "The rule was turned off.";
 
@@ -35,10 +35,13 @@ pub(crate) struct Observed<'a> {
     /// In order of name.
     pub(crate) entries: &'a [Arc<Entry>],
     pub(crate) queues: &'a [JobQueueStatus],
+    pub(crate) executors: &'a [ExecutorStatus],
     pub(crate) source: Option<&'a SourceHealth>,
     pub(crate) fleet: Option<&'a FleetHealth>,
     /// Whether callers depend on the fleet for permits.
     pub(crate) has_budgets: bool,
+    /// Until when a diagnosis may wait for stacks.
+    pub(crate) patience: Instant,
 }
 
 impl Observed<'_> {
@@ -52,6 +55,7 @@ impl Observed<'_> {
 pub(super) struct Trackers {
     entries: BTreeMap<String, EntryTrackers>,
     queues: BTreeMap<String, [Tracker; jobs::RULES.len()]>,
+    executors: BTreeMap<String, Tracker>,
     registry: [Tracker; registry::RULES.len()],
 }
 
@@ -74,13 +78,17 @@ impl Trackers {
         });
         for entry in seen.entries {
             let trackers = self.entries.entry(entry.subject.name().to_owned()).or_default();
-            judge_entry(entry, trackers, tick, news);
+            judge_entry(entry, trackers, seen, news);
         }
         for queue in seen.queues {
             let trackers = self.queues.entry(queue.name.clone()).or_default();
             for (rule, tracker) in jobs::RULES.into_iter().zip(trackers) {
                 news.extend(judge_queue(queue, rule, tunings, tracker, tick));
             }
+        }
+        for status in seen.executors {
+            let tracker = self.executors.entry(status.name.clone()).or_default();
+            news.extend(judge_executor(status, tunings, tracker, tick));
         }
         for (rule, tracker) in registry::RULES.into_iter().zip(&mut self.registry) {
             news.extend(judge_registry(seen, rule, tunings, tracker));
@@ -90,14 +98,21 @@ impl Trackers {
     /// Worst first, and then oldest first.
     pub(super) fn firing(&self) -> Vec<Alert> {
         let queues = self.queues.values().flatten();
-        let trackers = self.entries.values().flatten().chain(queues).chain(&self.registry);
+        let others = self.executors.values().chain(&self.registry);
+        let trackers = self.entries.values().flatten().chain(queues).chain(others);
         let mut firing: Vec<Alert> = trackers.filter_map(Tracker::firing).cloned().collect();
         firing.sort_by_key(|alert| (Reverse(alert.severity), alert.since));
         firing
     }
 }
 
-fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &mut Vec<Alert>) {
+fn judge_entry(
+    entry: &Entry,
+    trackers: &mut EntryTrackers,
+    seen: &Observed<'_>,
+    news: &mut Vec<Alert>,
+) {
+    let tick = seen.tick;
     let (policies, critical) = {
         let layers = &entry.history.lock().layers;
         (JUDGES.map(|judge| layers.policy(judge.rule)), layers.section.critical)
@@ -111,7 +126,7 @@ fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &
     let whole = LazyCell::new(whole);
     let drain_span = Duration::from_secs(DRAIN_SAMPLES as u64);
     let is_draining = LazyCell::new(|| rules::is_draining(&entry.series.lock().last(drain_span)));
-    let diagnosis = LazyCell::new(|| diagnose(entry));
+    let diagnosis = LazyCell::new(|| diagnose(entry, seen.patience));
 
     for ((judge, tracker), policy) in JUDGES.iter().zip(trackers).zip(policies) {
         let rule = judge.rule;
@@ -133,7 +148,15 @@ fn judge_entry(entry: &Entry, trackers: &mut EntryTrackers, tick: &Tick, news: &
             Case { window, is_draining: &|| *is_draining, recent, last, critical, policy, course };
         let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
         let name = Some(entry.subject.name());
-        let subject = Subject { rule, name, critical, policy, account, diagnose };
+        let subject = Subject {
+            rule,
+            name,
+            critical,
+            policy,
+            account,
+            diagnose,
+            is_draining: case.is_draining,
+        };
         news.extend(tracker.step(judge.level(&case), &subject, tick));
     }
 }
@@ -152,8 +175,31 @@ fn judge_queue(
     }
     let (account, diagnose) = (&|| jobs::account(rule, queue, policy), &|| None);
     let name = Some(queue.name.as_str());
-    let subject = Subject { rule, name, critical: false, policy, account, diagnose };
+    let subject =
+        Subject { rule, name, critical: false, policy, account, diagnose, is_draining: &|| false };
     tracker.step(jobs::level(rule, queue, policy), &subject, tick)
+}
+
+fn judge_executor(
+    status: &ExecutorStatus,
+    tunings: &SharedTunings,
+    tracker: &mut Tracker,
+    tick: &Tick,
+) -> Option<Alert> {
+    let policy = Policy::shared(Rule::ExecutorBlocked, &tunings.defaults);
+    if !policy.enabled {
+        return tracker.stand_down(TURNED_OFF, tick);
+    }
+    let subject = Subject {
+        rule: Rule::ExecutorBlocked,
+        name: Some(&status.name),
+        critical: executor::is_blocked(status),
+        policy,
+        account: &|| executor::account(status, policy),
+        diagnose: &|| None,
+        is_draining: &|| false,
+    };
+    tracker.step(executor::level(status, policy), &subject, tick)
 }
 
 fn judge_registry(
@@ -169,6 +215,14 @@ fn judge_registry(
     }
     let account = &|| (summary.clone(), vec![("hold_seconds", policy.hold.as_secs_f64())]);
     let critical = seen.has_budgets && rule != Rule::ConfigSource;
-    let subject = Subject { rule, name: None, critical, policy, account, diagnose: &|| None };
+    let subject = Subject {
+        rule,
+        name: None,
+        critical,
+        policy,
+        account,
+        diagnose: &|| None,
+        is_draining: &|| false,
+    };
     tracker.step(level, &subject, seen.tick)
 }

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 
 use millpond::{Quota, State};
 
+use crate::clock::Clock;
 use crate::lock::Lock;
 use crate::settings::{SettingsHistory, Subject, settings_of};
+use crate::stacks::Captures;
 use crate::window::Series;
-use crate::{Error, ErrorKind, RunningTask, Status, config};
+use crate::{Error, ErrorKind, Permits, RunningTask, Stacks, Status, config};
 
 /// The period of a status's `recent` figures.
 pub(crate) const RECENT: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
 pub(crate) struct Entry {
     pub(crate) subject: Subject,
     pub(crate) history: Lock<SettingsHistory>,
@@ -26,6 +27,8 @@ pub(crate) struct Entry {
     /// The program has it. Set under the lock of the catalog, and never unset.
     in_use: AtomicBool,
     closed: OnceLock<Instant>,
+    captures: Arc<Captures>,
+    clock: Arc<Clock>,
 }
 
 impl Entry {
@@ -34,6 +37,7 @@ impl Entry {
         history: SettingsHistory,
         described: bool,
         quota: Option<Quota>,
+        clock: &Arc<Clock>,
     ) -> Arc<Self> {
         let (series, in_use) =
             (Lock::new(Series::new(subject.read())), AtomicBool::new(!described));
@@ -45,6 +49,8 @@ impl Entry {
             described,
             in_use,
             closed: OnceLock::new(),
+            captures: Arc::default(),
+            clock: Arc::clone(clock),
         })
     }
 
@@ -76,6 +82,29 @@ impl Entry {
     pub(crate) fn running(&self) -> Vec<RunningTask> {
         let tasks = self.subject.pool().map(millpond::Pool::running);
         tasks.iter().flatten().map(RunningTask::of).collect()
+    }
+
+    /// Where a pool's tasks are now. It waits for at most `patience`.
+    pub(crate) fn stacks(&self, patience: Duration) -> Result<Arc<Stacks>, Error> {
+        let title = self.subject.title();
+        let Some(pool) = self.subject.pool() else {
+            let problem = "has no threads; its status says which pools hold its permits";
+            return Err(Error::new(ErrorKind::Invalid, format!("{title} {problem}")));
+        };
+        self.captures.current(pool, &self.clock, patience).ok_or_else(|| {
+            let problem = "are not ready, as while symbols are being loaded; ask again";
+            Error::new(ErrorKind::Io, format!("the stacks of {title} {problem}"))
+        })
+    }
+
+    /// The stacks that have been captured lately, oldest first.
+    pub(super) fn recent_stacks(&self) -> Vec<Arc<Stacks>> {
+        self.captures.recent(&self.clock)
+    }
+
+    /// A pool has none.
+    pub(crate) fn permits(&self) -> Permits {
+        self.subject.limiter().map(Permits::of).unwrap_or_default()
     }
 
     pub(crate) fn status(&self) -> Status {

@@ -10,6 +10,7 @@ use super::history_writer::HistoryWriter;
 use crate::alerts::Alerts;
 use crate::catalog::{Catalog, Entry};
 use crate::clock::Clock;
+use crate::incidents::Incidents;
 use crate::membership::{FleetSettings, Membership};
 use crate::settings::{Line, Plan, SavedHistories};
 use crate::{Change, Config, Error, Receipt, Trigger, Verdict, Window};
@@ -37,6 +38,7 @@ pub(crate) struct Context {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) alerts: Arc<Alerts>,
+    pub(crate) incidents: Arc<Incidents>,
     pub(crate) fleet: Arc<Membership>,
 }
 

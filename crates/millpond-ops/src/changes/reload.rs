@@ -44,6 +44,7 @@ pub(super) fn reload(
     }
 
     context.alerts.follow(&config);
+    context.incidents.follow(&config);
     context.alerts.notifiers.install(notifiers);
     editor.state.config = config;
     for (entry, plan) in steps.add.into_iter().chain(steps.retune) {
@@ -184,7 +185,7 @@ fn open(
     let has_budget = fleet_config.is_some_and(|it| it.budgets.contains_key(subject.name()));
     let quota = subject.limiter().filter(|_| has_budget).map(Limiter::quota).transpose();
     let quota = quota.map_err(|error| Error::new(ErrorKind::Conflict, error.to_string()))?;
-    Ok((Entry::new(subject, history, described, quota), plan))
+    Ok((Entry::new(subject, history, described, quota, &editor.context.clock), plan))
 }
 
 /// A section that nothing uses, and that may be meant for this pool or limiter from code.

@@ -53,11 +53,13 @@ pub enum Rule {
     FleetCutOff,
     /// A limiter gets no share of its budget, as when the program has not joined its fleet.
     FleetNoPermits,
+    /// New tasks wait long in a watched executor, as when a Tokio runtime is blocked.
+    ExecutorBlocked,
 }
 
 impl Rule {
     /// Each with its key.
-    pub(crate) const ALL: [(Self, &'static str); 20] = [
+    pub(crate) const ALL: [(Self, &'static str); 21] = [
         (Self::QueueHigh, "queue_high"),
         (Self::FallingBehind, "falling_behind"),
         (Self::WaitNearTimeout, "wait_near_timeout"),
@@ -78,6 +80,7 @@ impl Rule {
         (Self::JobsUnreadable, "jobs_unreadable"),
         (Self::FleetCutOff, "fleet_cut_off"),
         (Self::FleetNoPermits, "fleet_no_permits"),
+        (Self::ExecutorBlocked, "executor_blocked"),
     ];
 
     pub(crate) fn is_event(self) -> bool {
@@ -89,9 +92,12 @@ impl Rule {
         matches!(self, Self::Stall | Self::WastedWork | Self::CallersWaiting)
     }
 
-    /// Whether it is about the registry as a whole.
+    /// Whether only `[defaults.alerts]` can tune it, since it is about no section of the config.
     pub(super) fn is_for_registry(self) -> bool {
-        matches!(self, Self::ConfigSource | Self::FleetCutOff | Self::FleetNoPermits)
+        matches!(
+            self,
+            Self::ConfigSource | Self::FleetCutOff | Self::FleetNoPermits | Self::ExecutorBlocked
+        )
     }
 
     pub(crate) fn is_for_jobs(self) -> bool {
@@ -133,6 +139,7 @@ impl Rule {
             Self::JobsUnreadable => (None, 30),
             Self::FleetCutOff => (None, 2),
             Self::FleetNoPermits => (None, 10),
+            Self::ExecutorBlocked => (Some(Threshold::Time(Duration::from_millis(250))), 5),
         };
         let lasting = matches!(self, Self::Quiet | Self::ConfigSource | Self::JobsDead);
         let minutes = if lasting { 60 } else { 5 };

@@ -39,6 +39,7 @@ pub struct Config {
     pub(crate) admin: Option<AdminConfig>,
     /// As written, so perhaps relative.
     pub(crate) history_file: Option<PathBuf>,
+    pub(crate) incidents: IncidentsConfig,
     pub(crate) notify: Vec<NotifyConfig>,
     pub(crate) fleet: Option<FleetConfig>,
 }
@@ -79,6 +80,20 @@ impl Section {
         }
         given.extend(&self.values);
         super::complete(self.resource, &given)
+    }
+}
+
+/// The `[incidents]` section.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IncidentsConfig {
+    /// As written, so perhaps relative.
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) keep: usize,
+}
+
+impl Default for IncidentsConfig {
+    fn default() -> Self {
+        Self { dir: None, keep: 30 }
     }
 }
 

@@ -26,7 +26,7 @@ pub use alerts::Rule;
 pub(crate) use alerts::{Policy, Threshold, Tunings};
 pub(crate) use check::{lint, out_of_bounds, problem};
 pub use document::Config;
-pub(crate) use document::{AdminConfig, Section};
+pub(crate) use document::{AdminConfig, IncidentsConfig, Section};
 pub use duration::parse_duration;
 pub(crate) use duration::show_duration;
 pub(crate) use fleet::{FleetConfig, Given, MAX_BUDGET};

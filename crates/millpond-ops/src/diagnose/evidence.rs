@@ -15,6 +15,8 @@ const UNQUEUED_STALL: f64 = 10.0;
 const MUCH_WASTE: f64 = 0.25;
 /// From this share of its quota, a process has no CPU to spare.
 pub(super) const CPU_FULL: f64 = 0.85;
+/// So has one whose cgroup is throttled in this share of its periods, whatever its mean use.
+const THROTTLED: f64 = 0.25;
 
 #[derive(Debug)]
 pub(super) struct Evidence {
@@ -237,7 +239,9 @@ impl Evidence {
     }
 
     pub(super) fn cpu_is_full(&self) -> bool {
-        self.cpu_share().is_some_and(|share| share >= CPU_FULL) || self.is_starved() == Some(true)
+        self.cpu_share().is_some_and(|share| share >= CPU_FULL)
+            || self.now.process.cpu_throttled_share.is_some_and(|share| share >= THROTTLED)
+            || self.is_starved() == Some(true)
     }
 
     /// Tasks that only compute, on more threads than cores, have all the CPU that there is, even if

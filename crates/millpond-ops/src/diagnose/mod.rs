@@ -6,6 +6,7 @@ mod deadline;
 mod episode;
 mod evidence;
 mod remedy;
+pub(crate) mod whereabouts;
 mod words;
 
 use std::collections::BTreeMap;
@@ -94,6 +95,10 @@ pub struct Diagnosis {
     pub kinds: Vec<String>,
     /// Tasks that have run far longer than usual, oldest first; at most 16.
     pub stuck: Vec<RunningTask>,
+    /// Where its stuck tasks are, where a slow pool's time goes, or who holds a limiter's permits.
+    /// This sentence is also in the summary of a stall, or else among the findings.
+    #[serde(default)]
+    pub whereabouts: Option<String>,
     /// When the trouble began.
     #[serde(default, with = "crate::time::optional")]
     #[cfg_attr(test, ts(type = "string | null"))]
@@ -153,6 +158,7 @@ impl Diagnosis {
             suggested_threads: remedy.suggested_threads,
             change: remedy.change,
             stuck: evidence.stuck(facts).take(MAX_STUCK).cloned().collect(),
+            whereabouts: None,
             kinds,
             since: evidence.now.time.zip(lasted).and_then(|(now, lasted)| now.checked_sub(lasted)),
             recent: evidence.now,

@@ -14,7 +14,7 @@ pub(super) struct Words<'a> {
     pub(super) kinds: &'a [String],
 }
 
-fn count(n: usize, noun: &str) -> String {
+pub(super) fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
@@ -194,10 +194,17 @@ impl Words<'_> {
         let now = &self.evidence.now;
         let (used, quota) = (now.process.cpu_cores?, now.process.cpu_quota_cores?);
         let own = now.cpu_cores.map(|own| format!(", {} of them in this pool", number(own)));
-        self.evidence.cpu_is_full().then(|| {
-            let (used, quota, own) = (number(used), number(quota), own.unwrap_or_default());
-            format!("There is no CPU to spare: the process uses {used} of {quota} cores{own}.")
-        })
+        let throttled = now.process.cpu_throttled_share.filter(|share| *share >= 0.05);
+        let throttled = throttled.map(|share| {
+            format!("Its container runs out of its CPU quota in {} of the periods.", percent(share))
+        });
+        if !self.evidence.cpu_is_full() {
+            return throttled;
+        }
+        let (used, quota, own) = (number(used), number(quota), own.unwrap_or_default());
+        let full =
+            format!("There is no CPU to spare: the process uses {used} of {quota} cores{own}.");
+        Some([Some(full), throttled].into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
 
     fn slowdown(&self) -> Option<String> {

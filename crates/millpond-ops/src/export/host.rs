@@ -25,6 +25,7 @@ pub(crate) struct ExecutorView {
     pub(crate) queued: usize,
     pub(crate) tasks: usize,
     pub(crate) busy_time: Duration,
+    pub(crate) delay: Option<Duration>,
 }
 
 pub(super) fn describe(host: &HostView, out: &mut Vec<Family>) {
@@ -40,6 +41,11 @@ pub(super) fn describe(host: &HostView, out: &mut Vec<Family>) {
         "millpond_executor_busy_seconds_total",
         "Time that its threads have worked.",
         |e| e.busy_time,
+    );
+    executors.gauge(
+        "millpond_executor_scheduling_delay_seconds",
+        "How long the latest probe waited to be run, or has waited so far.",
+        |e| e.delay,
     );
 
     let mut gauges = host.by("gauge", |h| h.downstream.iter().map(|g| (&g.name, g)));
@@ -67,6 +73,11 @@ pub(super) fn describe(host: &HostView, out: &mut Vec<Family>) {
         "millpond_process_cpu_quota_cores",
         "The cores that the process may use: its cgroup's quota, or else its CPUs.",
         |h| h.process.cpu_quota_cores,
+    );
+    host.gauge(
+        "millpond_process_cpu_throttled_ratio",
+        "The share of the last second's periods in which the cgroup's quota ran out.",
+        |h| h.process.cpu_throttled_share,
     );
     host.gauge("millpond_process_resident_memory_bytes", "Resident memory.", |h| {
         h.process.memory_bytes

@@ -1,6 +1,7 @@
 //! Pools, limiters, executors and tasks, as they are now.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use millpond::TaskInfo;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,9 @@ use super::health::Health;
 use crate::{
     Counts, Downstream, Gauges, GuardReport, JobQueueStatus, Origin, Process, Resource, Summary,
 };
+
+/// An id may come from a request, and is repeated in every alert and incident.
+const LONGEST_ID: usize = 256;
 
 /// Everything in a registry, now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,6 +92,13 @@ pub struct ExecutorStatus {
     pub tasks: usize,
     /// Threads at work, on average over the last ten seconds.
     pub mean_busy_threads: f64,
+    /// How long its latest probe waited to be run, or has waited so far. It is `None` if it takes
+    /// no probes.
+    #[serde(default)]
+    pub scheduling_delay_seconds: Option<f64>,
+    /// The longest such delay of the last ten seconds.
+    #[serde(default)]
+    pub worst_delay_seconds: Option<f64>,
 }
 
 /// A task that is on a thread.
@@ -97,7 +108,7 @@ pub struct ExecutorStatus {
 pub struct RunningTask {
     /// Its label.
     pub kind: String,
-    /// Its id, if it has one.
+    /// Its id, if it has one, cut to 256 characters.
     pub id: Option<String>,
     /// Its priority.
     pub priority: i32,
@@ -113,11 +124,20 @@ impl RunningTask {
     pub(crate) fn of(task: &TaskInfo) -> Self {
         Self {
             kind: task.kind().to_owned(),
-            id: task.id().map(str::to_owned),
+            id: task.id().map(|id| id.chars().take(LONGEST_ID).collect()),
             priority: task.priority(),
             location: task.location().to_string(),
             queue_wait_seconds: task.queue_wait().as_secs_f64(),
             run_time_seconds: task.run_time().unwrap_or_default().as_secs_f64(),
         }
+    }
+}
+
+/// `export "order-7", from src/api.rs:31:10, for 15s`.
+impl fmt::Display for RunningTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let id = self.id.as_ref().map(|id| format!(" {id:?}")).unwrap_or_default();
+        let age = crate::text::seconds(self.run_time_seconds);
+        write!(f, "{}{id}, from {}, for {age}", self.kind, self.location)
     }
 }

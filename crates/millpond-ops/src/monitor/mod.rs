@@ -1,5 +1,6 @@
 //! Takes the samples: of pools and limiters, the process, gauges, other executors and job queues.
 
+mod delay;
 mod executors;
 mod gauges;
 mod queues;
@@ -10,19 +11,20 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+pub use delay::ExecutorProbe;
 pub(crate) use executors::WatchedExecutor;
 pub use executors::{Executor, ExecutorReading};
 pub use gauges::DownstreamGauge;
 pub(crate) use queues::Queues;
 use reader::Reader;
 
-use crate::Error;
 use crate::catalog::Catalog;
 use crate::clock::{Clock, SECOND};
 use crate::lock::Lock;
 use crate::names::check_room;
 use crate::probe::Probe;
 use crate::window::{Downstream, Process, Tick};
+use crate::{Error, ExecutorStatus};
 
 pub(crate) struct Monitor {
     catalog: Arc<Catalog>,
@@ -79,7 +81,7 @@ impl Monitor {
     }
 
     pub(crate) fn add_executor(&self, name: String, executor: impl Executor) -> Result<(), Error> {
-        let source = Arc::new(WatchedExecutor::new(name.clone(), executor));
+        let source = Arc::new(WatchedExecutor::new(name.clone(), executor, &self.clock));
         let executor = Arc::clone(&source);
         let mut last = Instant::now();
         let sample = move || {
@@ -150,6 +152,10 @@ impl Monitor {
     pub(crate) fn executors(&self) -> Vec<Arc<WatchedExecutor>> {
         let executors = self.executors.lock();
         executors.values().filter(|it| !it.is_stale()).map(|it| Arc::clone(&it.source)).collect()
+    }
+
+    pub(crate) fn executor_statuses(&self) -> Vec<ExecutorStatus> {
+        self.executors().iter().map(|executor| executor.status()).collect()
     }
 
     pub(crate) fn executor(&self, name: &str) -> Option<Arc<WatchedExecutor>> {

@@ -1,6 +1,8 @@
-//! The CPU quota of a control group, version 1 or 2.
+//! The CPU quota of a control group, version 1 or 2, and how often it runs out.
 
 use std::path::{Component, Path, PathBuf};
+
+use super::Limit;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Version {
@@ -8,8 +10,8 @@ enum Version {
     Two,
 }
 
-/// In cores: the tightest quota of the process's group and the groups above it, if any has one.
-pub(super) fn cpu_quota(read: impl Fn(&Path) -> Option<String>) -> Option<f64> {
+/// The quotas of the process's group and the groups above it. Any of them can run out.
+pub(super) fn limits(read: impl Fn(&Path) -> Option<String>) -> Option<Vec<Limit>> {
     let groups = read(Path::new("/proc/self/cgroup"))?;
     let mounts = read(Path::new("/proc/self/mountinfo"))?;
     // Where both are in use, a controller that version 1 has is absent from version 2.
@@ -23,7 +25,12 @@ pub(super) fn cpu_quota(read: impl Fn(&Path) -> Option<String>) -> Option<f64> {
         let levels = group.strip_prefix(root).into_iter().flat_map(Path::ancestors);
         levels.map(move |level| at.join(level))
     });
-    folders.filter_map(|folder| quota_in(&folder, version, &read)).reduce(f64::min)
+    Some(folders.filter_map(|folder| limit_in(&folder, version, &read)).collect())
+}
+
+/// The periods in which a group's quota has run out, from its `cpu.stat`.
+pub(super) fn throttled_periods(statistics: &str) -> Option<u64> {
+    statistics.lines().find_map(|line| line.strip_prefix("nr_throttled "))?.parse().ok()
 }
 
 fn has_cpu(list: &str) -> bool {
@@ -62,18 +69,23 @@ fn unescape(path: &str) -> PathBuf {
 }
 
 /// No quota is written `-1` or `max`, neither of which is a `u64`.
-fn quota_in(
+fn limit_in(
     folder: &Path,
     version: Version,
     read: impl Fn(&Path) -> Option<String>,
-) -> Option<f64> {
+) -> Option<Limit> {
     let file = |name: &str| read(&folder.join(name));
     let text = match version {
         Version::One => format!("{} {}", file("cpu.cfs_quota_us")?, file("cpu.cfs_period_us")?),
         Version::Two => file("cpu.max")?,
     };
     let mut numbers = text.split_whitespace().map(|n| n.parse::<u64>().ok().filter(|n| *n > 0));
-    Some(numbers.next()?? as f64 / numbers.next()?? as f64)
+    let (quota, period) = (numbers.next()?? as f64, numbers.next()?? as f64);
+    Some(Limit {
+        cores: quota / period,
+        period_seconds: period / 1e6,
+        statistics: folder.join("cpu.stat"),
+    })
 }
 
 #[cfg(test)]
@@ -85,10 +97,18 @@ mod tests {
 
     fn quota(groups: &str, mounts: &str, files: &[(&str, &str)]) -> Option<f64> {
         let own = [("/proc/self/cgroup", groups), ("/proc/self/mountinfo", mounts)];
-        cpu_quota(|path| {
+        let limits = limits(|path| {
             let (_, text) = own.iter().chain(files).find(|(name, _)| Path::new(name) == path)?;
             Some((*text).to_owned())
-        })
+        });
+        limits?.iter().map(|limit| limit.cores).reduce(f64::min)
+    }
+
+    #[test]
+    fn both_versions_count_their_throttled_periods() {
+        let one = "nr_periods 90\nnr_throttled 41\nthrottled_time 2100000000\n";
+        let two = "usage_usec 7\nnr_periods 90\nnr_throttled 41\nthrottled_usec 2100000\n";
+        assert_eq!([one, two, "usage_usec 7\n"].map(throttled_periods), [Some(41), Some(41), None]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
-use super::{Usage, cgroup};
+use super::{Limit, Usage, cgroup};
 
 pub(super) fn usage() -> Option<Usage> {
     let used = getrusage(UsageWho::RUSAGE_SELF).ok()?;
@@ -30,13 +30,17 @@ fn resident_bytes_in(status: &str) -> Option<u64> {
     size.strip_suffix("kB")?.trim().parse::<u64>().ok()?.checked_mul(1024)
 }
 
-/// `available_parallelism` would round a quota of 2.5 down to 2, and one of 0.5 up to 1.
-pub(super) fn cpu_quota() -> Option<f64> {
-    cgroup::cpu_quota(read).into_iter().chain(cpus()).reduce(f64::min)
+pub(super) fn limits() -> Vec<Limit> {
+    cgroup::limits(read).unwrap_or_default()
 }
 
-/// The CPUs that the main thread may run on.
-fn cpus() -> Option<f64> {
+pub(super) fn throttled_periods(limit: &Limit) -> Option<u64> {
+    cgroup::throttled_periods(&read(&limit.statistics)?)
+}
+
+/// The CPUs that the main thread may run on. `available_parallelism` would mix a quota into them,
+/// and round one of 2.5 down to 2.
+pub(super) fn cpus() -> Option<f64> {
     let allowed = sched_getaffinity(Pid::this()).ok()?;
     Some((0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).count() as f64)
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::Usage;
+use super::{Limit, Usage};
 
 pub(super) fn usage() -> Option<Usage> {
     None
@@ -12,6 +12,14 @@ pub(super) fn resident_bytes() -> Option<u64> {
     None
 }
 
-pub(super) fn cpu_quota() -> Option<f64> {
+pub(super) fn cpus() -> Option<f64> {
     thread::available_parallelism().ok().map(|cpus| cpus.get() as f64)
+}
+
+pub(super) fn limits() -> Vec<Limit> {
+    Vec::new()
+}
+
+pub(super) fn throttled_periods(_: &Limit) -> Option<u64> {
+    None
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use millpond::{Builder, ManualClock};
 
 use super::Registry;
-use super::parts::Parts;
+use super::parts::{Files, Parts};
 #[cfg(feature = "admin")]
 use crate::admin::Server;
 use crate::changes::{Follower, Hook};
 use crate::membership::Membership;
 use crate::{Error, FileSource, Source};
 
-/// Guards are judged this long after each sample, so that they have it.
+/// Guards are judged and incidents written this long after each sample, so that they have it.
 const AFTER_SAMPLE: Duration = Duration::from_millis(100);
 
 /// Describes a [`Registry`]. Nothing is read until [`build`](Self::build).
@@ -26,6 +26,7 @@ pub struct RegistryBuilder {
     folder: PathBuf,
     cache: Option<PathBuf>,
     history_file: Option<PathBuf>,
+    incident_dir: Option<PathBuf>,
     hooks: Vec<(String, Hook)>,
     clock: Option<ManualClock>,
 }
@@ -56,6 +57,12 @@ impl RegistryBuilder {
         Self { history_file: Some(path.into()), ..self }
     }
 
+    /// Writes a file there for each [`Incident`](crate::Incident), unless the config's `[incidents]`
+    /// names a folder.
+    pub fn incident_dir(self, path: impl Into<PathBuf>) -> Self {
+        Self { incident_dir: Some(path.into()), ..self }
+    }
+
     /// Adds what only code can give to a pool that the config describes: observers, `overflow`,
     /// `propagate`, a thread spawner. Settings made here yield to the pool's own section.
     ///
@@ -77,7 +84,7 @@ impl RegistryBuilder {
 
     /// Reads the config, builds what it describes, and starts sampling and any `[admin]` server.
     pub fn build(self) -> Result<Registry, Error> {
-        let Self { source, folder, cache, history_file, hooks, clock } = self;
+        let Self { source, folder, cache, history_file, incident_dir, hooks, clock } = self;
         let follower = source.map(|source| Follower::start(source?, cache)).transpose()?;
         let config = follower.as_ref().map(Follower::first).cloned().unwrap_or_default();
         // First, so that a second copy of the program fails before it touches the history file.
@@ -88,7 +95,8 @@ impl RegistryBuilder {
             config.history_file.as_ref().map(|path| folder.join(path)).or(history_file);
         let is_manual = clock.is_some();
         let fleet = Membership::new(config.fleet, &folder);
-        let registry = Registry::new(Parts::new(clock, hooks, history_file.as_deref(), fleet)?);
+        let files = Files { base: folder, history: history_file, incidents: incident_dir };
+        let registry = Registry::new(Parts::new(clock, hooks, files, fleet)?);
         let has_source = follower.is_some();
         if let Some(follower) = follower {
             registry.parts().changes.follow(follower)?;
@@ -96,6 +104,9 @@ impl RegistryBuilder {
         if !is_manual {
             registry.each_second("millpond-sample", Duration::ZERO, Parts::sample)?;
             registry.each_second("millpond-change", AFTER_SAMPLE, Parts::do_what_is_due)?;
+        }
+        if !is_manual && (has_source || registry.parts().incidents.is_recording()) {
+            registry.each_second("millpond-record", AFTER_SAMPLE, Parts::record_incidents)?;
         }
         if !is_manual && has_source {
             registry.each_second("millpond-config", Duration::ZERO, |parts| {

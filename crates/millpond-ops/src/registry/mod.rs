@@ -7,27 +7,29 @@ mod parts;
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
-use millpond::{Limiter, Pool};
+use millpond::{Limiter, Pool, ShutdownReport};
 
 pub use builder::RegistryBuilder;
 pub use close::CloseReport;
 pub(crate) use parts::Parts;
 
-use crate::background::Background;
+use crate::background::{self, Background};
 use crate::clock::SECOND;
 use crate::lock::Lock;
 use crate::names::check_name;
 use crate::settings::Subject;
 use crate::{
-    Alert, Change, Diagnosis, DownstreamGauge, Error, Executor, Health, JobQueue, Notifier,
-    Overview, Receipt, Revision, RunningTask, Status, Window,
+    Alert, Change, Diagnosis, DownstreamGauge, Error, Executor, Health, IncidentList, JobQueue,
+    Notifier, Overview, Permits, Receipt, Revision, RunningTask, Stacks, Status, Window,
 };
 
 /// The most time that `close` gives to leaving the fleet, and to alerts that are still to be delivered.
 const LAST_STEP: Duration = Duration::from_secs(5);
+/// The most that it gives to incident files. Work is left behind just when no time is left, so this is extra.
+const LAST_RECORD: Duration = Duration::from_secs(3);
 
 /// Named pools and limiters, with their config, samples and history. Clones share it.
 ///
@@ -107,6 +109,33 @@ impl Registry {
         Ok(self.parts().catalog.entry(name)?.running())
     }
 
+    /// Where each of a pool's running tasks is now. No thread is signalled or stopped.
+    ///
+    /// Asked again within a second, it gives the same answer. The first call loads the program's
+    /// symbols, and fails with `Io` if that takes over 8 s.
+    ///
+    /// ```
+    /// # let registry = millpond_ops::Registry::builder().build()?;
+    /// # registry.register(&millpond::Pool::builder("orders").build()?)?;
+    /// for group in registry.stacks("orders")?.groups {
+    ///     println!("{} {}", group.threads.len(), group.place);
+    /// }
+    /// # Ok::<(), millpond::BoxError>(())
+    /// ```
+    pub fn stacks(&self, name: &str) -> Result<Stacks, Error> {
+        self.parts().stacks(name)
+    }
+
+    /// Who holds a limiter's permits, and who waits for one. A pool has neither.
+    pub fn permits(&self, name: &str) -> Result<Permits, Error> {
+        Ok(self.parts().catalog.entry(name)?.permits())
+    }
+
+    /// The incidents in its folder, those of earlier processes included.
+    pub fn incidents(&self) -> Result<IncidentList, Error> {
+        self.parts().incidents.list()
+    }
+
     /// Whether the config source and the history file work.
     pub fn health(&self) -> Health {
         self.parts().health()
@@ -121,6 +150,8 @@ impl Registry {
 
     /// Why a pool or limiter is in trouble, if it is, and what to do.
     ///
+    /// For a pool that is stalled or slow, it waits up to a second for [stacks](Self::stacks).
+    ///
     /// ```
     /// # let registry = millpond_ops::Registry::builder().build()?;
     /// # registry.register(&millpond::Pool::builder("orders").build()?)?;
@@ -129,17 +160,17 @@ impl Registry {
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
     pub fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
-        self.parts().diagnose(name)
+        self.parts().diagnose(name, Parts::patience())
     }
 
     /// The diagnosis of every pool and limiter, by name.
     pub fn diagnoses(&self) -> Vec<Diagnosis> {
-        self.parts().diagnoses()
+        self.parts().diagnoses(Parts::patience())
     }
 
     /// The alerts that are firing, worst first and then oldest first. `docs/alerts.md` has the rules.
     ///
-    /// Each has the figures and the diagnosis of when it fired, or of its last reminder.
+    /// Their figures and diagnoses are at most two seconds old.
     ///
     /// ```
     /// # let registry = millpond_ops::Registry::builder().build()?;
@@ -281,6 +312,7 @@ impl Registry {
     /// `grace` is over, every pool that is left is stopped, and the report comes at most `force`
     /// later. An unknown name is an error, and closes nothing. Then it leaves its fleet, if it has
     /// one, and delivers queued alerts. Each of those gets up to 5 s of the time that is left.
+    /// Where incidents are recorded, writing the last of them may take 3 s more.
     ///
     /// It blocks. Call it from async code with `spawn_blocking`, and never from one of these pools.
     pub fn close(
@@ -296,12 +328,30 @@ impl Registry {
             entries.iter().filter_map(|entry| entry.subject.pool().cloned()).collect();
         let start = Instant::now();
         let report = close::close_pools(&in_order, &all, grace, force);
+        self.record_shutdown(report.as_ref().map_or(&[], |report| &report.pools));
         let time_left = || grace.saturating_add(force).saturating_sub(start.elapsed());
         if let Some(member) = self.parts().fleet.member() {
             member.leave(time_left().min(LAST_STEP));
         }
         self.flush_alerts(time_left().min(LAST_STEP));
         report
+    }
+
+    /// A disk that hangs must not keep the program from exiting, so another thread writes.
+    fn record_shutdown(&self, reports: &[(String, ShutdownReport)]) {
+        if !self.parts().incidents.is_recording() {
+            return;
+        }
+        self.parts().incidents.note_shutdown(reports);
+        if self.parts().clock.is_manual() {
+            return self.parts().record_incidents();
+        }
+        let (parts, (done, is_done)) = (Arc::clone(&self.0.parts), mpsc::channel::<()>());
+        let _ = background::spawn("millpond-record", move || {
+            parts.record_incidents();
+            drop(done);
+        });
+        let _ = is_done.recv_timeout(LAST_RECORD);
     }
 
     fn new(parts: Parts) -> Self {

@@ -4,25 +4,27 @@
 //!
 //! | Thread | Does | Can be held up by |
 //! |---|---|---|
-//! | `millpond-sample` | Samples, and then the alert rules | Nothing |
+//! | `millpond-sample` | Samples, and then the alert rules | Stacks for an alert, by at most half a second |
 //! | `millpond-change` | Guards' verdicts and expiries | The user code that a change runs |
 //! | `millpond-config` | Reads the config source | That source |
 //! | `millpond-queue` | Reads one job queue | That queue |
 //! | `millpond-gauge` | Reads one gauge or executor | That one |
 //! | `millpond-history` | Writes the history file | Its disk |
+//! | `millpond-record` | Writes incident files | Their disk |
+//! | `millpond-stacks` | Captures stacks, for every registry of the process | Loading symbols |
 //! | `millpond-fleet` | Renews a fleet's leases, and divides its budgets | Its database |
 //! | `millpond-follow` | Applies a fleet's settings | Other changes, and the cache's disk |
 //!
 //! # Lock order
 //!
 //! 1. The follower of the config source
-//! 2. The change lock, or else the alerts' trackers
+//! 2. The change lock, or else the alerts' trackers, or else the incidents' evidence
 //! 3. Any one other lock: the catalog's, an entry's `history` or `series`, or a part's own. These are
 //!    held only to read or replace data, and no user code runs under them.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use millpond::ManualClock;
 
@@ -31,12 +33,31 @@ use crate::catalog::{Catalog, diagnose};
 use crate::changes::{Changes, Context, Hook};
 use crate::clock::{Clock, SECOND};
 use crate::export::{self, ExecutorView, HostView, LimiterView, Peaks, PoolView, Scrape};
+use crate::incidents::Incidents;
 use crate::membership::Membership;
 use crate::monitor::Monitor;
 use crate::probe::Usage;
 use crate::settings::Subject;
 use crate::window::{Series, Tick};
-use crate::{Diagnosis, Error, ExecutorReading, Health, Overview, Resource, Revision, Window};
+use crate::{
+    Diagnosis, Error, ExecutorReading, Health, Overview, Resource, Revision, Stacks, Window,
+};
+
+/// How long the alert rules of one second wait for stacks, in all.
+const ALERT_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a diagnosis that somebody has asked for waits for them.
+const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(1);
+/// How long a request for the stacks themselves waits.
+const STACKS_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Where a registry keeps its files, unless its config says otherwise.
+#[derive(Default)]
+pub(super) struct Files {
+    /// What relative paths in the config start from.
+    pub(super) base: PathBuf,
+    pub(super) history: Option<PathBuf>,
+    pub(super) incidents: Option<PathBuf>,
+}
 
 pub(crate) struct Parts {
     pub(crate) clock: Arc<Clock>,
@@ -44,6 +65,7 @@ pub(crate) struct Parts {
     pub(crate) changes: Changes,
     pub(crate) monitor: Monitor,
     pub(crate) alerts: Arc<Alerts>,
+    pub(crate) incidents: Arc<Incidents>,
     pub(crate) fleet: Arc<Membership>,
 }
 
@@ -51,26 +73,29 @@ impl Parts {
     pub(super) fn new(
         clock: Option<ManualClock>,
         hooks: Vec<(String, Hook)>,
-        history_file: Option<&Path>,
+        files: Files,
         fleet: Membership,
     ) -> Result<Self, Error> {
         let clock = Arc::new(Clock::new(clock));
         let catalog: Arc<Catalog> = Arc::default();
         let alerts = Arc::new(Alerts::new(clock.is_manual()));
+        let incidents = Arc::new(Incidents::new(&catalog, &clock, files.base, files.incidents));
         let fleet = Arc::new(fleet);
         let context = Context {
             catalog: Arc::clone(&catalog),
             clock: Arc::clone(&clock),
             alerts: Arc::clone(&alerts),
+            incidents: Arc::clone(&incidents),
             fleet: Arc::clone(&fleet),
         };
         Ok(Self {
-            changes: Changes::new(context, hooks, history_file)?,
+            changes: Changes::new(context, hooks, files.history.as_deref())?,
             monitor: Monitor::new(&catalog, &clock),
             fleet,
             clock,
             catalog,
             alerts,
+            incidents,
         })
     }
 
@@ -81,6 +106,7 @@ impl Parts {
         let tick = self.monitor.sample();
         self.do_what_is_due();
         self.raise_alerts(&tick);
+        self.record_incidents();
         self.changes.poll_source();
         self.changes.wait_for_disk();
     }
@@ -94,16 +120,23 @@ impl Parts {
         self.changes.do_what_is_due();
     }
 
+    pub(super) fn record_incidents(&self) {
+        self.incidents.write_what_is_due(|| self.overview());
+    }
+
     fn raise_alerts(&self, tick: &Tick) {
         let fleet = self.fleet.config.as_ref().map(|_| self.fleet.health());
-        self.alerts.evaluate(&Observed {
+        let firing = self.alerts.evaluate(&Observed {
             tick,
             entries: &self.catalog.entries(),
             queues: &self.monitor.queues.statuses(),
+            executors: &self.monitor.executor_statuses(),
             source: self.changes.source().as_ref(),
             fleet: fleet.as_ref(),
             has_budgets: self.fleet.has_budgets(),
+            patience: Instant::now() + ALERT_PATIENCE,
         });
+        self.incidents.observe(&firing);
     }
 
     pub(crate) fn history(&self, name: &str) -> Result<Vec<Revision>, Error> {
@@ -119,12 +152,21 @@ impl Parts {
         })
     }
 
-    pub(crate) fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
-        Ok(diagnose(&*self.catalog.entry(name)?))
+    /// Until when a diagnosis that is asked for now usually waits for stacks.
+    pub(crate) fn patience() -> Instant {
+        Instant::now() + DIAGNOSIS_PATIENCE
     }
 
-    pub(crate) fn diagnoses(&self) -> Vec<Diagnosis> {
-        self.catalog.entries().iter().map(|entry| diagnose(entry)).collect()
+    pub(crate) fn diagnose(&self, name: &str, patience: Instant) -> Result<Diagnosis, Error> {
+        Ok(diagnose(&*self.catalog.entry(name)?, patience))
+    }
+
+    pub(crate) fn diagnoses(&self, patience: Instant) -> Vec<Diagnosis> {
+        self.catalog.entries().iter().map(|entry| diagnose(entry, patience)).collect()
+    }
+
+    pub(crate) fn stacks(&self, name: &str) -> Result<Stacks, Error> {
+        self.catalog.entry(name)?.stacks(STACKS_PATIENCE).map(Arc::unwrap_or_clone)
     }
 
     pub(crate) fn prometheus(&self) -> String {
@@ -138,7 +180,7 @@ impl Parts {
         Overview {
             pools,
             limiters,
-            executors: self.monitor.executors().iter().map(|executor| executor.status()).collect(),
+            executors: self.monitor.executor_statuses(),
             jobs: self.monitor.queues.statuses(),
             fleet,
             downstream: self.monitor.downstream(),
@@ -159,6 +201,7 @@ impl Parts {
         health.warnings.extend(fleet.warnings);
         health.problems.extend(fleet.cut_off.into_iter().chain(fleet.no_permits));
         health.problems.extend(self.monitor.problems());
+        health.problems.extend(self.incidents.problem());
         health
     }
 
@@ -195,8 +238,8 @@ impl Parts {
 
     fn host(&self) -> HostView {
         let executors = self.monitor.executors().into_iter().map(|watched| {
-            let ExecutorReading { threads, queued, tasks, busy_time } = watched.latest();
-            ExecutorView { name: watched.name.clone(), threads, queued, tasks, busy_time }
+            let (ExecutorReading { threads, queued, tasks, busy_time }, delay) = watched.latest();
+            ExecutorView { name: watched.name.clone(), threads, queued, tasks, busy_time, delay }
         });
         let health = self.health();
         HostView {

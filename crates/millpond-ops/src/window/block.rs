@@ -96,9 +96,16 @@ fn visit<C: Codec>(codec: &mut C, sample: &mut Sample, last_time: &mut u64) {
         codec.exact(value);
         codec.exact(saturated_at);
     });
-    let Process { cpu_cores, cpu_quota_cores, memory_bytes, context_switch_rate } = process;
+    let Process {
+        cpu_cores,
+        cpu_quota_cores,
+        cpu_throttled_share,
+        memory_bytes,
+        context_switch_rate,
+    } = process;
     codec.optional(cpu_cores, C::amount);
     codec.optional(cpu_quota_cores, C::exact);
+    codec.optional(cpu_throttled_share, C::amount);
     codec.optional(memory_bytes, C::count);
     codec.optional(context_switch_rate, C::amount);
 }

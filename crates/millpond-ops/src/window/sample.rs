@@ -82,6 +82,9 @@ pub struct Process {
     pub cpu_cores: Option<f64>,
     /// The cores that it may use: its cgroup's quota, or else its CPUs.
     pub cpu_quota_cores: Option<f64>,
+    /// The share of its cgroup's periods in which the quota ran out, from 0 to 1. It is `None` with no
+    /// quota.
+    pub cpu_throttled_share: Option<f64>,
     /// Resident memory.
     pub memory_bytes: Option<u64>,
     /// Context switches a second, voluntary or not.

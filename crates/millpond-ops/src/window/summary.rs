@@ -168,6 +168,7 @@ impl Window {
             downstream: downstream.collect(),
             process: Process {
                 cpu_cores: self.mean(|sample| sample.process.cpu_cores),
+                cpu_throttled_share: self.mean(|sample| sample.process.cpu_throttled_share),
                 context_switch_rate: self.mean(|sample| sample.process.context_switch_rate),
                 ..last.process
             },

@@ -7,6 +7,7 @@ mod config;
 mod diagnosis;
 mod export;
 mod fuzz;
+mod inside;
 mod jobs;
 mod load;
 mod notify;

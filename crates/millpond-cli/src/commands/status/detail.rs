@@ -1,15 +1,15 @@
 //! One pool or limiter: how it is doing, what it is doing, and how it is set.
 
-use millpond_ops::{Counts, Layer, Occupant, Percentiles, Resource, RunningTask, Status};
+use millpond_ops::{Counts, Layer, Occupant, Percentiles, Permits, Resource, RunningTask, Status};
 
 use crate::show::figures::{moment, number, out_of, percent, rate, seconds};
 use crate::show::text::as_typed;
-use crate::show::{Page, Table, tasks, words};
+use crate::show::{Page, Table, stacks, tasks, words};
 
 /// The most kinds, and the most running tasks, that are listed.
 const SHOWN: usize = 5;
 
-pub(super) fn describe(status: &Status, running: &[RunningTask]) -> Page {
+pub(super) fn describe(status: &Status, running: &[RunningTask], permits: &Permits) -> Page {
     let Status { name, resource, state, revision, .. } = status;
     let state = if state == "running" { state.clone() } else { state.to_uppercase() };
     let critical = if status.critical { "critical " } else { "" };
@@ -20,6 +20,7 @@ pub(super) fn describe(status: &Status, running: &[RunningTask]) -> Page {
     page.section(figures(status));
     page.section(tasks::kinds(&status.recent, SHOWN));
     page.section(tasks::oldest(running, SHOWN));
+    page.section(stacks::permits(permits));
     page.section(settings(status));
     page
 }

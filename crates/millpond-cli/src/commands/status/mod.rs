@@ -4,7 +4,7 @@ mod detail;
 mod overview;
 
 use clap::Args;
-use millpond_ops::{Alert, Health, Overview, RunningTask};
+use millpond_ops::{Alert, Health, Overview, Permits, Resource, RunningTask};
 
 use crate::client::{Client, pool_route};
 use crate::failure::Failure;
@@ -34,7 +34,11 @@ impl Status {
         let mut page = Page::default();
         if !options.json {
             let running: Vec<RunningTask> = client.get(&pool_route(name, "/running"))?.value;
-            page = detail::describe(&status.value, &running);
+            // A service of an earlier release does not have that route.
+            let is_limiter = status.value.resource == Resource::Limiter;
+            let permits = is_limiter.then(|| client.get::<Permits>(&pool_route(name, "/permits")));
+            let permits = permits.and_then(Result::ok).map(|it| it.value).unwrap_or_default();
+            page = detail::describe(&status.value, &running, &permits);
             page.section(alerts(&client, Some(name))?);
             page.section(health(&client.get::<Overview>("/api/overview")?.value.health));
         }

@@ -103,10 +103,20 @@ fn notes(status: &Status) -> Vec<String> {
 }
 
 fn executors(executors: &[ExecutorStatus]) -> Table {
-    let mut table = Table::new(&["EXECUTOR", ">THREADS", ">MEAN BUSY", ">QUEUED", ">TASKS"]);
-    for ExecutorStatus { name, threads, mean_busy_threads, queued, tasks, .. } in executors {
+    let mut table =
+        Table::new(&["EXECUTOR", ">THREADS", ">MEAN BUSY", ">QUEUED", ">TASKS", ">DELAY"]);
+    for executor in executors {
+        let ExecutorStatus { name, threads, mean_busy_threads, queued, tasks, .. } = executor;
+        let delay = executor.worst_delay_seconds.map(seconds).unwrap_or_default();
         let busy = number(*mean_busy_threads);
-        table.row([name, &threads.to_string(), &busy, &queued.to_string(), &tasks.to_string()]);
+        table.row([
+            name,
+            &threads.to_string(),
+            &busy,
+            &queued.to_string(),
+            &tasks.to_string(),
+            &delay,
+        ]);
     }
     table
 }

@@ -127,7 +127,7 @@ fn the_detail_has_the_diagnosis_charts_tasks_and_changes() {
     );
     desk.shows(
         LARGE,
-        &["Run none measured", "\nrefund 0 ", "SUBMITTED AT\ncharge order-7", file!()],
+        &["Run none measured", "\nrefund 0 ", "SUBMITTED FROM\ncharge order-7", file!()],
     );
 
     desk.shows(USUAL, &["lines below"]);

@@ -2,7 +2,10 @@
 
 use super::channel::{Channel, Failure, Message};
 use crate::config::printable;
-use crate::{AlertState, Severity};
+use crate::{AlertState, Diagnosis, Severity};
+
+/// The most stuck tasks that a line names.
+const NAMED: usize = 5;
 
 pub(super) struct Log;
 
@@ -26,6 +29,7 @@ impl Channel for Log {
                         severity = %alert.severity,
                         figures = ?alert.figures,
                         cause = diagnosis.map(|found| found.cause.to_string()),
+                        stuck = diagnosis.and_then(stuck_tasks),
                         advice = diagnosis.map(|found| printable(&found.advice)),
                         command = diagnosis.and_then(|found| found.command.as_deref()).map(printable),
                         "{}",
@@ -41,4 +45,10 @@ impl Channel for Log {
         }
         Ok(())
     }
+}
+
+/// Where no incidents are recorded, this is all that is left of them after a restart.
+fn stuck_tasks(diagnosis: &Diagnosis) -> Option<String> {
+    let named: Vec<String> = diagnosis.stuck.iter().take(NAMED).map(ToString::to_string).collect();
+    (!named.is_empty()).then(|| printable(&named.join("; ")).to_string())
 }

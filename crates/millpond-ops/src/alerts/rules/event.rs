@@ -28,6 +28,7 @@ pub(crate) fn event(record: &Revision) -> Option<Alert> {
         }
     }
     Some(Alert {
+        recovering: false,
         rule,
         name: Some(record.name.clone()),
         state: AlertState::Event,

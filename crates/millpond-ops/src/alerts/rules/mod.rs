@@ -7,6 +7,7 @@
 mod backlog;
 mod callers;
 mod event;
+pub(crate) mod executor;
 pub(crate) mod jobs;
 mod progress;
 mod ratio;

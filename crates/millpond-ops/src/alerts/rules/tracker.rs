@@ -6,10 +6,14 @@ use super::{Account, Level};
 use crate::config::Policy;
 use crate::text::seconds;
 use crate::window::{Sample, Tick};
-use crate::{Alert, AlertState, Diagnosis, Rule, Severity};
+use crate::{Alert, AlertState, Cause, Diagnosis, Rule, Severity};
 
 /// An alert resolves once its rule has been clear for this many seconds.
 const RECOVERY: f64 = 5.0;
+/// The figures of a firing alert are taken again this often. They need the whole window unpacked.
+const REFRESH: f64 = 2.0;
+/// The diagnosis is first asked for this long before an alert is due, so that it has stacks by then.
+const LEAD: f64 = 3.0;
 
 /// Samples are only about a second apart, so a time is met by the nearest one.
 fn meets(elapsed: f64, time: f64) -> bool {
@@ -43,11 +47,17 @@ pub(crate) struct Subject<'a> {
     pub(crate) policy: Policy,
     pub(crate) account: &'a dyn Fn() -> Account,
     pub(crate) diagnose: &'a dyn Fn() -> Option<Diagnosis>,
+    pub(crate) is_draining: &'a dyn Fn() -> bool,
 }
 
 impl Subject<'_> {
     fn alert(&self, state: AlertState, since: SystemTime, time: SystemTime) -> Box<Alert> {
-        let (summary, figures) = (self.account)();
+        let (mut summary, figures) = (self.account)();
+        let diagnosis = (self.diagnose)();
+        let stall = diagnosis.as_ref().filter(|found| found.cause == Cause::Stalled);
+        if let Some(places) = stall.and_then(|found| found.whereabouts.as_ref()) {
+            summary = format!("{summary} {places}");
+        }
         let critical = self.critical || self.rule.is_critical();
         Box::new(Alert {
             rule: self.rule,
@@ -56,9 +66,10 @@ impl Subject<'_> {
             severity: if critical { Severity::Critical } else { Severity::Warning },
             since,
             time,
+            recovering: false,
             summary,
             figures: figures.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            diagnosis: (self.diagnose)(),
+            diagnosis,
         })
     }
 }
@@ -68,7 +79,12 @@ impl Subject<'_> {
 pub(crate) struct Tracker {
     held: f64,
     clear: f64,
+    /// As it was when it fired, or at its last reminder.
     firing: Option<Box<Alert>>,
+    /// The same with later figures, if there are any yet.
+    current: Option<Box<Alert>>,
+    /// The seconds since its figures were taken.
+    stale: f64,
     /// The notifiers know of `firing`.
     announced: bool,
     /// The seconds since a firing message was last sent.
@@ -83,7 +99,8 @@ impl Tracker {
     }
 
     pub(crate) fn firing(&self) -> Option<&Alert> {
-        self.firing.as_deref()
+        let fired = self.firing.as_deref()?;
+        Some(self.current.as_deref().unwrap_or(fired))
     }
 
     /// Takes in one second, and gives the message that is due.
@@ -99,20 +116,46 @@ impl Tracker {
             None if level == Level::Over && meets(self.held, it.policy.hold.as_secs_f64()) => {
                 tick.time
             }
-            None => return self.missed.take_if(|_| may_speak).map(|missed| *missed),
+            None => {
+                if level == Level::Over && meets(self.held + LEAD, it.policy.hold.as_secs_f64()) {
+                    (it.diagnose)();
+                }
+                return self.missed.take_if(|_| may_speak).map(|missed| *missed);
+            }
             Some(fired) if meets(self.clear, RECOVERY) => {
                 let mut end = it.alert(AlertState::Resolved, fired.since, tick.time);
                 end.severity = fired.severity;
                 return self.resolve(end);
             }
             Some(fired) if may_speak && level != Level::Clear => fired.since,
-            Some(_) => return None,
+            Some(_) => {
+                self.refresh(level, it, tick);
+                return None;
+            }
         };
+        self.current = None;
+        self.stale = 0.0;
         let alert = self.firing.insert(it.alert(AlertState::Firing, since, tick.time));
         may_speak.then(|| {
             (self.announced, self.silent, self.missed) = (true, Some(0.0), None);
             Alert::clone(alert)
         })
+    }
+
+    /// Keeps the figures of a firing alert current between its messages.
+    fn refresh(&mut self, level: Level, it: &Subject<'_>, tick: &Tick) {
+        self.stale += tick.seconds;
+        let Some(shown) = self.firing() else { return };
+        let has_just_cleared = level == Level::Clear && !shown.recovering;
+        if !meets(self.stale, REFRESH) && !has_just_cleared {
+            return;
+        }
+        let mut current = it.alert(AlertState::Firing, shown.since, tick.time);
+        // Receivers tell alerts apart by their severity too.
+        current.severity = shown.severity;
+        current.recovering = level == Level::Clear || level == Level::Between && (it.is_draining)();
+        self.current = Some(current);
+        self.stale = 0.0;
     }
 
     fn resolve(&mut self, mut end: Box<Alert>) -> Option<Alert> {

@@ -6,6 +6,7 @@
 mod admin;
 mod alerts;
 mod fleet;
+mod incidents;
 mod jobs;
 mod notify;
 mod reader;
@@ -28,6 +29,7 @@ const SECTIONS: &[(&str, Read)] = &[
     ("jobs", jobs::jobs),
     ("admin", admin::admin),
     ("history", admin::history),
+    ("incidents", incidents::incidents),
     ("fleet", fleet::fleet),
     ("notify", notify::notify),
 ];

@@ -72,7 +72,7 @@ fn with_no_token_it_reads_and_rehearses_but_changes_nothing() {
     for path in routes("GET") {
         assert_eq!(
             client.get(&path).status,
-            if path == "/api/fleet" { 404 } else { 200 },
+            if ["/api/fleet", "/api/incidents/1"].contains(&&*path) { 404 } else { 200 },
             "{path}"
         );
     }

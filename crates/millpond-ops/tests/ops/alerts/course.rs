@@ -6,6 +6,7 @@ use millpond_ops::AlertState::{Event, Firing, Resolved};
 use millpond_ops::{Alert, Change, Rule};
 
 use super::{PATIENCE, Service};
+use crate::support::assert_says;
 
 #[test]
 fn a_ratio_hovering_around_its_threshold_fires_once_and_resolves_once() {
@@ -67,7 +68,7 @@ fn a_slow_notifier_gets_the_figures_that_fired_the_alert() {
     service.wait(10);
     drop(go);
     let [_, alert] = [(); 2].map(|()| inbox.recv_timeout(PATIENCE).unwrap());
-    assert_eq!(alert.summary, "The queue holds 18 of 20 (threshold 16), the oldest for 10s.");
+    assert_says(&alert.summary, "The queue holds 18 of 20 (threshold 16), the oldest for 10s.");
     assert_eq!(alert.diagnosis.unwrap().recent.gauges.queued, 18);
 }
 
@@ -97,4 +98,25 @@ fn shutdown_ends_alerts_and_its_refusals_raise_none() {
     service.pool.shutdown();
     service.each_second(30, || assert_eq!(service.offer(5), 5));
     assert_eq!(service.news(), [(Rule::Failures, Firing), (Rule::Failures, Resolved)]);
+}
+
+#[test]
+fn a_firing_alert_shows_current_figures_and_says_when_it_is_recovering() {
+    let service = Service::new("threads = 1\nqueue_capacity = 10\nalerts.stall = false");
+    let gates = service.occupy(1);
+    service.offer(8);
+    service.wait(12);
+    let queue_high = || {
+        service.registry.alerts().into_iter().find(|alert| alert.rule == Rule::QueueHigh).unwrap()
+    };
+    let fired = queue_high();
+    service.offer(2);
+    service.wait(2);
+    let later = queue_high();
+    assert_eq!((fired.figures["queued"], later.figures["queued"]), (8.0, 10.0));
+    assert!(later.time > fired.time && later.since == fired.since && !later.recovering);
+
+    service.release(gates);
+    service.wait(1);
+    assert_eq!((queue_high().figures["queued"], queue_high().recovering), (0.0, true));
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use millpond_ops::{AlertState, Cause, Rule, Severity};
 
 use super::{PATIENCE, Service};
+use crate::support::assert_says;
 
 #[test]
 fn eight_stuck_threads_alert_although_sixty_four_are_allowed() {
@@ -15,7 +16,10 @@ fn eight_stuck_threads_alert_although_sixty_four_are_allowed() {
     service.each_second(30, || assert_eq!(service.offer(10), 0));
 
     let busy = service.alert(Rule::AllBusy);
-    assert_eq!(busy.summary, "8 of 8 live threads are busy (max_threads is 64), with 300 waiting.");
+    assert_says(
+        &busy.summary,
+        "8 of 8 live threads are busy (max_threads is 64), with 300 waiting.",
+    );
     let worst = &service.registry.alerts()[0];
     assert_eq!((worst.rule, worst.severity), (Rule::Stall, Severity::Critical));
     let diagnosis = worst.diagnosis.as_ref().unwrap();

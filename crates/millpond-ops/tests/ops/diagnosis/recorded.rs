@@ -101,3 +101,19 @@ fn a_gauge_that_is_saturated_by_others_is_not_blamed_for_a_surge() {
     assert_eq!((diagnosis.cause, diagnosis.more_threads_would_help), (Cause::TrafficSurge, false));
     assert_says(diagnosis.findings.join(" "), "is saturated");
 }
+
+#[test]
+fn a_container_that_is_throttled_has_no_cpu_to_spare_whatever_its_mean_use() {
+    let throttled = |share: f64| {
+        edited("undersized", |samples| {
+            for sample in &mut samples[15..] {
+                sample["process"]["cpu_throttled_share"] = share.into();
+            }
+        })
+    };
+    let (often, seldom) = (throttled(0.6), throttled(0.1));
+    assert_eq!((often.cause, often.more_threads_would_help), (Cause::CpuSaturated, false));
+    assert_says(&often.summary, "runs out of its CPU quota in 60% of the periods");
+    assert_eq!(seldom.cause, Cause::Undersized);
+    assert_says(seldom.findings.join(" "), "in 10% of the periods");
+}

@@ -52,6 +52,8 @@ fn the_manual_lists_every_metric_with_its_type_labels_and_meaning() {
         let listed: BTreeSet<_> = labels.split(", ").filter(|label| !label.is_empty()).collect();
         match page.named(&series).next() {
             Some((found, _)) => assert!(found.keys().eq(listed), "{name} has {found:?}"),
+            // Only a cgroup with a quota has it.
+            None if name == "millpond_process_cpu_throttled_ratio" => {}
             None => assert!(!on_linux, "{name} has no series"),
         }
     }

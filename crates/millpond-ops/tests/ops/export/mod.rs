@@ -75,6 +75,10 @@ impl Service {
 struct Steady;
 
 impl Executor for Steady {
+    fn probe(&self, probe: millpond_ops::ExecutorProbe) {
+        probe.run();
+    }
+
     fn read(&self) -> ExecutorReading {
         let mut reading = ExecutorReading::default();
         (reading.threads, reading.queued, reading.tasks) = (2, 3, 5);

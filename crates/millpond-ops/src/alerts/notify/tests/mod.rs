@@ -20,6 +20,7 @@ const SECRET: &str = env!("CARGO_PKG_NAME");
 fn alert(name: &str, severity: Severity) -> Alert {
     let since = SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000);
     Alert {
+        recovering: false,
         rule: Rule::QueueHigh,
         name: Some(name.into()),
         state: AlertState::Firing,

@@ -1,0 +1,78 @@
+//! What stacks and a limiter's holders add to a diagnosis.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::words::count;
+use crate::text::{percent, seconds};
+use crate::{CallerGroup, Permits, StackGroup, Stacks};
+
+/// A task that has run for less than this may only be passing through.
+const SETTLED_SECONDS: f64 = 2.0;
+/// The most places or callers in one sentence.
+const NAMED: usize = 3;
+
+fn is_known(group: &StackGroup) -> bool {
+    group.threads.iter().any(|thread| thread.waits_on.is_some() || thread.state.is_some())
+}
+
+/// Where the stuck tasks are: the odd one out, and then the most numerous.
+pub(crate) fn stuck_in(stacks: &Stacks) -> Option<String> {
+    let stuck = stacks.groups.iter().filter(|group| is_known(group)).filter_map(|group| {
+        let settled = group.threads.iter().filter(|it| it.task.run_time_seconds >= SETTLED_SECONDS);
+        Some((settled.count(), group)).filter(|(tasks, _)| *tasks > 0)
+    });
+    let mut stuck: Vec<(usize, &StackGroup)> = stuck.collect();
+    stuck.get_mut(1..)?.sort_by_key(|(tasks, _)| Reverse(*tasks));
+    let clauses = stuck.iter().take(NAMED).map(|(tasks, group)| {
+        let verb = if *tasks == 1 { "is" } else { "are" };
+        format!("{} {verb} {}", count(*tasks, "task"), group.place)
+    });
+    Some(clauses.collect::<Vec<_>>().join("; ") + ".")
+}
+
+/// What to do, if one group of tasks is blocked while all the others wait for a lock.
+pub(crate) fn advice_on_lock(stacks: &Stacks) -> Option<String> {
+    let (suspect, others) = stacks.groups.split_first()?;
+    let is_alone = !suspect.waits_for_lock && others.iter().all(|group| group.waits_for_lock);
+    let kind = &suspect.threads.first()?.task.kind;
+    (is_alone && !others.is_empty()).then(|| {
+        format!(
+            "Look at the {kind:?} task first: it probably holds the lock that the others wait for. \
+             Give its call a timeout, or release the lock before it. More threads would wait too."
+        )
+    })
+}
+
+/// Where the threads' time goes, with each thread of each capture as a sample.
+pub(crate) fn time_spent<'a>(captures: impl Iterator<Item = &'a Stacks>) -> Option<String> {
+    let mut places: BTreeMap<&str, usize> = BTreeMap::new();
+    for group in captures.flat_map(|stacks| &stacks.groups).filter(|group| is_known(group)) {
+        *places.entry(&group.place).or_default() += group.threads.len();
+    }
+    let samples: usize = places.values().sum();
+    let mut places = Vec::from_iter(places);
+    places.sort_by_key(|(_, threads)| Reverse(*threads));
+    let share = |threads: usize| percent((threads as f64 / samples as f64 * 100.0).round() / 100.0);
+    let clauses = places.iter().take(NAMED).map(|(place, it)| format!("{} {place}", share(*it)));
+    let clauses = clauses.collect::<Vec<_>>().join("; ");
+    (samples > 0).then(|| format!("In {} of its threads: {clauses}.", count(samples, "sample")))
+}
+
+/// Who has most of a limiter's permits.
+pub(crate) fn held_by(permits: &Permits) -> Option<String> {
+    let mut holders: Vec<&CallerGroup> = permits.holders.iter().collect();
+    holders.sort_by_key(|group| Reverse(group.count));
+    let clauses = holders.iter().take(NAMED).map(|group| {
+        let kind = group.kind.as_ref().map(|kind| format!("{kind:?} ")).unwrap_or_default();
+        let who = match &group.pool {
+            Some(pool) => format!("{kind}tasks of pool {pool:?}"),
+            None if kind.is_empty() => "code outside any pool".to_owned(),
+            None => format!("{kind}jobs"),
+        };
+        let age = seconds(group.oldest_seconds);
+        format!("{} with {who} at {}, for up to {age}", group.count, group.location)
+    });
+    let clauses = clauses.collect::<Vec<_>>().join("; ");
+    (!holders.is_empty()).then(|| format!("Its permits are out: {clauses}."))
+}

@@ -1,0 +1,66 @@
+//! The names and lines of addresses, from the symbols of the program and its libraries.
+
+use std::fs;
+use std::path::Path;
+
+use blazesym::symbolize::source::{Elf, Source};
+use blazesym::symbolize::{CodeInfo, Input, Symbolized, Symbolizer};
+
+use super::module::Module;
+use crate::StackFrame;
+use crate::stacks::frames::is_plumbing;
+
+/// It still leads to the running program after a deploy has replaced the file.
+const PROGRAM: &str = "/proc/self/exe";
+/// With generic arguments, a name can fill pages.
+const LONGEST_NAME: usize = 200;
+
+pub(super) struct Names(Symbolizer);
+
+impl Names {
+    pub(super) fn new() -> Self {
+        Self(Symbolizer::builder().enable_auto_reload(false).build())
+    }
+
+    /// Innermost first. There are several where functions were inlined.
+    pub(super) fn frames_at(&self, module: &Module, address: u64) -> Vec<StackFrame> {
+        let offset = address - module.bias;
+        let is_program = fs::read_link(PROGRAM).is_ok_and(|path| path == Path::new(&module.path));
+        let source = Source::Elf(Elf::new(if is_program { PROGRAM } else { &module.path }));
+        let file_name = module.path.trim_end_matches(" (deleted)").rsplit('/').next();
+        let file_name = file_name.unwrap_or_default();
+        let frame = |name: Option<&str>, code: Option<&CodeInfo<'_>>| {
+            let file = code.map(|code| code.to_path().to_string_lossy().into_owned());
+            let line = code.and_then(|code| code.line).filter(|line| *line > 0);
+            StackFrame {
+                function: name.map(shortened),
+                location: file.as_ref().zip(line).map(|(it, line)| format!("{}:{line}", brief(it))),
+                module: file_name.to_owned(),
+                offset,
+                is_plumbing: is_plumbing(name, file.as_deref(), file_name),
+            }
+        };
+        let Ok(Symbolized::Sym(symbol)) =
+            self.0.symbolize_single(&source, Input::VirtOffset(offset))
+        else {
+            return vec![frame(None, None)];
+        };
+        let inlined =
+            symbol.inlined.iter().rev().map(|it| frame(Some(&it.name), it.code_info.as_ref()));
+        inlined.chain([frame(Some(&symbol.name), symbol.code_info.as_deref())]).collect()
+    }
+}
+
+fn shortened(name: &str) -> String {
+    match name.char_indices().nth(LONGEST_NAME) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+/// The path from its package's folder on, without the folders of the machine that built it.
+fn brief(file: &str) -> &str {
+    let sources = ["/src/", "/tests/", "/examples/"].iter().filter_map(|it| file.rfind(it)).max();
+    let package = sources.and_then(|sources| file[..sources].rfind('/'));
+    package.map_or(file, |slash| &file[slash + 1..])
+}
