@@ -9,7 +9,10 @@ fn every_file_is_served_without_a_token_and_under_the_policy() {
     let served = serve();
     let nobody = Client::new(served.client.address);
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/console")).unwrap();
-    for file in files.map(Result::unwrap).filter(|file| file.file_name() != "types.js") {
+    // Only the type checker reads these.
+    let is_types =
+        |file: &fs::DirEntry| ["types.js", "answers.d.ts"].iter().any(|it| file.file_name() == *it);
+    for file in files.map(Result::unwrap).filter(|file| !is_types(file)) {
         let name = file.file_name().into_string().unwrap();
         for path in [format!("/console/{name}"), format!("/?file={name}")] {
             let reply = nobody.get(&path);
