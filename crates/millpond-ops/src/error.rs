@@ -1,5 +1,6 @@
 //! Why an operation was refused.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// A refusal or failure. It has changed nothing. The message is for people, and may change.
@@ -7,6 +8,8 @@ use std::fmt;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// What is wrong with each key or term of a change, so that a form can mark them all.
+    pub(crate) fields: BTreeMap<String, String>,
 }
 
 /// What sort of [`Error`] it is.
@@ -31,7 +34,16 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), fields: BTreeMap::new() }
+    }
+
+    pub(crate) fn with_fields(self, fields: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { fields: fields.into_iter().collect(), ..self }
+    }
+
+    /// Begins the message with what it is about, as in `pool "orders"`.
+    pub(crate) fn about(self, title: &str) -> Self {
+        Self { message: format!("{title}: {}", self.message), ..self }
     }
 
     /// What sort it is.

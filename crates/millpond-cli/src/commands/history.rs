@@ -69,7 +69,7 @@ impl History {
                 utc(record.time),
                 if self.pool.is_some() { String::new() } else { record.name.clone() },
                 record.revision.to_string(),
-                record.trigger.to_string(),
+                record.redoes.map_or(record.trigger.to_string(), |it| format!("redo of {it}")),
                 record.author.clone().unwrap_or_else(|| MISSING.to_owned()),
                 details.next().unwrap_or_else(|| MISSING.to_owned()),
             ]);

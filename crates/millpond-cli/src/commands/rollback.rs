@@ -22,6 +22,10 @@ pub(crate) struct Rollback {
 impl Rollback {
     pub(super) fn run(self, options: &Options) -> Result<Report, Failure> {
         let answer = self.terms.send(options, &self.pool, "/rollback", [("to", self.to.into())])?;
-        Ok(Report::new(self.terms.describe(&answer.value, "Rolled back"), answer.json))
+        let done = match answer.value.redoes {
+            Some(revision) => format!("Redid revision {revision} of"),
+            None => "Rolled back".to_owned(),
+        };
+        Ok(Report::new(self.terms.describe(&answer.value, &done), answer.json))
     }
 }

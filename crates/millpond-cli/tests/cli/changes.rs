@@ -26,6 +26,9 @@ fn a_change_is_applied_recorded_and_rolled_back() {
         "3 rollback deploy",
     ]);
 
+    service.run(&["rollback", "orders"]).fails(1, &["already rolled back revision 2"]);
+    service.run(&["rollback", "orders", "--to", "2"]).says(&["Redid revision 2 of orders"]);
+    service.run(&["history", "orders"]).says(&["4 redo of 2"]);
     assert_eq!(service.run(&["rollback", "orders", "--to", "2", "--json"]).json(0)["revision"], 4);
     service.run(&["set", "orders", "--unset", "max_threads"]).says(&["max_threads 8 → 4"]);
     assert_eq!(service.status("orders")["origins"]["max_threads"]["layer"], "config");

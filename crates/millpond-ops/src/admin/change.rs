@@ -72,7 +72,8 @@ fn as_typed(key: &str, value: Json) -> Result<String, Refusal> {
 }
 
 fn duration(key: &str, value: Json) -> Result<Duration, Refusal> {
-    parse_duration(&as_typed(key, value)?).map_err(|why| Refusal::invalid(format!("{key}: {why}")))
+    parse_duration(&as_typed(key, value)?)
+        .map_err(|why| Refusal::invalid(format!("{key}: {why}")).in_field(key))
 }
 
 /// The entries of `set`. A map would let the last of two equal keys win in silence.

@@ -58,7 +58,7 @@ impl Editor<'_> {
         drop(history);
 
         let differences = plan.differences.clone();
-        let expires = plan.expires;
+        let (expires, redoes) = (plan.expires, plan.redoes);
         let mut warnings = plan.warnings(&change.name);
         if plan.pause == Some(true) {
             warnings.push("a restart will resume it".to_owned());
@@ -73,7 +73,7 @@ impl Editor<'_> {
         let revision = history.revision();
         let guard = history.guard().filter(|_| applied).cloned();
         let name = change.name.clone();
-        Ok(Receipt { name, applied, revision, differences, expires, guard, warnings })
+        Ok(Receipt { name, applied, revision, differences, expires, guard, redoes, warnings })
     }
 
     /// Applies a plan and records it.
@@ -183,7 +183,8 @@ fn log(Line { record, .. }: &Line) {
             millpond::report!(warn, target: "millpond", name, revision, changes, reason, "started again");
         }
         None => tracing::info!(
-            target: "millpond", name, revision, %trigger, author, reason, changes, "new revision"
+            target: "millpond", name, revision, %trigger, redoes = record.redoes, author, reason, changes,
+            "new revision"
         ),
     }
 }

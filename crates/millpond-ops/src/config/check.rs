@@ -46,6 +46,7 @@ pub(crate) fn out_of_bounds<'a>(
 ) -> Option<String> {
     values.into_iter().find_map(|(key, value)| {
         let Bound { least, most } = bounds.get(key).filter(|bound| !bound.contains(*value))?;
+        let [value, least, most] = [value, least, most].map(|it| it.shown());
         Some(format!(
             "{} = {value} is outside its bounds, {least} to {most}; stay within them, or widen \
              them in the config",

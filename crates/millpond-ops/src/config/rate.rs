@@ -23,3 +23,14 @@ pub(super) fn parse(text: &str) -> Result<Option<f64>, String> {
         Err("a rate is finite and above 0; for no limit write \"none\"".into())
     }
 }
+
+/// `50/s`, `2.5/s` or `100/min`: in the first unit that needs no long fraction. It parses back to `rate`.
+pub(super) fn show(rate: f64) -> String {
+    // Each unit, with its seconds and the fractions of a permit that it may show.
+    let units = [("s", 1.0, 100.0), ("min", 60.0, 1.0), ("h", 3600.0, 1.0), ("day", 86400.0, 1.0)];
+    let exact = units.into_iter().find_map(|(unit, seconds, fractions): (_, f64, f64)| {
+        let amount = (rate * seconds * fractions).round() / fractions;
+        (amount / seconds == rate).then(|| format!("{amount}/{unit}"))
+    });
+    exact.unwrap_or_else(|| format!("{rate}/s"))
+}

@@ -7,8 +7,8 @@ use std::time::Duration;
 use millpond::{Growth, UNBOUNDED, WhenFull};
 
 use super::duration::{self, show_duration};
-use super::number;
 use super::suggest::{closest, fold};
+use super::{number, rate};
 
 /// What a key is set to. What it displays, its key parses back to the same value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +33,14 @@ impl Value {
             Self::Flag(on) => on.into(),
             Self::Rate(rate) => rate.into(),
             _ => self.to_string().into(),
+        }
+    }
+
+    /// For people. `Display` gives every rate by the second, which is the form that is stored.
+    pub(crate) fn shown(self) -> String {
+        match self {
+            Self::Rate(rate) => rate::show(rate),
+            _ => self.to_string(),
         }
     }
 

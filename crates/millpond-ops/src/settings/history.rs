@@ -61,7 +61,7 @@ impl SettingsHistory {
         let mut plan = history.fall_back(returning, Trigger::Start, None);
         plan.reason = plan.reason.take().or_else(|| fates(&overrides, &plan.layers, now));
         let last = history.records.back();
-        history.values = last.map_or(plan.values.clone(), |last| history.values_of(last));
+        history.values = last.map_or(plan.values.clone(), |last| history.values_of(&last.settings));
         // The end of an override is recorded even if no value moves, or it could come back.
         history.layers.overrides = overrides;
         plan.differences = differences(&history.values, &plan.values);
@@ -138,6 +138,8 @@ impl SettingsHistory {
             settings: settings_of(&self.values),
             expires: plan.expires,
             guard: plan.guard.map(GuardReport::watching),
+            redoes: plan.redoes,
+            expiries: Some(self.layers.coming_expiries()),
         });
         self.publish(revision);
     }
@@ -265,7 +267,7 @@ fn fates(saved: &[Override], layers: &Layers, now: SystemTime) -> Option<String>
             () if over.has_expired(now) => "has expired",
             () => "ended, as the config changed",
         };
-        format!("{} = {} {fate}", over.key.name(), over.value)
+        format!("{} = {} {fate}", over.key.name(), over.value.shown())
     };
     let fates: Vec<String> = saved.iter().map(fate).collect();
     (!fates.is_empty()).then(|| format!("of the earlier overrides, {}", fates.join("; ")))

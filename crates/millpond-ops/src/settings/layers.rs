@@ -1,12 +1,13 @@
 //! Where each setting comes from, and which source wins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::request::read_values;
+use super::revision::{Expiry, differences};
 use crate::config::{self, Config, Key, Policy, Resource, Rule, Section, Tunings, Value, Values};
 
 /// A source of settings. Each wins over those before it.
@@ -111,7 +112,7 @@ impl Layers {
         let is_hidden = |(key, own): &(Key, Value)| self.fleet.get(key).is_some_and(|it| it != own);
         let hidden = self.given().into_iter().filter(is_hidden).map(|(key, own)| {
             let layer = if self.configured(key).is_some() { Layer::Config } else { Layer::Code };
-            (key.name(), own.to_string(), layer)
+            (key.name(), own.shown(), layer)
         });
         hidden.collect()
     }
@@ -231,6 +232,19 @@ impl Layers {
 
     pub(super) fn expiries(&self) -> impl Iterator<Item = SystemTime> {
         self.overrides.iter().filter_map(|over| over.expires)
+    }
+
+    /// What changes as the temporary overrides end, earliest first.
+    pub(super) fn coming_expiries(&self) -> Vec<Expiry> {
+        let (mut before, mut coming) = (self.resolve(), Vec::new());
+        for time in BTreeSet::from_iter(self.expiries()) {
+            let after = self.at(time).resolve();
+            if after != before {
+                coming.push(Expiry { time, differences: differences(&before, &after) });
+            }
+            before = after;
+        }
+        coming
     }
 
     /// These layers as they are at `time`.

@@ -10,6 +10,7 @@ mod layers;
 mod plan;
 mod request;
 mod revision;
+mod rollback;
 mod saved;
 mod subject;
 mod trial;

@@ -1,13 +1,17 @@
 //! Turns a request into settings that are known to be allowed.
 
+use std::collections::BTreeMap;
+use std::slice;
 use std::time::{Duration, SystemTime};
+
+use serde_json::Value as Json;
 
 use super::layers::Override;
 use super::request::{Action, read_edits};
 use super::revision::{as_typed, differences};
-use super::{Change, Difference, Layers, Revision, SettingsHistory, Subject, Trigger};
-use crate::config::{self, Config, Key, Values};
-use crate::guard::Verdict;
+use super::rollback::Rollback;
+use super::{Change, Difference, Layers, SettingsHistory, Subject, Trigger};
+use crate::config::{self, Config, Key, Value, Values};
 use crate::{Error, ErrorKind};
 
 /// A change that has passed every check.
@@ -22,8 +26,10 @@ pub(crate) struct Plan {
     pub(super) reason: Option<String>,
     pub(crate) expires: Option<SystemTime>,
     pub(crate) guard: Option<Duration>,
+    /// The revision that a rollback brings back, after it had been undone.
+    pub(crate) redoes: Option<u64>,
     /// What the asker may not expect.
-    caveat: Option<String>,
+    caveats: Vec<String>,
 }
 
 impl Plan {
@@ -39,7 +45,7 @@ impl Plan {
 
     pub(crate) fn warnings(&self, name: &str) -> Vec<String> {
         let lint = config::lint(name, &self.values, self.layers.section.critical);
-        lint.into_iter().chain(self.caveat.clone()).collect()
+        self.caveats.iter().cloned().chain(lint).collect()
     }
 }
 
@@ -48,14 +54,25 @@ impl SettingsHistory {
     pub(super) fn draft(&self, layers: Layers, trigger: Trigger, reason: Option<String>) -> Plan {
         let values = layers.resolve();
         let differences = differences(&self.values, &values);
-        let (pause, author, expires, guard, caveat) = (None, None, None, None, None);
-        Plan { layers, values, pause, differences, trigger, author, reason, expires, guard, caveat }
+        Plan {
+            layers,
+            values,
+            pause: None,
+            differences,
+            trigger,
+            author: None,
+            reason,
+            expires: None,
+            guard: None,
+            redoes: None,
+            caveats: Vec::new(),
+        }
     }
 
     /// What somebody asked for.
     pub(crate) fn plan(&self, change: &Change, now: SystemTime) -> Result<Plan, Error> {
         let subject = &self.subject;
-        change.check().map_err(|error| self.error(error.kind(), error))?;
+        change.check().map_err(|error| error.about(&subject.title()))?;
         if let Some(expected) = change.revision.filter(|expected| *expected != self.revision()) {
             let problem = format!(
                 "the revision is {} by now, not {expected}; look at what changed, and try again",
@@ -63,27 +80,28 @@ impl SettingsHistory {
             );
             return Err(self.error(ErrorKind::Conflict, problem));
         }
-        let (mut layers, expires) = (self.layers.clone(), change.life.map(|life| now + life));
-        let mut caveat = None;
-        match change.action {
-            Action::Edit => self.edit(&mut layers, &change.edits, expires)?,
-            Action::Rollback(to) => {
-                let record = self.record_before(to)?;
-                layers.restore(&self.values_of(record), expires);
-                caveat = (record.expires.is_some() && expires.is_none()).then(|| {
-                    format!("revision {} was temporary, but this rollback lasts", record.revision)
-                });
+        let expires = change.life.map(|life| now + life);
+        let draft = |layers| self.draft(layers, change.trigger, change.reason.clone());
+        let mut plan = match change.action {
+            Action::Edit => {
+                let layers = self.edited(&change.edits, expires)?;
+                let caveats = Vec::from_iter(expires.and_then(|end| idle_end(&layers, end)));
+                Plan { expires, caveats, ..draft(layers) }
             }
-            Action::Pause(_) => {}
-        }
-        let mut plan = self.draft(layers, change.trigger, change.reason.clone());
+            Action::Rollback(to) => {
+                let Rollback { layers, expires, redoes, caveats } =
+                    self.rollback(to, expires, now)?;
+                Plan { expires, redoes, caveats, ..draft(layers) }
+            }
+            Action::Pause(_) => draft(self.layers.clone()),
+        };
         self.check(&plan, |key| plan.values.get(&key) != self.values.get(&key))?;
         if let Action::Pause(pause) = change.action {
             plan.differences.extend(self.pausing(subject, pause)?);
             plan.pause = Some(pause);
         }
         let guard = change.guard.filter(|_| !plan.differences.is_empty());
-        Ok(Plan { author: change.author.clone(), expires, guard, caveat, ..plan })
+        Ok(Plan { author: change.author.clone(), guard, ..plan })
     }
 
     /// What a config asks for.
@@ -151,8 +169,9 @@ impl SettingsHistory {
     /// The bounds of the keys that `is_new` picks; then a dry run, of now and of after each expiry.
     pub(super) fn check(&self, plan: &Plan, is_new: impl Fn(Key) -> bool) -> Result<(), Error> {
         let new_values = plan.values.iter().filter(|(key, _)| is_new(**key));
-        if let Some(problem) = config::out_of_bounds(&plan.layers.section.bounds, new_values) {
-            return Err(self.error(ErrorKind::OutOfBounds, problem));
+        let outside = Vec::from_iter(outside_bounds(&plan.layers, new_values));
+        if let Some((_, first)) = outside.first() {
+            return Err(self.error(ErrorKind::OutOfBounds, first).with_fields(outside));
         }
         self.subject.check(&plan.values)?;
         plan.layers.expiries().try_for_each(|end| {
@@ -163,53 +182,41 @@ impl SettingsHistory {
         })
     }
 
-    fn edit(
+    /// The layers after `edits`. The error names every edit that is wrong, and not only the first.
+    fn edited(
         &self,
-        layers: &mut Layers,
         edits: &[(String, Option<String>)],
         expires: Option<SystemTime>,
-    ) -> Result<(), Error> {
-        let edits = read_edits(self.subject.resource(), edits);
-        let mut values = Values::new();
-        for (key, value) in edits.map_err(|problem| self.error(ErrorKind::Invalid, problem))? {
+    ) -> Result<Layers, Error> {
+        let read = read_edits(self.subject.resource(), edits).map_err(|problem| {
+            let wrong = edits.iter().filter_map(|it| Some((it.0.clone(), self.problem_with(it)?)));
+            self.error(ErrorKind::Invalid, problem).with_fields(wrong)
+        })?;
+        let (mut layers, mut values) = (self.layers.clone(), Values::new());
+        for (key, value) in read {
             match value {
                 Some(value) => values.extend([(key, value)]),
                 None => layers.unset(key),
             }
         }
         layers.set(&values, expires);
-        Ok(())
+        Ok(layers)
     }
 
-    /// Revision `to`, or else the last one whose settings differ from those in force.
-    fn record_before(&self, to: Option<u64>) -> Result<&Revision, Error> {
-        let mut records = self.records.iter().rev();
-        let now = super::settings_of(&self.values);
-        let (record, missing) = match to {
-            Some(to) => (
-                records.find(|record| record.revision == to),
-                format!("revision {to} is not in the history"),
-            ),
-            None => (
-                records.find(|record| record.settings != now),
-                "the settings have never changed, so there is nothing to roll back to".into(),
-            ),
+    /// What is wrong with one edit, whatever the others are.
+    fn problem_with(&self, edit: &(String, Option<String>)) -> Option<String> {
+        let read = match read_edits(self.subject.resource(), slice::from_ref(edit)) {
+            Ok(read) => read,
+            Err(problem) => return Some(problem),
         };
-        let record = record.ok_or_else(|| self.error(ErrorKind::NotFound, missing))?;
-        // Whoever is a moment slower than the guard must not bring the harm back.
-        if to.is_none() && record.guard.as_ref().is_some_and(|g| g.verdict == Verdict::Reverted) {
-            let problem = format!(
-                "its guard has already reverted revision {}; name the revision to go back to",
-                record.revision
-            );
-            return Err(self.error(ErrorKind::Conflict, problem));
-        }
-        Ok(record)
+        let values = read.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
+        let new_values = values.filter(|(key, value)| self.values.get(key) != Some(value));
+        config::out_of_bounds(&self.layers.section.bounds, new_values)
     }
 
-    /// A key that the record lacks, because it is from an older release, keeps its value.
-    pub(super) fn values_of(&self, record: &Revision) -> Values {
-        let stored = |key: Key| key.parse(&as_typed(record.settings.get(key.name())?)).ok();
+    /// A key that a record's `settings` lack, because it is from an older release, keeps its value.
+    pub(super) fn values_of(&self, settings: &BTreeMap<String, Json>) -> Values {
+        let stored = |key: Key| key.parse(&as_typed(settings.get(key.name())?)).ok();
         self.values.iter().map(|(key, value)| (*key, stored(*key).unwrap_or(*value))).collect()
     }
 
@@ -229,4 +236,22 @@ impl SettingsHistory {
     pub(super) fn error(&self, kind: ErrorKind, problem: impl std::fmt::Display) -> Error {
         Error::new(kind, format!("{}: {problem}", self.subject.title()))
     }
+}
+
+/// The name of each key whose value is outside its bounds, with what to say of it.
+fn outside_bounds<'a>(
+    layers: &Layers,
+    values: impl Iterator<Item = (&'a Key, &'a Value)>,
+) -> impl Iterator<Item = (String, String)> {
+    values.filter_map(|(key, value)| {
+        let problem = config::out_of_bounds(&layers.section.bounds, [(key, value)])?;
+        Some((key.name().to_owned(), problem))
+    })
+}
+
+/// A warning if no value changes at `end`, as when somebody tries to bring an end forward.
+fn idle_end(layers: &Layers, end: SystemTime) -> Option<String> {
+    let warning = "nothing will change when this ends, as the same values are set for longer; \
+                   to end an override sooner, unset it first";
+    layers.coming_expiries().iter().all(|expiry| expiry.time != end).then(|| warning.to_owned())
 }

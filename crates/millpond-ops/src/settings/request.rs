@@ -110,7 +110,9 @@ impl Change {
     }
 
     /// Goes back to the settings of revision `to`, or else to those before their last change.
-    /// That is a new revision.
+    /// That is a new revision. Values that were temporary keep their ends.
+    ///
+    /// Without `to`, it refuses to redo a change that a rollback or a guard has undone.
     pub fn rollback(name: impl Into<String>, to: Option<u64>) -> Self {
         Self::new(name.into(), Action::Rollback(to), Trigger::Rollback)
     }
@@ -170,35 +172,39 @@ impl Change {
     /// What is wrong with it whatever it is applied to.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let over = |text: &Option<String>, most| text.iter().any(|t| t.chars().count() > most);
-        let problem = match (self.action, self.guard, self.life) {
+        let (field, problem) = match (self.action, self.guard, self.life) {
             _ if over(&self.author, MAX_AUTHOR) => {
-                format!("the author is longer than {MAX_AUTHOR} characters")
+                ("author", format!("the author is longer than {MAX_AUTHOR} characters"))
             }
             _ if over(&self.reason, MAX_REASON) => {
-                format!("the reason is longer than {MAX_REASON} characters")
+                ("reason", format!("the reason is longer than {MAX_REASON} characters"))
             }
-            (Action::Edit, ..) if self.edits.is_empty() => "no setting was given".into(),
+            (Action::Edit, ..) if self.edits.is_empty() => ("set", "no setting was given".into()),
             (Action::Rollback(_) | Action::Pause(_), ..) if !self.edits.is_empty() => {
-                "a rollback, pause or resume takes no settings".into()
+                ("set", "a rollback, pause or resume takes no settings".into())
             }
-            (Action::Pause(_), Some(_), _) | (Action::Pause(_), _, Some(_)) => {
-                "a pause or resume can neither be guarded nor expire".into()
-            }
+            (Action::Pause(_), guard, life) if guard.or(life).is_some() => (
+                if guard.is_some() { "guard" } else { "expires_after" },
+                "a pause or resume can neither be guarded nor expire".into(),
+            ),
             (_, Some(guard), _) if !(GUARDS.0..=GUARDS.1).contains(&guard) => {
-                format!("a guard lasts from 1s to 15m, not {}", show_duration(guard))
+                ("guard", format!("a guard lasts from 1s to 15m, not {}", show_duration(guard)))
             }
-            (_, _, Some(life)) if life.is_zero() || life > MAX_LIFE => {
-                format!("an override lasts from a moment to a year, not {}", show_duration(life))
-            }
-            (_, Some(guard), Some(life)) if life <= guard => {
+            (_, _, Some(life)) if life.is_zero() || life > MAX_LIFE => (
+                "expires_after",
+                format!("an override lasts from a moment to a year, not {}", show_duration(life)),
+            ),
+            (_, Some(guard), Some(life)) if life <= guard => (
+                "expires_after",
                 "the override would expire before its guard could judge it; make it last longer"
-                    .into()
-            }
-            (_, _, Some(_)) if self.edits.iter().any(|(_, value)| value.is_none()) => {
-                "unsetting a key cannot expire; set it to the value that you want instead".into()
-            }
+                    .into(),
+            ),
+            (_, _, Some(_)) if self.edits.iter().any(|(_, value)| value.is_none()) => (
+                "expires_after",
+                "unsetting a key cannot expire; set it to the value that you want instead".into(),
+            ),
             _ => return Ok(()),
         };
-        Err(Error::new(ErrorKind::Invalid, problem))
+        Err(Error::new(ErrorKind::Invalid, &problem).with_fields([(field.to_owned(), problem)]))
     }
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::config::Values;
+use crate::config::{Key, Values};
 use crate::guard::GuardReport;
 
 /// One revision of a pool or limiter: who, when, why, old and new.
@@ -40,6 +40,31 @@ pub struct Revision {
     pub expires: Option<SystemTime>,
     /// Its guard, if it had one.
     pub guard: Option<GuardReport>,
+    /// For a rollback that brings back a change which had been undone, that change's revision.
+    pub redoes: Option<u64>,
+    /// What was then due to change by itself, earliest first. The first release did not record it.
+    pub(crate) expiries: Option<Vec<Expiry>>,
+}
+
+impl Revision {
+    /// Whether it took a change back, as a revert does, or a rollback that is not a redo.
+    pub(super) fn is_undo(&self) -> bool {
+        matches!(self.trigger, Trigger::Guard | Trigger::Rollback) && self.redoes.is_none()
+    }
+
+    pub(super) fn change_of(&self, key: &str) -> Option<&Difference> {
+        self.differences.iter().find(|difference| difference.key == key)
+    }
+}
+
+/// What changes when temporary overrides end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(crate) struct Expiry {
+    #[serde(with = "crate::time")]
+    #[cfg_attr(test, ts(type = "string"))]
+    pub(super) time: SystemTime,
+    pub(super) differences: Vec<Difference>,
 }
 
 /// What brought a revision about.
@@ -93,7 +118,8 @@ pub struct Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} → {}", self.key, as_typed(&self.old), as_typed(&self.new))
+        let Self { key, old, new } = self;
+        write!(f, "{key} {} → {}", show_setting(key, old), show_setting(key, new))
     }
 }
 
@@ -116,6 +142,8 @@ pub struct Receipt {
     pub expires: Option<SystemTime>,
     /// The guard that now watches it.
     pub guard: Option<GuardReport>,
+    /// For a rollback that brings back a change which had been undone, that change's revision.
+    pub redoes: Option<u64>,
     /// What is allowed but looks wrong.
     pub warnings: Vec<String>,
 }
@@ -123,6 +151,13 @@ pub struct Receipt {
 /// A value as it would be typed.
 pub(super) fn as_typed(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// A setting's JSON value as people write it: `100/min` and `64MiB`, which JSON has as numbers.
+pub(crate) fn show_setting(key: &str, value: &Json) -> String {
+    let typed = as_typed(value);
+    let with_unit = [Key::Rate, Key::QueueBytes].into_iter().find(|it| it.name() == key);
+    with_unit.and_then(|key| key.parse_bound(&typed).ok()).map_or(typed, |value| value.shown())
 }
 
 pub(crate) fn settings_of(values: &Values) -> BTreeMap<String, Json> {

@@ -85,7 +85,11 @@ impl Subject {
     /// The dry run. What passes it cannot fail to [`retune`](Self::retune).
     pub(crate) fn check(&self, values: &Values) -> Result<(), Error> {
         config::problem(self.resource(), self.shape(), values).map_or(Ok(()), |problem| {
-            Err(Error::new(ErrorKind::Invalid, format!("{}: {}", self.title(), problem.message)))
+            let fields =
+                problem.keys.iter().map(|key| ((*key).to_owned(), problem.message.clone()));
+            Err(Error::new(ErrorKind::Invalid, &problem.message)
+                .with_fields(fields)
+                .about(&self.title()))
         })
     }
 

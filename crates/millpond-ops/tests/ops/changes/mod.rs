@@ -6,6 +6,7 @@ mod overlap;
 mod overrides;
 mod path;
 mod restarts;
+mod rollback;
 
 use millpond_ops::Change;
 

@@ -77,15 +77,6 @@ fn a_direct_reconfigure_is_recorded_once_and_outlives_other_changes() {
 }
 
 #[test]
-fn a_rollback_to_a_temporary_revision_warns_that_it_lasts() {
-    let service = Service::new(CONFIG);
-    service.apply(set("max_threads", 6).expires_after(secs(60))).unwrap();
-    service.apply(set("max_threads", 8)).unwrap();
-    let receipt = service.apply(Change::rollback("orders", None)).unwrap();
-    assert_says(receipt.warnings.join(" "), "revision 2 was temporary");
-}
-
-#[test]
 fn a_direct_change_is_recorded_with_the_time_of_its_call() {
     let registry = millpond_ops::Registry::builder().build().unwrap();
     let pool = millpond::Pool::builder("orders").threads(2).build().unwrap();

@@ -144,3 +144,21 @@ fn only_the_last_revisions_are_kept_in_memory() {
     let records = service.history("orders").unwrap();
     assert_eq!((records.len(), records[0].revision), (200, 51));
 }
+
+#[test]
+fn rates_and_sizes_read_as_they_are_typed_and_stay_numbers_in_json() {
+    let service = Service::new(&format!(
+        "{CONFIG}[limiters.db]\nrate = 2\nbounds = {{ rate = [1, '200/min'] }}"
+    ));
+    let rate = |text| service.apply(Change::to("db").set("rate", text));
+    let slow = &rate("100/min").unwrap().differences[0];
+    assert_eq!((slow.to_string(), &slow.new), ("rate 2/s → 100/min".into(), &json!(100.0 / 60.0)));
+    assert_refused(
+        rate("250/min"),
+        ErrorKind::OutOfBounds,
+        "250/min is outside its bounds, 1/s to 200/min",
+    );
+    let size = &service.apply(set("queue_bytes", "64MiB")).unwrap().differences[0];
+    assert_eq!(size.to_string(), "queue_bytes unbounded → 64MiB");
+    assert_eq!(size.new, 64 << 20);
+}
