@@ -57,7 +57,7 @@ describe("the console", { concurrency: 3 }, () => {
     await sees(preview, /max_threads 2 → \d+/);
     await input("max_threads").fill("32");
     await input("core_threads").fill("32");
-    await page.getByLabel("Guard", { exact: true }).selectOption("10s");
+    await input("Guard").fill("10s");
     await input("Reason").fill("the sale");
     await input("Your name").fill("on call");
     await sees(preview, "max_threads 2 → 32");
@@ -72,7 +72,7 @@ describe("the console", { concurrency: 3 }, () => {
     await sees(region("History"), "by on call");
     await sees(region("History"), "the sale");
 
-    await press("Roll back");
+    await press("Roll back r2");
     await sees(region("History"), "max_threads 32 → 2");
     assert.equal((await service.api("pools/orders")).settings.max_threads, 2);
   });
@@ -103,6 +103,8 @@ describe("the console", { concurrency: 3 }, () => {
 
       await press("Restore r2");
       await sees(preview, "max_threads 4 → 9");
+      await press("Cancel");
+      await press("Change settings");
       await page.getByLabel("End the override of max_threads").check();
       await input("Reason").fill("as configured");
       await sees(preview, "max_threads 4 → 2");

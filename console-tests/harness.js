@@ -53,21 +53,38 @@ function launchBrowser() {
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/** @param {string} program */
-async function startService(program) {
-  const folder = mkdtempSync(join(tmpdir(), "millpond-console-"));
-  const config = join(folder, "millpond.toml");
-  writeFileSync(config, CONFIG);
-  const child = spawn(program, [config, TOKEN], { stdio: ["pipe", "pipe", "inherit"] });
+/**
+ * @param {string} program
+ * @param {string} config
+ * @param {string} port
+ */
+async function launch(program, config, port) {
+  const child = spawn(program, [config, TOKEN, port], { stdio: ["pipe", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
   assert.ok(line, "the service did not start");
-  const said = JSON.parse(line);
+  const kill = () => {
+    child.kill();
+    return exited;
+  };
+  return { said: JSON.parse(line), input: child.stdin, kill };
+}
+
+/**
+ * @param {string} program
+ * @param {string} text Its config.
+ */
+async function startService(program, text) {
+  const folder = mkdtempSync(join(tmpdir(), "millpond-console-"));
+  const config = join(folder, "millpond.toml");
+  writeFileSync(config, text);
+  let running = await launch(program, config, "0");
+  const { said } = running;
   return {
     ...said,
     config,
     /** @param {number} figure What it means is in the service's own source. */
-    tell: (figure) => child.stdin.write(`${figure}\n`),
+    tell: (figure) => running.input.write(`${figure}\n`),
     /**
      * @param {string} path
      * @param {object} [body]
@@ -79,9 +96,14 @@ async function startService(program) {
       assert.equal(response.status, 200);
       return response.json();
     },
+    /** Ends the process, and keeps its files. */
+    kill: () => running.kill(),
+    /** Starts it again, with the same files, token and port. */
+    async revive() {
+      running = await launch(program, config, new URL(said.url).port);
+    },
     async stop() {
-      child.kill();
-      await exited;
+      await running.kill();
       rmSync(folder, { recursive: true, force: true });
     },
   };
@@ -123,15 +145,21 @@ export function scenariosOf(example) {
    * @param {string} name
    * @param {(tools: object) => Promise<void>} body
    * @param {RegExp} [expected] The failed requests that it provokes, which Chromium logs as errors.
+   * @param {{config?: () => string, tab?: import("playwright-core").BrowserContextOptions}} [options]
    */
-  return function scenario(name, body, expected) {
+  return function scenario(name, body, expected, { config = () => CONFIG, tab } = {}) {
     test(name, { timeout: 240_000 }, async (t) => {
-      const service = await startService(program);
-      t.after(service.stop);
-      const { page, problems } = await openTab(browser);
+      const start = async (text) => {
+        const service = await startService(program, text);
+        t.after(service.stop);
+        return service;
+      };
+      const service = await start(config());
+      const { page, problems } = await openTab(browser, tab);
       t.after(() => page.close());
       await body({
         service,
+        start,
         page,
         visit: (pool) => page.goto(`${service.url}/#token=${TOKEN}${pool ? `&pool=${pool}` : ""}`),
         press: (name) => page.getByRole("button", { name, exact: true, disabled: false }).click(),
@@ -161,3 +189,9 @@ export async function refreshed(page) {
  * @param {string | RegExp} text
  */
 export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+
+/**
+ * Waits until the focus is on `locator` or within it.
+ * @param {import("playwright-core").Locator} locator
+ */
+export const hasFocus = (locator) => locator.and(locator.page().locator(":focus-within")).waitFor();

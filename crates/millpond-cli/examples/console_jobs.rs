@@ -1,5 +1,5 @@
 //! The service with real job stores that the console's browser tests drive:
-//! `console_jobs CONFIG TOKEN`.
+//! `console_jobs CONFIG TOKEN PORT`.
 //!
 //! It prints its addresses as one line of JSON, and runs until its input ends. Each line of input
 //! is a number of jobs to add to the queue `imports`, which has no worker.
@@ -80,8 +80,8 @@ fn export(_: Export, attempt: &Attempt) -> Result<(), BoxError> {
 }
 
 fn main() -> Result<(), BoxError> {
-    let [_, config, token] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: console_jobs CONFIG TOKEN".into());
+    let [_, config, token, port] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: console_jobs CONFIG TOKEN PORT".into());
     };
     let outbox = Jobs::open(Path::new(config).with_file_name("outbox.db"))?;
     let imports = Jobs::open(Path::new(config).with_file_name("imports.db"))?;
@@ -114,7 +114,8 @@ fn main() -> Result<(), BoxError> {
     registry.watch_jobs("outbox", outbox.clone())?;
     registry.watch_jobs("imports", imports.clone())?;
     let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
-    let url = format!("http://{}", Admin::new(&registry).token(token).listen(any_port)?);
+    let own = SocketAddr::from(([127, 0, 0, 1], port.parse()?));
+    let url = format!("http://{}", Admin::new(&registry).token(token).listen(own)?);
     let read_only = format!("http://{}", Admin::new(&registry).listen(any_port)?);
     println!("{}", json!({ "url": url, "readOnly": read_only, "markup": MARKUP }));
 

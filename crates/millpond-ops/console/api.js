@@ -2,16 +2,20 @@
 
 /** Services mounted under different prefixes of one origin have different tokens. */
 const TOKEN = `millpond-token ${location.pathname}`;
+/** The server reads no more headers than this, and hangs up on a request that has far more. */
+const TOO_LONG = 32 * 1024;
 
 /** An error from the API, or of kind `unreachable` if none came. */
 export class Refusal extends Error {
   /**
    * @param {string} kind
    * @param {string} message
+   * @param {Record<string, string>} [fields] What is wrong with each key or field of the request.
    */
-  constructor(kind, message) {
+  constructor(kind, message, fields = {}) {
     super(message);
     this.kind = kind;
+    this.fields = fields;
   }
 }
 
@@ -19,7 +23,7 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
 /** @param {string} token */
-export const keepToken = (token) => sessionStorage.setItem(TOKEN, token.trim());
+export const keepToken = (token) => sessionStorage.setItem(TOKEN, token.trim().slice(0, TOO_LONG));
 
 /**
  * @param {string} name
@@ -50,8 +54,8 @@ export function post(path, body) {
  */
 async function request(path, options) {
   const token = sessionStorage.getItem(TOKEN);
-  if (token && /[^ -~]/.test(token)) {
-    throw new Refusal("unauthorized", "a token is printable ASCII");
+  if (token && (/[^ -~]/.test(token) || token.length >= TOO_LONG)) {
+    throw new Refusal("unauthorized", "a token is printable ASCII, and fits in a header");
   }
   const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
@@ -59,7 +63,8 @@ async function request(path, options) {
   });
   const body = await response.json().catch(() => null);
   if (response.ok && body !== null) return body;
-  if (body?.error?.kind) throw new Refusal(body.error.kind, body.error.message);
+  if (body?.error?.kind) throw new Refusal(body.error.kind, body.error.message, body.error.fields);
+  if (token && response.status === 431) throw new Refusal("unauthorized", "the token is too long");
   throw new Refusal("unreachable", `the answer (HTTP ${response.status}) is not the admin API's`);
 }
 

@@ -3,6 +3,7 @@
 /** @import {Revision, Summary} from "./types.js" */
 import { h } from "./dom.js";
 import { clock } from "./format.js";
+import { changeText } from "./parts.js";
 import { show, state } from "./store.js";
 
 /**
@@ -134,7 +135,11 @@ function steering(line, at) {
     show({ cursor: line.times[Math.max(0, Math.min(last, to))] });
   };
   const leave = () => queueMicrotask(() => show({ cursor: null }));
-  return { onpointermove: point, onpointerdown: point, onpointerleave: leave, onblur: leave, onkeydown };
+  /** @param {PointerEvent} event A finger leaves as it lifts, which is when the figures can be read. */
+  const onpointerleave = (event) => event.pointerType === "mouse" && leave();
+  /** @param {FocusEvent & {relatedTarget: Element?}} event */
+  const onblur = (event) => event.relatedTarget?.matches(".plot") || leave();
+  return { onpointermove: point, onpointerdown: point, onpointerleave, onblur, onkeydown };
 }
 
 /**
@@ -146,7 +151,7 @@ function marks(line, revisions) {
     .map((revision) => ({ ...revision, x: across(line, Date.parse(revision.time)) }))
     .filter(({ x, differences }) => x >= 0 && x <= 100 && differences.length > 0);
   return placed.map(({ revision, differences, x }, i) => {
-    const what = differences.map((change) => `${change.key} ${change.old} → ${change.new}`);
+    const what = differences.map(changeText);
     const crowded = placed[i + 1]?.x - x < 7;
     return h(
       "g.mark",
@@ -159,12 +164,30 @@ function marks(line, revisions) {
 }
 
 /**
+ * Shades the time since trouble began.
+ * @param {Timeline} line
+ * @param {string} since
+ */
+function troubleMark(line, since) {
+  const x = Math.min(across(line, Date.parse(since)), 100);
+  const from = `${Math.max(x, 0)}%`;
+  return h(
+    "g.trouble",
+    {},
+    h("title", {}, `Trouble began at ${clock(since)}`),
+    h("rect", { x: from, width: `${100 - Math.max(x, 0)}%`, height: "100%" }),
+    x >= 0 && h("line", { x1: from, x2: from, y1: 0, y2: "100%" }),
+    h("text", { class: x > 70 && "before", x: from, dx: x > 70 ? -4 : 4, y: 11 }, "trouble"),
+  );
+}
+
+/**
  * The legend gives the values at the cursor, or else the latest.
  * @param {Chart} chart
  * @param {Timeline} line
- * @param {Revision[]} revisions
+ * @param {{revisions: Revision[], since?: string?}} events The changes, and when trouble began.
  */
-export function chart({ title, format, series, least }, line, revisions) {
+export function chart({ title, format, series, least }, line, { revisions, since }) {
   const data = highest(
     line,
     series.filter(({ limit }) => !limit),
@@ -208,6 +231,7 @@ export function chart({ title, format, series, least }, line, revisions) {
       ),
       timeTicks(line).map((time) => h("text.time", { x: `${across(line, time)}%`, y: "100%", dy: 17 }, clock(time))),
       paths(line, series, top),
+      since && troubleMark(line, since),
       marks(line, revisions),
       state.cursor !== null && h("g.cursor", {}, h("line", { x1: x, x2: x, y1: 0, y2: "100%" }), dots),
     ),

@@ -5,6 +5,7 @@
  * @import {Detail} from "./store.js"
  * @import {Outcome, Status, Summary} from "./types.js"
  */
+import { field, setField } from "./address.js";
 import { chart, timeline } from "./chart.js";
 import { h } from "./dom.js";
 import { duration, number, rate } from "./format.js";
@@ -85,9 +86,16 @@ function chartsOf(isPool, periods) {
   ];
 }
 
+/** The periods that the charts can show, in seconds. */
+const RANGES = [60, 300, 900];
+
+/** An address that names no range keeps the one in use. */
+export const rangeInAddress = () => RANGES.find((range) => field("range") === `${range / 60}m`) ?? state.range;
+
 /** @param {number} range */
 function rangeButton(range) {
   const onclick = () => {
+    setField("range", `${range / 60}m`);
     show({ range });
     refresh();
   };
@@ -109,13 +117,13 @@ export function charts(status, { periods, revisions }) {
       "header",
       {},
       h("h2", {}, "Activity"),
-      h("div.segments", { role: "group", "aria-label": "Period" }, [60, 300, 900].map(rangeButton)),
+      h("div.segments", { role: "group", "aria-label": "Period" }, RANGES.map(rangeButton)),
     ),
     periods.length > 0
       ? h(
           "div.charts",
           {},
-          all.map((one) => chart(one, line, revisions)),
+          all.map((one) => chart(one, line, { revisions, since: state.diagnoses.get(status.name)?.since })),
         )
       : h("div.card", {}, empty("No samples yet. The charts start with the first one.")),
   );

@@ -8,11 +8,13 @@
  */
 
 const SVG = "http://www.w3.org/2000/svg";
-/** What stops updating while text in it is selected, so that the text can be copied. */
+/** What stops updating while text in it is selected, so that the text can be copied. So does `data-held`. */
 const HELD = new Set(["p", "pre", "ul", "dl", "table", "h1", "h2", "h3", "figcaption"]);
 
 /** @type {WeakMap<Node, View>} */
 const shown = new WeakMap();
+/** A new element with `autofocus`, until it has been given the focus. */
+let wantsFocus = /** @type {HTMLElement?} */ (null);
 
 /**
  * @param {string} selector A tag and its classes, as in `p.note`.
@@ -32,10 +34,35 @@ function present(children) {
 }
 
 /**
+ * Brings the page up to date. If that removes what had the focus, the focus stays close by.
+ * @param {Element} root
+ * @param {Child[]} children
+ */
+export function draw(root, children) {
+  const focused = document.activeElement;
+  const around = [];
+  for (let node = focused?.parentElement; node; node = node.parentElement) around.push(node);
+  patch(root, children);
+  if (document.activeElement !== document.body) return;
+  // A browser heeds `autofocus` only while the page loads.
+  const wanted = wantsFocus;
+  wantsFocus = null;
+  if (wanted?.isConnected) wanted.focus();
+  else if (focused && !focused.isConnected) {
+    const region = around.find((node) => node.isConnected && node.matches("section, article, dialog[open]"));
+    if (!region) return focusHeading();
+    region.tabIndex = -1;
+    region.focus({ preventScroll: true });
+  }
+}
+
+export const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
+
+/**
  * @param {Element} parent
  * @param {Child[]} children
  */
-export function patch(parent, children) {
+function patch(parent, children) {
   const spare = new Set(parent.childNodes);
   const pairs = present(children).map((view) => {
     const node = [...spare].find((old) => fits(old, view)) ?? create(parent, view);
@@ -100,7 +127,8 @@ export function isSelected(node) {
  */
 function update(element, view) {
   const old = shown.get(element);
-  if (old && HELD.has(view.tag) && isSelected(element)) return;
+  if (old && (HELD.has(view.tag) || view.props["data-held"]) && isSelected(element)) return;
+  if (!old && view.props.autofocus) wantsFocus = /** @type {HTMLElement} */ (element);
   shown.set(element, view);
   patch(element, view.children);
   for (const name of Object.keys({ ...old?.props, ...view.props })) {

@@ -2,7 +2,7 @@
 
 /** @import {Fleet, FleetPool, Instance, Rollout} from "./types.js" */
 import { h } from "./dom.js";
-import { duration, number, rate } from "./format.js";
+import { duration, number, rate, setting } from "./format.js";
 import { badge, card, table, tag } from "./parts.js";
 
 /** Names that are spelt out before the rest are counted. */
@@ -108,7 +108,7 @@ function drift(all) {
       cells: [
         name,
         h("code", {}, key),
-        list(Object.entries(values).map(([value, names]) => `${value} on ${someOf(names)}`)),
+        list(Object.entries(values).map(([value, names]) => `${setting(key, value)} on ${someOf(names)}`)),
       ],
     })),
   );

@@ -42,6 +42,40 @@ export function duration(seconds) {
 /** @param {Figure} n */
 export const bytes = (n) => (typeof n === "number" ? `${number(n / 2 ** 20)} MiB` : NONE);
 
+/** Each unit of a rate, with its seconds and the fractions of a permit that it may show. */
+const PERIODS = /** @type {const} */ ([
+  ["s", 1, 100],
+  ["min", 60, 1],
+  ["h", 3600, 1],
+  ["day", 86_400, 1],
+]);
+const SIZES = /** @type {const} */ ([
+  ["GiB", 2 ** 30],
+  ["GB", 1e9],
+  ["MiB", 2 ** 20],
+  ["MB", 1e6],
+  ["KiB", 2 ** 10],
+]);
+
+/**
+ * A setting's value as people write it, such as `100/min` or `64MiB`. The service reads it back exactly.
+ * @param {string} key
+ * @param {string | number | boolean} value
+ */
+export function setting(key, value) {
+  // A fleet gives rates as text, by the second.
+  const n = Number(String(value).replace(/\/s$/, ""));
+  if (key === "rate" && Number.isFinite(n)) {
+    for (const [unit, seconds, fractions] of PERIODS) {
+      const amount = Math.round(n * seconds * fractions) / fractions;
+      if (amount / seconds === n) return `${amount}/${unit}`;
+    }
+    return `${n}/s`;
+  }
+  const unit = key === "queue_bytes" && n > 0 && SIZES.find(([, size]) => n % size === 0);
+  return unit ? `${n / unit[1]}${unit[0]}` : String(value);
+}
+
 const CLOCK = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
 

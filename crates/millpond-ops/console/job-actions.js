@@ -1,8 +1,9 @@
 // Changes to jobs, and the question that comes before any that stops or destroys work.
 
 /** @import {JobOutcome} from "./types.js" */
-import { author, keepAuthor, notify } from "./actions.js";
+import { author, keepAuthor, notify, showWork, signature } from "./actions.js";
 import { asRefusal, post } from "./api.js";
+import { Modal } from "./dialog.js";
 import { h } from "./dom.js";
 import { capital, count } from "./format.js";
 import { queuePath, refreshJobs } from "./job-feeds.js";
@@ -24,9 +25,9 @@ import { canChange, show } from "./store.js";
 let asked = /** @type {Action?} */ (null);
 let sending = false;
 
-const dialog = () => /** @type {HTMLDialogElement?} */ (document.getElementById("question"));
+const modal = new Modal("question", () => (asked = null));
 
-export const closeQuestion = () => dialog()?.close();
+export const closeQuestion = () => modal.close();
 
 /** @param {Action} action */
 export function actionButton(action) {
@@ -37,10 +38,9 @@ export function actionButton(action) {
 /** @param {Action} action */
 function ask(action) {
   asked = action;
-  show();
-  dialog()?.showModal();
+  modal.open();
   // The focus starts on "Go back", so that a second press of Enter destroys nothing.
-  dialog()?.querySelector("button")?.focus();
+  modal.focusFirst("button");
 }
 
 /**
@@ -50,22 +50,18 @@ function ask(action) {
 async function send({ queue, path, body, done, next }, reason) {
   if (sending) return;
   sending = true;
-  show({ notice: null });
+  showWork();
   const from = location.hash;
   try {
     /** @type {JobOutcome} */
     const outcome = await post(`${queuePath(queue)}/${path}`, {
       ...body,
       reason,
-      author: author().trim() || "console",
+      author: signature(),
     });
     if (next && location.hash === from) await goTo(next);
-    const warnings = outcome.warnings.map((warning) => `${capital(warning)}.`);
-    if (outcome.skipped > 0) {
-      warnings.push(`Skipped ${count(outcome.skipped, "job")}, whose state had changed or whose unique key is in use.`);
-    }
-    if (warnings.length > 0) show({ notice: { tone: "warn", text: [done(outcome), ...warnings].join(" ") } });
-    else notify(done(outcome));
+    const skipped = `skipped ${count(outcome.skipped, "job")}, whose state had changed or whose unique key is in use`;
+    notify(done(outcome), outcome.skipped > 0 ? [...outcome.warnings, skipped] : outcome.warnings);
   } catch (error) {
     const { kind, message } = asRefusal(error);
     const doubt = kind === "unreachable" ? " The change may have been made; look before you repeat it." : "";
@@ -119,16 +115,14 @@ function form(action) {
       h("p", {}, action.question?.text),
       h("div.fields", {}, field("reason", "Reason", ""), field("author", "Your name", author())),
     ),
-    h("footer", {}, button("Go back", closeQuestion), h("button.primary", { type: "submit" }, action.question?.yes)),
+    h(
+      "footer",
+      {},
+      modal.escapeHint("Go back"),
+      button("Go back", closeQuestion),
+      h("button.primary", { type: "submit" }, action.question?.yes),
+    ),
   );
 }
 
-/** The dialog's `close` event comes late, when another question may already be open. */
-function onclose() {
-  if (dialog()?.open) return;
-  asked = null;
-  show();
-}
-
-export const question = () =>
-  h("dialog", { key: "question", id: "question", "aria-labelledby": "question-title", onclose }, asked && form(asked));
+export const question = () => modal.view(asked && form(asked));

@@ -1,7 +1,10 @@
 // The frame around the views: the address, the token, and the state of the connection.
 
-import { forgetToken, hasToken, keepToken } from "./api.js";
-import { h, isSelected, patch } from "./dom.js";
+/** @import {Health} from "./types.js" */
+import { field, setField } from "./address.js";
+import { hasToken, keepToken } from "./api.js";
+import { rangeInAddress } from "./charts.js";
+import { draw, focusHeading, h, isSelected } from "./dom.js";
 import { closeEditor } from "./draft.js";
 import { editor } from "./editor.js";
 import { fleetPage } from "./fleet.js";
@@ -13,6 +16,7 @@ import { overviewPage } from "./overview.js";
 import { badge, button, jobsAddress } from "./parts.js";
 import { poolPage } from "./pool.js";
 import { queuePage } from "./queue.js";
+import { signIn, signOut } from "./sign-in.js";
 import { drawWith, onOverview, refresh, show, state, statuses } from "./store.js";
 import { hurts, queueHurts } from "./verdict.js";
 
@@ -20,29 +24,11 @@ const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 
 const isLocked = () => state.failure?.kind === "unauthorized";
 
-/**
- * One field of the address's fragment. `URLSearchParams` would turn a token's `+` into a space.
- * @param {string} name
- */
-function field(name) {
-  const pair = location.hash
-    .slice(1)
-    .split("&")
-    .find((part) => part.startsWith(`${name}=`));
-  return pair ? new URLSearchParams(pair.replaceAll("+", "%2B")).get(name) : null;
-}
-
 function followAddress() {
   const token = field("token");
   if (token !== null) {
     keepToken(token);
-    const address = new URL(location.href);
-    address.hash = address.hash
-      .slice(1)
-      .split("&")
-      .filter((part) => !part.startsWith("token="))
-      .join("&");
-    history.replaceState(null, "", address);
+    setField("token", null);
   }
   closeEditor();
   closeQuestion();
@@ -53,56 +39,13 @@ function followAddress() {
       : null,
     name: field("pool"),
     onFleet: field("view") === "fleet",
+    range: rangeInAddress(),
+    allTasks: false,
     cursor: null,
     notice: null,
     ...(token !== null && { failure: null, overview: null }),
   });
   refresh();
-}
-
-function signIn() {
-  /** @param {SubmitEvent & {target: HTMLFormElement}} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    keepToken(String(new FormData(event.target).get("token")));
-    refresh();
-  };
-  return h(
-    "main.alone",
-    { key: "sign-in" },
-    h(
-      "form.card",
-      { onsubmit },
-      h("h1", {}, "Enter the admin token"),
-      h(
-        "p.muted",
-        {},
-        "The service reads it from the variable that its config names in ",
-        h("code", {}, "token_env"),
-        ". It is kept in this tab only.",
-      ),
-      h(
-        "div.field",
-        {},
-        h("label", { for: "token" }, "Token"),
-        h("input", {
-          id: "token",
-          name: "token",
-          type: "password",
-          required: true,
-          autofocus: true,
-          autocomplete: "off",
-        }),
-      ),
-      hasToken() && h("p.problem", { role: "alert" }, "The service refused that token."),
-      h("button.primary", { type: "submit" }, "Open the console"),
-    ),
-  );
-}
-
-function signOut() {
-  forgetToken();
-  location.reload();
 }
 
 /**
@@ -153,15 +96,30 @@ function bar() {
       connected && queue && h("a", { key: "jobs", href: jobsAddress({ queue: queue.name }) }, "Jobs"),
       connected && state.overview?.fleet && !state.onFleet && h("a", { href: "#view=fleet" }, "Fleet"),
     ),
-    connected &&
-      h(
-        "div.buttons",
-        {},
-        !state.writable && badge({ tone: "idle", label: "Read-only" }),
-        badge(connection()),
-        hasToken() && button("Sign out", signOut, { style: "small" }),
-      ),
+    h(
+      "div.buttons",
+      {},
+      connected && !state.writable && badge({ tone: "idle", label: "Read-only" }),
+      connected && badge(connection()),
+      // A token may be why the service cannot be reached, so there is always a way back to the form.
+      hasToken() && !isLocked() && button("Sign out", signOut, { style: "small" }),
+    ),
   );
+}
+
+/**
+ * What is wrong with the service itself, which matters on every page.
+ * @param {Health} health
+ */
+function healthBanners({ source, history_file_error: historyError, problems }) {
+  const texts = [
+    source?.error && "The config cannot be used, so the last good settings are in force.",
+    historyError && "The history file cannot be written, so a restart may undo changes.",
+    problems.length > 0 && `${capital(problems[0])}${problems.length > 1 ? `; and ${problems.length - 1} more` : ""}.`,
+  ].filter(Boolean);
+  const where = onOverview() ? "See Service, below." : h("a", { href: "#" }, "See Service, on the overview.");
+  const banners = texts.map((text) => h("p.banner.warn", { role: "alert" }, text, " ", where));
+  return banners.length > 0 && h("div.banners", {}, banners);
 }
 
 function title() {
@@ -178,7 +136,7 @@ function render() {
   const prefix = failure ? "(?) " : hurting > 0 ? `(${hurting}) ` : "";
   document.title = `${prefix}${title()} · Millpond`;
   root.classList.toggle("stale", !!stale);
-  patch(root, [
+  draw(root, [
     h(
       "div.top",
       {},
@@ -191,6 +149,7 @@ function render() {
           `${failure.message}. These figures are from ${moment(state.updated)}. Trying again every second.`,
         ),
     ),
+    overview && !isLocked() && healthBanners(overview.health),
     page(),
     editor(),
     question(),
@@ -218,7 +177,7 @@ addEventListener("hashchange", () => {
     return;
   }
   scrollTo(0, 0);
-  document.querySelector("h1")?.focus({ preventScroll: true });
+  focusHeading();
 });
 document.addEventListener("visibilitychange", () => document.hidden || Promise.all([refresh(), refreshJobs()]));
 followAddress();

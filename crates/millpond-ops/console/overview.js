@@ -37,13 +37,10 @@ export function overviewPage(overview) {
   const queues = overview.jobs.filter(queueHurts);
   const troubles = [...hurting.slice(0, EXPLAINED).map(trouble), ...queues.slice(0, EXPLAINED).map(queueTrouble)];
   const title = headline(all.length + overview.jobs.length, hurting.length + queues.length, overview.jobs);
-  const { source } = overview.health;
   return h(
     "main",
     { key: "overview" },
     h("header.title", {}, h("h1", { tabindex: -1 }, title)),
-    source?.error &&
-      h("p.banner.warn", {}, "The config cannot be used, so the last good settings are in force. See Service, below."),
     troubles.length > 0 && h("div.troubles", {}, troubles),
     card(
       "Pools and limiters",

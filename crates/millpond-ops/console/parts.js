@@ -5,7 +5,7 @@
  * @import {Alert, Difference, JobPlace} from "./types.js"
  */
 import { h } from "./dom.js";
-import { moment, words } from "./format.js";
+import { moment, setting, words } from "./format.js";
 
 /** @param {string} name */
 export const addressOf = (name) => `#pool=${encodeURIComponent(name)}`;
@@ -89,6 +89,9 @@ export function table(columns, rows) {
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
 }
 
+/** @param {Difference} change */
+export const changeText = ({ key, old, new: next }) => `${key} ${setting(key, old)} → ${setting(key, next)}`;
+
 /** @param {Difference[]} list */
 export function differences(list) {
   const items = list.map((change) =>
@@ -97,9 +100,9 @@ export function differences(list) {
       { key: change.key },
       h("code", {}, change.key),
       " ",
-      h("del", {}, String(change.old)),
+      h("del", {}, setting(change.key, change.old)),
       " → ",
-      h("ins", {}, String(change.new)),
+      h("ins", {}, setting(change.key, change.new)),
     ),
   );
   return h("ul.differences", {}, items);

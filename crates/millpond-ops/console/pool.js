@@ -1,22 +1,17 @@
 // One pool or limiter: what is wrong, the figures behind that, and its tasks.
 
-/**
- * @import {Detail} from "./store.js"
- * @import {Diagnosis, Status, Task} from "./types.js"
- */
+/** @import {Diagnosis, Status} from "./types.js" */
 import { act } from "./actions.js";
 import { charts } from "./charts.js";
 import { h } from "./dom.js";
 import { openEditor, openPause } from "./draft.js";
 import { duration, moment, number, rate } from "./format.js";
-import { alertList, badge, button, card, empty, table, tag } from "./parts.js";
+import { alertList, badge, button, empty, tag } from "./parts.js";
 import { history, lastChange } from "./revisions.js";
 import { settingsCard } from "./settings.js";
 import { canChange, state } from "./store.js";
+import { kinds, running } from "./tasks.js";
 import { alertsOf, backlog, explain, givenUp, turnedAway, verdictOf, wastedPercent } from "./verdict.js";
-
-/** The most running tasks that are listed. */
-const LISTED = 10;
 
 /** @param {Status} status */
 export function poolPage(status) {
@@ -147,72 +142,5 @@ function tiles({ resource, gauges, recent }, diagnosis) {
     all.map(([term, value, note]) =>
       h("div", { key: term }, h("dt", {}, term), h("dd", {}, value), h("dd.muted", {}, note)),
     ),
-  );
-}
-
-/**
- * @param {Detail} detail
- * @param {Diagnosis} [diagnosis]
- */
-function running({ running: tasks }, diagnosis) {
-  const stuck = diagnosis?.stuck.length ?? 0;
-  const rows = tasks.slice(0, LISTED).map((/** @type {Task} */ task, i) => ({
-    key: String(i),
-    cells: [
-      [task.kind, " ", i < stuck && badge({ tone: "bad", label: "Stuck" })],
-      task.id === null ? "–" : h("code", {}, task.id),
-      h("code", {}, task.location),
-      duration(task.queue_wait_seconds),
-      duration(task.run_time_seconds),
-    ],
-  }));
-  const note = tasks.length > LISTED ? `The oldest ${LISTED} of ${tasks.length}` : "Oldest first";
-  return card(
-    "Running tasks",
-    h("span.muted", {}, note),
-    h(
-      "div.tasks",
-      {},
-      rows.length > 0
-        ? table(["Kind", "Id", "Submitted at", ">Waited", ">Running for"], rows)
-        : empty("Nothing is running."),
-    ),
-  );
-}
-
-/**
- * @param {Status} status
- * @param {Diagnosis} [diagnosis]
- */
-function kinds({ recent }, diagnosis) {
-  const rows = recent.kinds.map((kind) => ({
-    key: kind.kind,
-    cells: [
-      [kind.kind, " ", diagnosis?.kinds.includes(kind.kind) && badge({ tone: "warn", label: "Responsible" })],
-      rate(kind.arrival_rate),
-      rate(kind.goodput_rate),
-      rate(kind.failure_rate),
-      rate(kind.rejection_rate),
-      rate(kind.cancellation_rate),
-      duration(kind.mean_queue_wait_seconds),
-      duration(kind.mean_run_time_seconds),
-      number(kind.mean_busy_threads),
-    ],
-  }));
-  const columns = [
-    "Kind",
-    ">Arrivals",
-    ">Goodput",
-    ">Failures",
-    ">Turned away",
-    ">Cancelled",
-    ">Mean wait",
-    ">Mean run",
-    ">Threads",
-  ];
-  return card(
-    "Task kinds",
-    h("span.muted", {}, "Last 10 s"),
-    rows.length > 0 ? table(columns, rows) : empty("No tasks."),
   );
 }

@@ -2,7 +2,7 @@
 
 /** @import {Status} from "./types.js" */
 import { h } from "./dom.js";
-import { moment } from "./format.js";
+import { moment, setting } from "./format.js";
 import { badge, card, table, warnings } from "./parts.js";
 
 /**
@@ -16,7 +16,7 @@ export const HINTS = {
   deadline: "How long callers wait: 500ms, or none",
   queue_timeout: "Longest wait: 800ms, or none",
   concurrency: "Most permits out at once",
-  rate: "Most permits a second, or none",
+  rate: "Most permits: 50/s, 100/min, or none",
   burst: "Permits that may go out together",
   run_timeout: "Longest run: 30s, or none",
   when_full: "Such as reject, caller-runs or wait 500ms",
@@ -41,7 +41,7 @@ export function keysOf({ settings }) {
  * @param {Status} status
  * @param {string} key
  */
-export const boundsOf = ({ bounds }, key) => bounds[key]?.join(" to ");
+export const boundsOf = ({ bounds }, key) => bounds[key]?.map((bound) => setting(key, bound)).join(" to ");
 
 /** @param {Status} status */
 export function settingsCard(status) {
@@ -51,7 +51,7 @@ export function settingsCard(status) {
       layer === "override"
         ? badge({ tone: "info", label: expires ? `override until ${moment(expires)}` : "override" })
         : h("span.muted", {}, LAYERS[layer] ?? layer);
-    return { key, cells: [h("code", {}, key), String(status.settings[key]), boundsOf(status, key), origin] };
+    return { key, cells: [h("code", {}, key), setting(key, status.settings[key]), boundsOf(status, key), origin] };
   });
   return card(
     "Settings",

@@ -37,6 +37,8 @@ export const state = {
   updated: 0,
   /** The seconds that the charts show. */
   range: 300,
+  /** Whether every running task is listed, and not only the oldest. */
+  allTasks: false,
   /** The time under the pointer, in every chart. */
   cursor: /** @type {number?} */ (null),
   /** How the last action went. */

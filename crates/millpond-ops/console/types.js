@@ -10,6 +10,7 @@
  * @typedef {Answers.FleetPool} FleetPool
  * @typedef {Answers.Gauges} Gauges
  * @typedef {Answers.GuardReport} Guard
+ * @typedef {Answers.Health} Health
  * @typedef {Answers.Instance} Instance
  * @typedef {Answers.StoredJob} Job
  * @typedef {Answers.JobContent} JobContent

@@ -1,4 +1,4 @@
-//! The service that the console's browser tests drive: `console_service CONFIG TOKEN`.
+//! The service that the console's browser tests drive: `console_service CONFIG TOKEN PORT`.
 //!
 //! It prints its addresses as one line of JSON, and runs until its input ends. Each line of input
 //! sets how many orders arrive a second.
@@ -20,8 +20,8 @@ const QUERY_TIME: Duration = Duration::from_millis(100);
 const MARKUP: &str = "<img src=x onerror=alert(1)> &amp; \"50%\"/#?+é";
 
 fn main() -> Result<(), BoxError> {
-    let [_, config, token] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: console_service CONFIG TOKEN".into());
+    let [_, config, token, port] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: console_service CONFIG TOKEN PORT".into());
     };
     let registry = Registry::from_file(config)?;
     let (orders, rate) = (registry.pool("orders")?, Arc::new(AtomicU32::new(5)));
@@ -44,8 +44,10 @@ fn main() -> Result<(), BoxError> {
     let empty = Registry::builder().build()?;
 
     let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
-    let own = Admin::new(&registry).token(token).listen(any_port)?;
+    let own = Admin::new(&registry).token(token).listen(([127, 0, 0, 1], port.parse()?).into())?;
+    let no_token = format!("http://{}", Admin::new(&registry).listen(any_port)?);
     let app = Router::new()
+        .nest_service("/ops/millpond", Admin::new(&registry).token(token).into_service()?)
         .nest_service(
             "/internal/read-only",
             Admin::new(&registry).allow_anonymous_reads().into_service()?,
@@ -57,7 +59,7 @@ fn main() -> Result<(), BoxError> {
     let mounts = listener.local_addr()?;
     runtime.spawn(axum::serve(listener, app).into_future());
     let (url, mounts) = (format!("http://{own}"), format!("http://{mounts}"));
-    println!("{}", json!({ "url": url, "mounts": mounts, "markup": MARKUP }));
+    println!("{}", json!({ "url": url, "mounts": mounts, "noToken": no_token, "markup": MARKUP }));
 
     for line in stdin().lines() {
         rate.store(line?.trim().parse()?, Ordering::Relaxed);

@@ -26,6 +26,7 @@ const FILES: &[(&str, &str, &str)] = files! {
         "base.css", "chart.css", "editor.css", "frame.css", "jobs.css", "parts.css", "views.css";
     "text/javascript; charset=utf-8":
         "actions.js", "api.js", "boot.js", "chart.js", "charts.js", "dom.js", "draft.js",
+        "account.js", "address.js", "dialog.js", "sign-in.js", "tasks.js",
         "editor.js", "feed.js", "fleet.js", "format.js", "job.js", "job-actions.js",
         "job-feeds.js", "job-parts.js", "jobs.js", "main.js", "overview.js", "parts.js",
         "pool.js", "queue.js", "revisions.js", "settings.js", "store.js", "verdict.js";
