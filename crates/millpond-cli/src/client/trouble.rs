@@ -121,10 +121,7 @@ impl Client {
                      [admin] token_env names",
                 )
             }
-            "read-only" => denied(format!("{address} is read-only, because it has no token")).hint(
-                "edit the service's config file instead, or give it [admin] token_env and restart it",
-            ),
-            "forbidden" => denied(message),
+            "forbidden" | "read-only" => denied(message),
             "not-found" if !self.has_api() => self.stranger("the API is not under that path"),
             "unavailable" | "timeout" => Failure::new(Exit::Unreachable, &kind, message),
             _ => Failure::new(Exit::Refused, &kind, message),

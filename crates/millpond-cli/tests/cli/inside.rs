@@ -54,7 +54,7 @@ fn an_incident_is_told_with_no_service() {
     let (folder, id) = (tempfile::tempdir().unwrap(), id.as_str().unwrap());
     fs::copy(INCIDENT, folder.path().join(format!("incident-{id}.json"))).unwrap();
     offline(&["incidents", folder.path().to_str().unwrap()])
-        .says(&[id, "none recorded critical orders"]);
+        .says(&[id, "none recorded critical db, orders"]);
 
     offline(&["incidents", "lost.json"]).fails(1, &["lost.json"]);
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");

@@ -27,6 +27,12 @@ fn a_service_with_no_token_is_read_only() {
 }
 
 #[test]
+fn the_read_token_is_told_that_a_change_needs_the_other() {
+    let service = Manual::with(|admin| admin.token("another-token-for-changes").read_token(TOKEN));
+    service.run(&["set", "orders", "threads=8"]).fails(4, &["needs the full token"]);
+}
+
+#[test]
 fn an_absent_service_is_named() {
     // The near end of a connection holds a port on which nothing listens.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -212,6 +212,8 @@ fn judge_registry(
     let policy = Policy::shared(rule, &tunings.defaults);
     if !policy.enabled {
         return tracker.stand_down(TURNED_OFF, seen.tick);
+    } else if rule != Rule::ConfigSource && seen.fleet.is_some_and(|fleet| fleet.is_leaving) {
+        return tracker.stand_down("The instance is leaving its fleet.", seen.tick);
     }
     let account = &|| (summary.clone(), vec![("hold_seconds", policy.hold.as_secs_f64())]);
     let critical = seen.has_budgets && rule != Rule::ConfigSource;

@@ -22,6 +22,7 @@ pub(crate) fn diagnose(entry: &Entry, patience: Instant) -> Diagnosis {
     let facts = Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
     let window = entry.series.lock().whole();
     let mut diagnosis = Diagnosis::with(&window, &facts);
+    explain_lack_of_share(entry, &mut diagnosis);
     let is_almost_stalled =
         still_seconds(window.samples()) >= ALMOST_STALLED && diagnosis.recent.gauges.backlog() > 0;
     if is_almost_stalled || needs_stacks(&diagnosis) {
@@ -46,6 +47,23 @@ pub(crate) fn diagnose(entry: &Entry, patience: Instant) -> Diagnosis {
         diagnosis.command = None;
     }
     diagnosis
+}
+
+/// No setting helps a limiter that its fleet gives nothing, whatever its samples look like.
+fn explain_lack_of_share(entry: &Entry, diagnosis: &mut Diagnosis) {
+    let has_none = entry.subject.limiter().is_some_and(|it| it.snapshot().share == Some(0));
+    if !has_none || diagnosis.cause == Cause::Healthy {
+        return;
+    }
+    diagnosis.cause = Cause::DownstreamWait;
+    diagnosis.summary = "It has no share of the fleet's budget, so it gives no permits.".into();
+    diagnosis.advice = "`millpond status` says whether the instance is cut off from its fleet. If \
+        it is not, `millpond fleet budget` shows the budget and who holds it."
+        .into();
+    diagnosis.change.clear();
+    diagnosis.command = None;
+    diagnosis.more_threads_would_help = false;
+    diagnosis.suggested_threads = None;
 }
 
 fn needs_stacks(diagnosis: &Diagnosis) -> bool {

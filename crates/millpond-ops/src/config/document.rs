@@ -8,7 +8,7 @@ use super::{
     Bound, FileSource, FleetConfig, Format, Key, NotifyConfig, Resource, Source, Tunings, Value,
     Values,
 };
-use super::{check, problem, read, syntax};
+use super::{check, problem, read, suggest, syntax};
 use crate::{Error, ErrorKind};
 
 /// A valid config document. Two are equal if they say the same, whatever their format or layout.
@@ -140,9 +140,18 @@ impl Config {
 
     /// What is valid but probably not meant, such as a `max_threads` that cannot be reached.
     pub fn warnings(&self) -> Vec<String> {
-        self.of(Resource::Pool)
-            .flat_map(|(name, pool)| check::lint(name, &pool.over(&self.defaults), pool.critical))
-            .collect()
+        let of_pools = self
+            .of(Resource::Pool)
+            .flat_map(|(name, pool)| check::lint(name, &pool.over(&self.defaults), pool.critical));
+        let budgets = self.fleet.iter().flat_map(|fleet| fleet.budgets.keys());
+        let strays = budgets.filter(|name| !self.sections.contains_key(*name)).map(|name| {
+            let closest = suggest::closest(name, self.limiters());
+            let hint = closest.map(|it| format!("; did you mean {it:?}?")).unwrap_or_default();
+            format!(
+                "the budget {name:?} needs a limiter of that name, from code or the config{hint}"
+            )
+        });
+        of_pools.chain(strays).collect()
     }
 
     /// The names of its pools, sorted.

@@ -9,7 +9,7 @@ use crate::config::{FleetConfig, Given, printable};
 use crate::{Error, ErrorKind, Registry};
 
 /// The longest between reports, and the longest that a call may take.
-const LONGEST_PERIOD: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_PERIOD: Duration = Duration::from_secs(5);
 
 /// One process in a fleet.
 pub struct Identity {

@@ -134,6 +134,10 @@ pub fn status<S: FleetStore>(store: &S, name: &str) -> Result<FleetStatus, S::Er
         let set_live = last.budgets.get(&name).copied();
         warnings.extend(disagreement(&name, set_live, &rows));
         warnings.extend(stranded(&name, &rows));
+        warnings.extend(
+            (set_live == Some(0))
+                .then(|| format!("the budget of {name:?} is 0, so no instance gets a permit")),
+        );
         let shares = rows.iter().map(share).collect();
         budgets.push(Budget { name, permits: budget_size(set_live, &rows), shares });
     }

@@ -38,6 +38,8 @@ pub(crate) struct Cache {
     fleet: String,
     /// `None` if there is no good file.
     pub(crate) settings: Option<FleetSettings>,
+    /// The file is something else, such as the config, and must not be replaced.
+    is_foreign: bool,
     /// What was last not done to the file, and why.
     failure: Option<(&'static str, io::Error)>,
 }
@@ -45,10 +47,14 @@ pub(crate) struct Cache {
 impl Cache {
     pub(crate) fn open(config: &FleetConfig) -> Self {
         let (path, fleet) = (config.cache.clone(), config.name.clone());
-        let mut cache = Self { path, fleet, settings: None, failure: None };
+        let mut cache = Self { path, fleet, settings: None, is_foreign: false, failure: None };
         match cache.read() {
             Ok(settings) => cache.settings = Some(settings),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(_) if fs::read(&cache.path).is_ok_and(|bytes| !begins_like_a_cache(&bytes)) => {
+                cache.is_foreign = true;
+                cache.failure = Some(("used", io::Error::other("the file is not a fleet's cache")));
+            }
             Err(error) => cache.failure = Some(("read", error)),
         }
         cache
@@ -67,6 +73,9 @@ impl Cache {
 
     /// Replaces the file, unless it has these settings. No file is made for no settings.
     pub(crate) fn keep(&mut self, proposal: Proposal) {
+        if self.is_foreign {
+            return;
+        }
         let is_kept = match &self.settings {
             Some(settings) => *settings == proposal.settings,
             None => proposal.settings.is_empty() && !self.path.exists(),
@@ -95,4 +104,10 @@ impl Cache {
             self.path.display()
         ))
     }
+}
+
+/// It is true of one that is cut short too, down to nothing.
+fn begins_like_a_cache(bytes: &[u8]) -> bool {
+    let text = bytes.iter().filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_digit());
+    text.zip(br#"{"format":,"fleet":"#).all(|(found, expected)| found == expected)
 }

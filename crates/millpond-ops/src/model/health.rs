@@ -57,4 +57,6 @@ pub(crate) struct FleetHealth {
     /// Why limiters with budgets give nothing.
     pub(crate) no_permits: Vec<String>,
     pub(crate) warnings: Vec<String>,
+    /// It has stopped asking for permits, and so knows nothing more.
+    pub(crate) is_leaving: bool,
 }

@@ -24,6 +24,7 @@ use clap::Args;
 use millpond::BoxError;
 use millpond_ops::{Admin, Registry, parse_duration};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::failure::{Exit, Failure};
 use crate::options::Options;
@@ -49,6 +50,8 @@ pub(crate) struct Demo {
 
 impl Demo {
     pub(super) fn run(self, options: &Options) -> Result<Report, Failure> {
+        // With no subscriber, the faults that it injects would be logged in the midst of its story.
+        tracing_subscriber::registry().init();
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&interrupted))

@@ -29,6 +29,12 @@ pub(super) fn admin(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
             _ => reader.unknown(field, advice),
         }
     }
+    if let Some(field) = fields.iter().find(|field| field.key == "read_token_env")
+        && admin.token_env.is_some()
+        && admin.read_token_env == admin.token_env
+    {
+        reader.refuse(field, "the read token would allow changes; name another variable");
+    }
     let has_token = admin.token_env.is_some() || admin.read_token_env.is_some();
     let is_open = !has_token && !is_loopback(&admin.listen.ip().to_string());
     if is_open && reader.count() == before {
@@ -80,7 +86,7 @@ pub(super) fn variable(text: &str) -> Result<String, String> {
         && text.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
     is_name.then(|| text.into()).ok_or_else(|| {
         "expected the name of an environment variable, in capitals and with no `$`, such as \
-         MILLPOND_TOKEN; the token itself stays out of the config"
+         MY_SECRET; the value itself stays out of the config"
             .into()
     })
 }

@@ -41,7 +41,7 @@ pub(super) fn fleet(reader: &mut Reader, table: &Field<'_>, config: &mut Config)
             "url" | "url_env" => either(reader, field, database, &mut url),
             "instance" | "instance_env" => either(reader, field, instance_name, &mut instance),
             "labels" | "labels_env" => add_labels(reader, field, &mut all_labels),
-            "budgets" => all_budgets = budgets(reader, field),
+            "budgets" => all_budgets = budgets(reader, field, config),
             "lease" => lease = reader.optional(field, lease_length),
             "floor" => floor_part = reader.optional(field, floor_size),
             "floor_life" => floor_life = reader.optional(field, floor_length),
@@ -94,7 +94,7 @@ fn add_labels(reader: &mut Reader, field: &Field<'_>, all: &mut BTreeMap<String,
     }
 }
 
-fn budgets(reader: &mut Reader, table: &Field<'_>) -> BTreeMap<String, u32> {
+fn budgets(reader: &mut Reader, table: &Field<'_>, config: &Config) -> BTreeMap<String, u32> {
     let permits = |text: &str| {
         let permits = u32::try_from(number::count(text)?).ok();
         let permits = permits.filter(|permits| (1..=MAX_BUDGET).contains(permits));
@@ -107,6 +107,10 @@ fn budgets(reader: &mut Reader, table: &Field<'_>) -> BTreeMap<String, u32> {
     let budget = |field: &Field<'_>| match fault_in_name(field.key) {
         Some(fault) => {
             reader.refuse(field, fault);
+            None
+        }
+        None if config.pools().any(|pool| pool == field.key) => {
+            reader.refuse(field, "that is a pool, and only a limiter can have a budget");
             None
         }
         None => Some((field.key.to_owned(), reader.value(field, permits)?)),

@@ -163,6 +163,14 @@ impl BudgetLease {
         ))
     }
 
+    /// What to say if the instance is cut off, and its share and its floor have both ended.
+    pub(in crate::fleet) fn exhaustion(&self) -> Option<String> {
+        let now = self.quota.now();
+        (self.share.at(now) == 0 && self.floor.at(now) == 0).then(|| {
+            format!("limiter {:?} gives no permits until the fleet's database answers", self.name())
+        })
+    }
+
     /// What becomes of it while the instance is cut off.
     pub(in crate::fleet) fn outlook(&self) -> String {
         let (name, now) = (self.name(), self.quota.now());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::check::{check_alone, check_section};
 use super::request::{Action, Canaries, FleetChange};
 use crate::config::MAX_BUDGET;
+use crate::fleet::identity::LONGEST_PERIOD;
 use crate::fleet::revision::{
     BUDGET_KEY, FleetAction, FleetRevision, Rollout, difference, differences,
 };
@@ -148,9 +149,22 @@ fn own_values(name: &str, key: &str, owners: &[&RosterEntry]) -> BTreeSet<String
     pools.filter_map(|pool| pool.own_settings().get(key).cloned()).collect()
 }
 
+/// A process that was killed is live until its lease ends, and would roll a good change back. This
+/// leaves out those that have missed a report, or whose name a later process has.
+fn still_reporting<'a>(live: &[&'a RosterEntry]) -> Vec<&'a RosterEntry> {
+    let overdue = 1.5 * LONGEST_PERIOD.as_secs_f64();
+    let mut latest: BTreeMap<&str, f64> = BTreeMap::new();
+    for entry in live {
+        let least = latest.entry(&entry.report.name).or_insert(overdue);
+        *least = least.min(entry.silent_seconds);
+    }
+    live.iter().copied().filter(|it| it.silent_seconds <= latest[&*it.report.name]).collect()
+}
+
 /// `live` is in the order of its ids, which are random.
 fn choose(canaries: &Canaries, live: &[&RosterEntry]) -> Result<BTreeMap<String, String>, Error> {
-    let mut chosen = live.to_vec();
+    let live = &still_reporting(live);
+    let mut chosen = live.clone();
     match canaries {
         Canaries::Named(names) => {
             let known = || live.iter().map(|entry| entry.report.name.as_str());

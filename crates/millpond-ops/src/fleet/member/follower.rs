@@ -150,15 +150,18 @@ impl Follower {
     fn hidden_edits(&self, last: &FleetRevision) -> Vec<String> {
         let mut warnings: Vec<String> = Vec::new();
         for (name, section) in &last.settings {
-            for (key, own, layer) in self.host.hidden_values(name) {
-                let Some(set) = section.get(key).filter(|_| !last.was_given(name, key, &own))
-                else {
-                    continue;
-                };
+            let mut hidden = self.host.hidden_values(name);
+            hidden.retain(|(key, own, _)| {
+                section.contains_key(*key) && !last.was_given(name, key, own)
+            });
+            // One of them alone may not fit with the rest, as `core_threads` with `max_threads`.
+            let unset: String = hidden.iter().map(|(key, ..)| format!(" --unset {key}")).collect();
+            for (key, own, layer) in hidden {
                 let source = if layer == Layer::Code { "code" } else { "config" };
                 warnings.push(format!(
                     "{name:?}: {key} = {own} in the {source} is not in force, because the fleet \
-                     sets {set}; to use it, run `millpond fleet set {name} --unset {key}`"
+                     sets {}; to use it, run `millpond fleet set {name}{unset}`",
+                    section[key]
                 ));
             }
         }

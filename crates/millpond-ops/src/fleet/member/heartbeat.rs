@@ -228,9 +228,14 @@ impl<S: FleetStore> Heartbeat<S> {
         self.last_failure = failure.map(|_| now).or(self.last_failure);
 
         let disagreements = self.leases.iter().filter_map(|it| it.summary()?.disagreement.clone());
+        let lack = |lease: &BudgetLease| match failure {
+            Some(_) => lease.exhaustion(),
+            None => lease.starvation(now),
+        };
         let health = FleetHealth {
             cut_off: failure.map(|error| self.cut_off(&error.to_string())),
-            no_permits: self.leases.iter().filter_map(|lease| lease.starvation(now)).collect(),
+            no_permits: self.leases.iter().filter_map(lack).collect(),
+            is_leaving: false,
             warnings: disagreements.chain(self.stranger.clone()).collect(),
         };
         let before = mem::replace(&mut self.presence.lock().health, health.clone());

@@ -12,7 +12,7 @@ use crate::fleet::roster::PoolReport;
 use crate::membership::{FleetSettings, Proposal};
 use crate::registry::Parts;
 use crate::settings::Plan;
-use crate::{Error, Layer, Registry, Verdict};
+use crate::{Error, GuardReport, Layer, Registry, Revision, Trigger, Verdict};
 
 /// It does not keep the registry alive. Once that is gone, nothing here has any effect.
 #[derive(Clone)]
@@ -101,11 +101,21 @@ impl Host {
 
     /// What the guard on that revision of `name` says so far.
     pub(super) fn verdict(&self, name: &str, revision: u64) -> (Verdict, Vec<String>) {
-        let guard = self.entry(name).and_then(|entry| {
-            let history = entry.history.lock();
-            history.records.iter().rfind(|record| record.revision == revision)?.guard.clone()
-        });
-        guard.map_or((Verdict::Superseded, Vec::new()), |guard| (guard.verdict, guard.findings))
+        let Some(entry) = self.entry(name) else { return (Verdict::Superseded, Vec::new()) };
+        let records = &entry.history.lock().records;
+        let guard =
+            records.iter().rfind(|it| it.revision == revision).and_then(|it| it.guard.clone());
+        let later = records.iter().find(|it| it.revision > revision && changes_settings(it));
+        match (guard, later) {
+            // The later change may be what made it harmless, and the rest would not get that one.
+            (Some(GuardReport { verdict: Verdict::Kept, .. }), Some(later)) => {
+                let why =
+                    format!("it was changed again meanwhile, in its revision {}", later.revision);
+                (Verdict::Superseded, vec![why])
+            }
+            (Some(guard), _) => (guard.verdict, guard.findings),
+            (None, _) => (Verdict::Superseded, Vec::new()),
+        }
     }
 
     /// The last `length` of a pool or limiter, which is empty if there is none.
@@ -126,6 +136,11 @@ impl Host {
         let entries = self.0.upgrade().map(|parts| parts.catalog.entries()).unwrap_or_default();
         entries.iter().map(|entry| (entry.subject.name().to_owned(), report(entry))).collect()
     }
+}
+
+/// A guard leaves a pause out of its evidence, so that one hides nothing.
+fn changes_settings(record: &Revision) -> bool {
+    !record.differences.is_empty() && !matches!(record.trigger, Trigger::Pause | Trigger::Resume)
 }
 
 /// A checked plan, unless the entry has the proposal's settings already.

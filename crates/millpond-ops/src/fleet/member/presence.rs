@@ -112,7 +112,7 @@ impl Member for Presence {
     fn health(&self) -> FleetHealth {
         let state = self.state.lock();
         if state.wanted != Stage::Staying {
-            return FleetHealth::default();
+            return FleetHealth { is_leaving: true, ..FleetHealth::default() };
         }
         let mut health = state.health.clone();
         let refusal = state.progress.refusal.iter();

@@ -221,3 +221,47 @@ fn an_instance_calls_a_failing_database_no_more_often_than_a_working_one() {
     let failing = beats_in_a_minute(&mut world);
     assert!(failing <= usual + 5, "{failing} against {usual}");
 }
+
+fn firing(world: &mut World, seconds: u64) -> Vec<Rule> {
+    for _ in 0..seconds {
+        world.node("a").registry.tick();
+        world.pass(1);
+    }
+    world.node("a").registry.alerts().iter().map(|alert| alert.rule).collect()
+}
+
+#[test]
+fn losing_the_last_permit_in_an_outage_is_announced_and_diagnosed() {
+    let mut world = World::new(1, 40);
+    world.config += "\nfloor_life = '30s'";
+    world.start("a", 10);
+    firing(&mut world, 10);
+    world.is_down = true;
+    assert!(firing(&mut world, 60).contains(&Rule::FleetNoPermits));
+    let diagnosis = world.node("a").registry.diagnose("db").unwrap();
+    assert!(diagnosis.summary.contains("no share of the fleet's budget"), "{diagnosis}");
+    assert_eq!((diagnosis.command, diagnosis.more_threads_would_help), (None, false));
+}
+
+#[test]
+fn leaving_in_an_outage_does_not_say_that_the_database_is_back() {
+    let mut world = settled(40, &[10]);
+    let (outbox, inbox) = std::sync::mpsc::channel();
+    let notifier = move |alert: &crate::Alert| Ok(outbox.send(alert.clone())?);
+    world.node("a").registry.add_notifier("test", notifier).unwrap();
+    world.is_down = true;
+    assert_eq!(firing(&mut world, 5), [Rule::FleetCutOff]);
+    let registry = world.node("a").registry.clone();
+    registry.parts().fleet.member().unwrap().leave(Duration::ZERO);
+    (0..10).for_each(|_| registry.tick());
+    assert!(registry.flush_alerts(Duration::from_secs(60)));
+    let last = inbox.try_iter().filter(|alert| alert.rule == Rule::FleetCutOff).last().unwrap();
+    assert!(last.summary.starts_with("The instance is leaving its fleet."), "{}", last.summary);
+}
+
+#[test]
+fn a_budget_of_nothing_is_a_warning() {
+    let world = settled(40, &[10]);
+    world.apply(FleetChange::budget("db", Some(0)));
+    assert!(world.status().warnings[0].contains("no instance gets a permit"));
+}

@@ -1,10 +1,12 @@
 //! Settings and rollouts through failures of the network.
 
+use std::fs;
 use std::time::Duration;
 
 use super::memory::Network;
 use super::world::{LEASE, World};
 use crate::fleet::{Canaries, FleetAction, FleetChange};
+use crate::{Change, Verdict};
 
 fn three() -> World {
     let mut world = World::new(2, 80);
@@ -100,4 +102,73 @@ fn a_budget_that_is_edited_under_a_live_one_is_reported() {
     assert!(
         warnings[0].starts_with("on d, \"db\": the budget of 120 in the config is not in force")
     );
+}
+
+#[test]
+fn a_canary_that_is_mended_by_hand_promotes_nothing() {
+    let mut world = three();
+    let serve = |world: &mut World, seconds: u64| {
+        for _ in 0..seconds {
+            for node in &world.nodes {
+                let pool = node.registry.pool("orders").unwrap();
+                (0..40).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
+                node.registry.tick();
+            }
+            world.pass(1);
+        }
+    };
+    serve(&mut world, 10);
+    let change = capacity(7).set("keep_alive", "5s").canaries(Canaries::Named(vec!["a".into()]));
+    world.apply(change.guard(Duration::from_secs(10)));
+    serve(&mut world, 3);
+    world.node("a").registry.apply(Change::to("orders").set("queue_capacity", 100)).unwrap();
+    serve(&mut world, 25);
+    let status = world.status();
+    assert_eq!(
+        (status.last.action, status.verdict),
+        (FleetAction::Canary, Some(Verdict::Inconclusive))
+    );
+    assert!(status.findings[0].contains("changed again"), "{:?}", status.findings);
+}
+
+#[test]
+fn a_process_that_was_killed_is_not_made_a_canary() {
+    for (restart, canaries) in
+        [("a", Canaries::Named(vec!["a".into()])), ("d", Canaries::Percent(100))]
+    {
+        let mut world = three();
+        world.kill("a");
+        world.start(restart, 0);
+        world.pass(if restart == "a" { 2 } else { 9 });
+        world.apply(capacity(7).canaries(canaries).guard(Duration::from_secs(600)));
+        world.pass(2 * LEASE);
+        assert_eq!(world.status().last.action, FleetAction::Canary, "{restart}");
+    }
+}
+
+#[test]
+fn the_advice_on_a_hidden_edit_unsets_every_key_that_hides_it() {
+    let mut world = three();
+    world.apply(FleetChange::to("orders").set("threads", 3));
+    world.pass(3);
+    world.pools = "threads = 6".into();
+    world.start("d", 0);
+    world.pass(3);
+    let warnings = world.node("d").registry.health().warnings;
+    assert!(warnings[0].ends_with("--unset core_threads --unset max_threads`"), "{warnings:?}");
+}
+
+#[test]
+fn a_cache_that_names_another_file_does_not_overwrite_it() {
+    let mut world = three();
+    let (config, cut_short) = (world.caches.path().join("d"), world.caches.path().join("e"));
+    fs::write(&config, "[pools.orders]").unwrap();
+    fs::write(&cut_short, "{\n  \"format\": 1,\n  \"fle").unwrap();
+    world.start("d", 0);
+    world.start("e", 0);
+    world.apply(capacity(5));
+    world.pass(3);
+    assert_eq!(fs::read_to_string(config).unwrap(), "[pools.orders]");
+    assert!(world.node("d").registry.health().warnings[0].contains("not a fleet's cache"));
+    assert!(fs::read_to_string(cut_short).unwrap().contains("queue_capacity"));
 }

@@ -28,7 +28,9 @@ pub(super) struct World {
     /// Whether no call reaches the store.
     pub(super) is_down: bool,
     now: Instant,
-    caches: TempDir,
+    /// The section of the pool `orders`, for the instances that start from now on.
+    pub(super) pools: String,
+    pub(super) caches: TempDir,
 }
 
 pub(super) struct Node {
@@ -78,6 +80,7 @@ impl World {
             nodes: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
             config: format!("budgets.db = {budget}"),
+            pools: "threads = 1".into(),
             is_down: false,
             now: Instant::now(),
             caches: TempDir::new().unwrap(),
@@ -91,8 +94,9 @@ impl World {
     pub(super) fn start_program(&mut self, name: &str, demand: usize, program: &str) {
         let id = self.random.u64(..);
         let text = format!(
-            "[pools.orders]\nthreads = 1\n[limiters.db]\n[fleet]\nname = 'shop'\n\
+            "[pools.orders]\n{}\n[limiters.db]\n[fleet]\nname = 'shop'\n\
              url = 'postgres://unused'\ninstance = '{name}'\ncache = '{}'\n{}",
+            self.pools,
             self.caches.path().join(name).display(),
             self.config
         );

@@ -44,6 +44,18 @@ fn a_budget_is_read_like_any_other_count() {
 }
 
 #[test]
+fn what_could_never_start_is_found_with_no_service() {
+    let fleet = |name: &str| {
+        format!("[pools.orders]\n[limiters.db]\n[fleet]\nname = 'a'\nbudgets.{name} = 4")
+    };
+    assert!(refusal(&fleet("orders"), Toml).contains("is a pool"));
+    let warnings = parse(&fleet("dbs"), Toml).warnings();
+    assert!(warnings[0].contains("did you mean \"db\""), "{warnings:?}");
+    let tokens = "[admin]\ntoken_env = 'TOKEN'\nread_token_env = 'TOKEN'";
+    assert!(refusal(tokens, Toml).contains("another variable"));
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_key_and_fix() {
     for (line, fix) in [
         ("max_thread = 4", "`max_threads`"),

@@ -118,6 +118,7 @@ fn everything() -> Registry {
     until(|| !registry.overview().downstream.is_empty());
     until(|| registry.overview().jobs[0].error.is_none());
     until(|| !registry.alerts().is_empty());
+    until(|| registry.overview().executors[0].scheduling_delay_seconds.is_some());
     registry
 }
 
