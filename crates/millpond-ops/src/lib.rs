@@ -101,6 +101,7 @@ mod membership;
 mod model;
 mod monitor;
 mod names;
+mod parts;
 mod probe;
 mod registry;
 mod settings;

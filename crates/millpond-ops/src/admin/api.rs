@@ -10,7 +10,7 @@ use super::change_queue::ChangeQueue;
 use super::job_store::Stores;
 use super::offload::Offload;
 use super::refusal::Refusal;
-use crate::registry::Parts;
+use crate::parts::Parts;
 
 pub(super) type Shared = State<Arc<Api>>;
 

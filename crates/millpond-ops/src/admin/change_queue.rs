@@ -8,7 +8,7 @@ use http::StatusCode;
 
 use super::offload::{CALL_TIMEOUT, NoResult, Offload};
 use super::refusal::Refusal;
-use crate::registry::Parts;
+use crate::parts::Parts;
 use crate::{Change, Receipt};
 
 /// Changes under way or waiting.

@@ -9,7 +9,7 @@ use axum::{Json, Router};
 
 use super::api::{Api, Name, Shared};
 use super::refusal::Refusal;
-use crate::registry::Parts;
+use crate::parts::Parts;
 use crate::{Diagnosis, Error, ErrorKind, Incident, IncidentList, Permits, Stacks};
 
 /// The console asks for every diagnosis each second, so those wait only briefly for their stacks.

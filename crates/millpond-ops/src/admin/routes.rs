@@ -21,7 +21,7 @@ use super::change::{self, Verb};
 use super::connection::Activity;
 use super::refusal::Refusal;
 use super::{console, inspect, jobs};
-use crate::registry::Parts;
+use crate::parts::Parts;
 use crate::{Overview, Receipt, Revision, RunningTask, Status, Summary};
 
 type Answer<T> = Result<Json<T>, Refusal>;

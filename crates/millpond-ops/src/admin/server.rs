@@ -17,7 +17,7 @@ use super::routes::router;
 use crate::config::AdminConfig;
 use crate::lock::Lock;
 use crate::loopback::is_loopback;
-use crate::registry::Parts;
+use crate::parts::Parts;
 use crate::{Error, ErrorKind};
 
 /// After a failed accept, which mostly means that the process is out of file descriptors.

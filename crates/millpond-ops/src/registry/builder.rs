@@ -7,11 +7,12 @@ use std::time::Duration;
 use millpond::{Builder, ManualClock};
 
 use super::Registry;
-use super::parts::{Files, Parts};
+
 #[cfg(feature = "admin")]
 use crate::admin::Server;
 use crate::changes::{Follower, Hook};
 use crate::membership::Membership;
+use crate::parts::{Files, Parts};
 use crate::{Error, FileSource, Source};
 
 /// Guards are judged and incidents written this long after each sample, so that they have it.

@@ -2,7 +2,6 @@
 
 mod builder;
 mod close;
-mod parts;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -14,12 +13,12 @@ use millpond::{Limiter, Pool, ShutdownReport};
 
 pub use builder::RegistryBuilder;
 pub use close::CloseReport;
-pub(crate) use parts::Parts;
 
 use crate::background::{self, Background};
 use crate::clock::SECOND;
 use crate::lock::Lock;
 use crate::names::check_name;
+use crate::parts::Parts;
 use crate::settings::Subject;
 use crate::{
     Alert, Change, Diagnosis, DownstreamGauge, Error, Executor, Health, IncidentList, JobQueue,

@@ -10,7 +10,7 @@ use crate::config::Values;
 use crate::fleet::digest::Digest;
 use crate::fleet::roster::PoolReport;
 use crate::membership::{FleetSettings, Proposal};
-use crate::registry::Parts;
+use crate::parts::Parts;
 use crate::settings::Plan;
 use crate::{Error, GuardReport, Layer, Registry, Revision, Trigger, Verdict};
 

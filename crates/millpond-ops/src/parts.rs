@@ -52,11 +52,11 @@ const STACKS_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Where a registry keeps its files, unless its config says otherwise.
 #[derive(Default)]
-pub(super) struct Files {
+pub(crate) struct Files {
     /// What relative paths in the config start from.
-    pub(super) base: PathBuf,
-    pub(super) history: Option<PathBuf>,
-    pub(super) incidents: Option<PathBuf>,
+    pub(crate) base: PathBuf,
+    pub(crate) history: Option<PathBuf>,
+    pub(crate) incidents: Option<PathBuf>,
 }
 
 pub(crate) struct Parts {
@@ -70,7 +70,7 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn new(
+    pub(crate) fn new(
         clock: Option<ManualClock>,
         hooks: Vec<(String, Hook)>,
         files: Files,
@@ -100,7 +100,7 @@ impl Parts {
     }
 
     /// Does on a manual clock what the threads do in one second.
-    pub(super) fn tick(&self) {
+    pub(crate) fn tick(&self) {
         self.clock.tick();
         self.alerts.notifiers.advance(SECOND);
         let tick = self.monitor.sample();
@@ -111,16 +111,16 @@ impl Parts {
         self.changes.wait_for_disk();
     }
 
-    pub(super) fn sample(&self) {
+    pub(crate) fn sample(&self) {
         self.raise_alerts(&self.monitor.sample());
     }
 
-    pub(super) fn do_what_is_due(&self) {
+    pub(crate) fn do_what_is_due(&self) {
         self.fleet.tick(&self.catalog);
         self.changes.do_what_is_due();
     }
 
-    pub(super) fn record_incidents(&self) {
+    pub(crate) fn record_incidents(&self) {
         self.incidents.write_what_is_due(|| self.overview());
     }
 
@@ -205,7 +205,7 @@ impl Parts {
         health
     }
 
-    pub(super) fn scrape(&self) -> Scrape {
+    pub(crate) fn scrape(&self) -> Scrape {
         let (mut pools, mut limiters) = (Vec::new(), Vec::new());
         for entry in self.catalog.entries() {
             let name = entry.subject.name().to_owned();
