@@ -18,7 +18,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.as_slice() {
         [command, files @ ..] if command == "list" => {
-            files.iter().try_for_each(|file| rustdoc::print(file))?;
+            rustdoc::print_all(files)?;
             Ok(ExitCode::SUCCESS)
         }
         [command, old, new, changelog, pages @ ..] if command == "compare" && !pages.is_empty() => {

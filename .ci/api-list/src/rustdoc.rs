@@ -6,18 +6,51 @@ use std::error::Error;
 use std::fs;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
-pub fn print(file: &str) -> Result<(), Box<dyn Error>> {
-    let rustdoc: Value = serde_json::from_slice(&fs::read(file)?)?;
-    let implied: HashSet<u64> = methods_of_trait_impls(&rustdoc);
+use crate::promise::Promise;
+
+/// A module that is not for users, except for the types that millpond-store exports from it.
+const SHARED: &str = "millpond_ops::fleet";
+
+pub fn print_all(files: &[String]) -> Result<(), Box<dyn Error>> {
+    let mut crates: Vec<Value> = Vec::new();
+    for file in files {
+        crates.push(serde_json::from_slice(&fs::read(file)?)?);
+    }
+    let exported: HashSet<&str> = crates.iter().flat_map(exported_from_shared).collect();
+    files.iter().zip(&crates).try_for_each(|(file, rustdoc)| print(file, rustdoc, &exported))
+}
+
+fn exported_from_shared(rustdoc: &Value) -> impl Iterator<Item = &str> {
+    let items = rustdoc["index"].as_object().into_iter().flat_map(|items| items.values());
+    let sources = items.filter_map(|item| item["inner"]["use"]["source"].as_str());
+    sources.filter_map(|source| source.strip_prefix(SHARED)?.strip_prefix("::"))
+}
+
+/// Calls the `exported` types by the name that users know, and leaves out a struct's private fields.
+fn as_users_see(item: &str, exported: &HashSet<&str>) -> String {
+    static TYPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"{SHARED}::(?:[a-z_]+::)*([A-Z]\w*)")).expect("the pattern is valid")
+    });
+    let renamed = TYPES.replace_all(item, |found: &Captures<'_>| match &found[1] {
+        name if exported.contains(name) => format!("millpond_store::{name}"),
+        _ => found[0].to_owned(),
+    });
+    let bare = renamed.strip_suffix("(_)").filter(|_| renamed.starts_with("pub struct "));
+    bare.unwrap_or(&renamed).to_owned()
+}
+
+fn print(file: &str, rustdoc: &Value, exported: &HashSet<&str>) -> Result<(), Box<dyn Error>> {
+    let implied: HashSet<u64> = methods_of_trait_impls(rustdoc);
     let api = public_api::Builder::from_rustdoc_json(file).omit_blanket_impls(true).build()?;
     let items = api.items().filter(|item| !implied.contains(&u64::from(item.id().0)));
-    for item in items.map(ToString::to_string).filter(|item| is_promise(item)) {
+    let items = items.map(|item| as_users_see(&item.to_string(), exported));
+    for item in items.filter(|it| is_promise(it) && !Promise::parse(it).name.starts_with(SHARED)) {
         println!("{}", without_private_modules(&item));
     }
-    print_trait_demands(&rustdoc);
+    print_trait_demands(rustdoc);
     Ok(())
 }
 

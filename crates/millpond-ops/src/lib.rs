@@ -89,7 +89,8 @@ mod error;
 mod export;
 mod file;
 #[cfg(feature = "fleet")]
-#[doc(hidden)]
+// millpond-store exports some of its types, so the check of the API has to see them.
+#[cfg_attr(not(api_list), doc(hidden))]
 pub mod fleet;
 mod guard;
 mod incidents;

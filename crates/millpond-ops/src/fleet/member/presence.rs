@@ -1,6 +1,7 @@
 //! What an instance's two threads, its registry and its program tell each other.
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::{Arc, Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -148,6 +149,9 @@ impl ExitWork for Presence {
         self.announce(Stage::Exiting);
     }
 }
+
+/// Its state changes in single steps under a lock, and reading the status changes nothing.
+impl RefUnwindSafe for Presence {}
 
 impl fmt::Debug for Presence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
