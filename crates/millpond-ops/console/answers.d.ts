@@ -4,9 +4,11 @@
 export type Value = string | number | boolean;
 export type Alert = { rule: Rule, name: string | null, state: AlertState, severity: Severity, since: string, time: string, recovering: boolean, summary: string, figures: { [key in string]: number }, diagnosis: Diagnosis | null, };
 export type AlertState = "firing" | "resolved" | "event";
+export type Assessment = { verdict: string, concern: Concern, rank: number, name: string, cause: Cause, summary: string, findings: Array<string>, advice: string, change: { [key in string]: string }, command: string | null, more_threads_would_help: boolean, suggested_threads: number | null, kinds: Array<string>, stuck: Array<RunningTask>, whereabouts: string | null, since: string | null, recent: Summary, baseline: Summary | null, };
 export type Budget = { name: string, permits: number, shares: Array<Share>, };
 export type CallerGroup = { pool: string | null, kind: string | null, location: string, count: number, oldest_seconds: number, newest_seconds: number, };
 export type Cause = "healthy" | "stalled" | "downstream-wait" | "cpu-saturated" | "slow-tasks" | "traffic-surge" | "past-deadline" | "undersized" | "failing" | "hot-key" | "noisy-tenant" | "unknown";
+export type Concern = "idle" | "none" | "warning" | "critical";
 export type Counts = { submitted: number, started: number, succeeded: number, failed: number, panicked: number, cancelled: number, expired: number, timed_out: number, discarded: number, rejected: number, abandoned: number, forwarded: number, ran_in_caller: number, ran_async: number, shed: number, unwanted: number, awaited: number, returned: number, };
 export type Diagnosis = { name: string, cause: Cause, summary: string, findings: Array<string>, advice: string, change: { [key in string]: string }, command: string | null, more_threads_would_help: boolean, suggested_threads: number | null, kinds: Array<string>, stuck: Array<RunningTask>, whereabouts: string | null, since: string | null, recent: Summary, baseline: Summary | null, };
 export type Difference = { key: string, old: Value, new: Value, };

@@ -76,6 +76,8 @@
 #[cfg(feature = "admin")]
 mod admin;
 mod alerts;
+#[cfg(feature = "admin")]
+mod assessment;
 mod background;
 mod catalog;
 mod changes;
@@ -116,6 +118,8 @@ mod window;
 #[cfg(feature = "admin")]
 pub use admin::{Admin, AdminBody, AdminService};
 pub use alerts::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
+#[cfg(feature = "admin")]
+pub use assessment::{Assessment, Concern};
 #[cfg(feature = "http")]
 pub use config::UrlSource;
 pub use config::{Config, FileSource, Format, Resource, Source, parse_duration};

@@ -1,6 +1,8 @@
 //! Figures to about three digits, with their units. The `millpond` command uses them too, and they
 //! change with any release.
 
+pub use crate::settings::show_setting;
+
 /// `1234`, `56.7`, `0.89`.
 pub fn number(value: f64) -> String {
     let scale = match value.abs() {

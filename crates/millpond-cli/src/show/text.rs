@@ -1,7 +1,5 @@
 //! Other people's text, made safe for a terminal.
 
-use serde_json::Value as Json;
-
 /// Control characters, and those that are invisible, break a line or turn its direction.
 fn is_hidden(c: char) -> bool {
     c.is_control()
@@ -30,11 +28,6 @@ pub(crate) fn shell_word(word: &str) -> String {
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// A setting's value as it would be typed.
-pub(crate) fn as_typed(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,7 +43,7 @@ mod tests {
 
     #[test]
     fn escaped_json_keeps_its_value() {
-        let shown = printable_json(&Json::from(HOSTILE).to_string());
+        let shown = printable_json(&serde_json::Value::from(HOSTILE).to_string());
         assert!(!shown.trim_end().contains(is_hidden), "{shown:?}");
         assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), HOSTILE);
     }

@@ -114,3 +114,12 @@ fn a_suggested_command_names_the_same_service() {
     Run::of(&mut millpond("no address", &["--url", &service.url, "set", "orders", "threads=8"]))
         .says(&[&format!("millpond rollback orders --url {}\n", service.url)]);
 }
+
+#[test]
+fn rates_and_sizes_are_shown_as_they_were_typed() {
+    let service = Service::start();
+    service.run(&["set", "db", "rate=100/min"]).says(&["none → 100/min"]);
+    service.run(&["set", "orders", "queue_bytes=64MiB"]).says(&["unbounded → 64MiB"]);
+    service.run(&["status", "db"]).says(&["rate 100/min override"]);
+    service.run(&["history"]).says(&["none → 100/min", "unbounded → 64MiB"]);
+}

@@ -9,8 +9,9 @@ use axum::{Json, Router};
 
 use super::api::{Api, Name, Shared};
 use super::refusal::Refusal;
+use crate::assessment::assess;
 use crate::parts::Parts;
-use crate::{Diagnosis, Error, ErrorKind, Incident, IncidentList, Permits, Stacks};
+use crate::{Assessment, Diagnosis, Error, ErrorKind, Incident, IncidentList, Permits, Stacks};
 
 /// The console asks for every diagnosis each second, so those wait only briefly for their stacks.
 const BRIEFLY: Duration = Duration::from_millis(300);
@@ -27,12 +28,14 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route("/api/incidents/{id}", get(incident))
 }
 
-async fn diagnoses(api: Shared) -> Answer<Vec<Diagnosis>> {
+async fn diagnoses(api: Shared) -> Answer<Vec<Assessment>> {
     let parts = api.parts()?;
     let waiting = Arc::clone(&parts);
     let diagnosed = api.diagnoses.run(move || waiting.diagnoses(Instant::now() + BRIEFLY)).await;
     // A diagnosis without its stacks is better than none.
-    Ok(Json(diagnosed.unwrap_or_else(|_| parts.diagnoses(Instant::now()))))
+    let diagnoses = diagnosed.unwrap_or_else(|_| parts.diagnoses(Instant::now()));
+    let statuses = Vec::from_iter(parts.catalog.entries().iter().map(|entry| entry.status()));
+    Ok(Json(assess(&statuses, diagnoses, &parts.alerts.firing())))
 }
 
 async fn diagnosis(api: Shared, Name(name): Name) -> Answer<Diagnosis> {

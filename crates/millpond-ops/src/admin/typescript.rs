@@ -8,7 +8,7 @@ use ts_rs::{Config, TS, TypeVisitor};
 use super::jobs::change::JobOutcome;
 use super::jobs::read::{JobPage, JobTotals};
 use crate::fleet::FleetStatus;
-use crate::{Alert, Diagnosis, Incident, IncidentList, Overview, Receipt, Revision};
+use crate::{Alert, Assessment, Incident, IncidentList, Overview, Receipt, Revision};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/console/answers.d.ts");
 const HEADER: &str = "\
@@ -41,7 +41,7 @@ fn the_console_has_the_types_of_the_answers() {
     let mut all = Declarations(Config::new().with_large_int("number"), BTreeMap::new());
     all.visit::<Overview>();
     all.visit::<Alert>();
-    all.visit::<Diagnosis>();
+    all.visit::<Assessment>();
     all.visit::<Incident>();
     all.visit::<IncidentList>();
     all.visit::<Revision>();

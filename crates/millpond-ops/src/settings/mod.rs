@@ -23,6 +23,6 @@ pub use request::Change;
 #[cfg(feature = "fleet")]
 pub(crate) use request::{read_edits, read_values};
 pub(crate) use revision::settings_of;
-pub use revision::{Difference, Receipt, Revision, Trigger};
+pub use revision::{Difference, Receipt, Revision, Trigger, show_setting};
 pub(crate) use saved::{FORMAT, Line, SavedHistories, SavedHistory};
 pub(crate) use subject::Subject;

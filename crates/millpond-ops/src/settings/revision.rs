@@ -41,8 +41,10 @@ pub struct Revision {
     /// Its guard, if it had one.
     pub guard: Option<GuardReport>,
     /// For a rollback that brings back a change which had been undone, that change's revision.
+    #[serde(default)]
     pub redoes: Option<u64>,
     /// What was then due to change by itself, earliest first. The first release did not record it.
+    #[serde(default)]
     pub(crate) expiries: Option<Vec<Expiry>>,
 }
 
@@ -143,6 +145,7 @@ pub struct Receipt {
     /// The guard that now watches it.
     pub guard: Option<GuardReport>,
     /// For a rollback that brings back a change which had been undone, that change's revision.
+    #[serde(default)]
     pub redoes: Option<u64>,
     /// What is allowed but looks wrong.
     pub warnings: Vec<String>,
@@ -154,7 +157,7 @@ pub(super) fn as_typed(value: &Json) -> String {
 }
 
 /// A setting's JSON value as people write it: `100/min` and `64MiB`, which JSON has as numbers.
-pub(crate) fn show_setting(key: &str, value: &Json) -> String {
+pub fn show_setting(key: &str, value: &Json) -> String {
     let typed = as_typed(value);
     let with_unit = [Key::Rate, Key::QueueBytes].into_iter().find(|it| it.name() == key);
     with_unit.and_then(|key| key.parse_bound(&typed).ok()).map_or(typed, |value| value.shown())

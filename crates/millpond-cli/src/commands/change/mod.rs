@@ -4,13 +4,13 @@ pub(super) mod guard;
 
 use clap::Args;
 use millpond_ops::Receipt;
+use millpond_ops::text::show_setting;
 use serde_json::{Map, Value as Json};
 
 use crate::client::{Answer, Client, pool_route};
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::show::figures::moment;
-use crate::show::text::as_typed;
 use crate::show::{Page, Table};
 
 #[derive(Debug, Args)]
@@ -61,7 +61,12 @@ impl Terms {
         });
         let mut table = Table::new(&["", ">", "", ""]);
         for change in differences {
-            table.row([&change.key, &as_typed(&change.old), "→", &as_typed(&change.new)]);
+            table.row([
+                &change.key,
+                &show_setting(&change.key, &change.old),
+                "→",
+                &show_setting(&change.key, &change.new),
+            ]);
         }
         page.lines("  ", table.lines());
         let lead = if receipt.applied { "It expires " } else { "It would expire " };

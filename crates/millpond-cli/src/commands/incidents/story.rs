@@ -2,13 +2,13 @@
 
 use std::time::SystemTime;
 
+use millpond_ops::text::show_setting;
 use millpond_ops::{
     Cause, Incident, IncidentMoment, IncidentState, IncidentSubject, IncidentSummary, LeftBehind,
     Summary,
 };
 
 use crate::show::figures::{count, optional, out_of, rate, seconds, utc};
-use crate::show::text::as_typed;
 use crate::show::{Page, Table, stacks, tasks, words};
 
 /// The most samples, tasks and names that are shown, unless all are asked for.
@@ -123,7 +123,8 @@ fn left_behind(left: &LeftBehind, all: bool) -> Page {
 fn describe(subject: &IncidentSubject, all: bool) -> Page {
     let mut page = Page::default();
     page.line(format!("== {} {} ==", subject.resource, subject.name));
-    let settings = subject.settings.iter().map(|(key, value)| format!("{key}={}", as_typed(value)));
+    let settings =
+        subject.settings.iter().map(|(key, value)| format!("{key}={}", show_setting(key, value)));
     let settings = settings.filter(|setting| all || !setting.ends_with("=none"));
     page.line(format!("Settings: {}", settings.collect::<Vec<_>>().join(" ")));
     page.section(samples(&subject.series, all));

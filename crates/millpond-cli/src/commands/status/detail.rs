@@ -1,9 +1,9 @@
 //! One pool or limiter: how it is doing, what it is doing, and how it is set.
 
+use millpond_ops::text::show_setting;
 use millpond_ops::{Counts, Layer, Occupant, Percentiles, Permits, Resource, RunningTask, Status};
 
 use crate::show::figures::{moment, number, out_of, percent, rate, seconds};
-use crate::show::text::as_typed;
 use crate::show::{Page, Table, stacks, tasks, words};
 
 /// The most kinds, and the most running tasks, that are listed.
@@ -113,9 +113,11 @@ fn settings(status: &Status) -> Table {
         let (origin, bounds) = (status.origins.get(key), status.bounds.get(key));
         let cells = [
             Some(key.clone()),
-            Some(as_typed(value)),
+            Some(show_setting(key, value)),
             origin.map(|origin| origin.layer.to_string()),
-            bounds.map(|[least, most]| format!("{} to {}", as_typed(least), as_typed(most))),
+            bounds.map(|[least, most]| {
+                format!("{} to {}", show_setting(key, least), show_setting(key, most))
+            }),
             origin.and_then(|origin| origin.expires).map(moment),
         ];
         table.row(cells.map(Option::unwrap_or_default));

@@ -1,11 +1,10 @@
 //! What one refresh asks of the service.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use millpond_ops::{
-    Alert, Cause, Diagnosis, Health, JobQueueStatus, Overview, Process, Revision, RunningTask,
-    Severity, Status, Summary,
+    Alert, Assessment, Concern, Diagnosis, Health, JobQueueStatus, Overview, Process, Revision,
+    RunningTask, Status, Summary,
 };
 
 use crate::client::{Client, pool_route};
@@ -17,6 +16,7 @@ pub(super) const CHART_SECONDS: u32 = 120;
 pub(super) const TREND_POINTS: usize = 12;
 /// Sparklines take turns, so that a service with many pools is asked no more than one with few.
 const TRENDS_AT_ONCE: usize = 8;
+const NO_DATA: &str = "no data yet";
 
 #[derive(Debug)]
 pub(super) struct Snapshot {
@@ -33,9 +33,8 @@ pub(super) struct Snapshot {
 #[derive(Debug)]
 pub(super) struct Row {
     pub(super) status: Status,
-    pub(super) diagnosis: Option<Diagnosis>,
-    /// That of its worst alert.
-    pub(super) severity: Option<Severity>,
+    /// It is `None` for a pool that has only just been added.
+    assessment: Option<Assessment>,
     pub(super) trend: Vec<Summary>,
 }
 
@@ -47,34 +46,26 @@ pub(super) struct Detail {
     pub(super) changes: Vec<Revision>,
 }
 
-/// How much attention a row needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Concern {
-    None,
-    NotRunning,
-    Alerting,
-    BackedUp,
-    Critical,
-}
-
 impl Row {
+    pub(super) fn diagnosis(&self) -> Option<&Diagnosis> {
+        self.assessment.as_ref().map(|assessment| &assessment.diagnosis)
+    }
+
     pub(super) fn verdict(&self) -> String {
-        match self.diagnosis.as_ref().map(|diagnosis| diagnosis.cause) {
-            _ if self.status.state != "running" => self.status.state.to_uppercase(),
-            Some(Cause::Healthy) if self.severity.is_some() => "alerting".to_owned(),
-            Some(cause) if self.status.recent.seconds > 0.0 => cause.to_string(),
-            _ => "no data yet".to_owned(),
+        let Some(Assessment { verdict, diagnosis, .. }) = &self.assessment else {
+            return NO_DATA.to_owned();
+        };
+        match verdict.as_str() {
+            "no-data" => NO_DATA.to_owned(),
+            // A service of the first release gives only the cause.
+            "" => diagnosis.cause.to_string(),
+            state if state == self.status.state => state.to_uppercase(),
+            other => other.to_owned(),
         }
     }
 
     pub(super) fn concern(&self) -> Concern {
-        match (self.severity, self.diagnosis.as_ref().map(|diagnosis| diagnosis.cause)) {
-            (Some(Severity::Critical), _) | (_, Some(Cause::Stalled)) => Concern::Critical,
-            (_, Some(cause)) if cause != Cause::Healthy => Concern::BackedUp,
-            (Some(_), _) => Concern::Alerting,
-            _ if self.status.state != "running" => Concern::NotRunning,
-            _ => Concern::None,
-        }
+        self.assessment.as_ref().map_or(Concern::Idle, |assessment| assessment.concern)
     }
 }
 
@@ -93,7 +84,7 @@ impl Feed {
     pub(super) fn fetch(&mut self, opened: Option<&str>) -> Result<Box<Snapshot>, Failure> {
         let Overview { pools, limiters, jobs, process, health, .. } =
             self.client.get("/api/overview")?.value;
-        let diagnoses: Vec<Diagnosis> = self.client.get("/api/diagnoses")?.value;
+        let assessments: Vec<Assessment> = self.client.get("/api/diagnoses")?.value;
         let alerts: Vec<Alert> = self.client.get("/api/alerts")?.value;
         let statuses: Vec<_> = pools.into_iter().chain(limiters).collect();
         let exists = |name: &str| statuses.iter().any(|status| status.name == name);
@@ -104,15 +95,15 @@ impl Feed {
         self.refreshes += 1;
         self.trends.retain(|name, _| exists(name));
 
-        let mut diagnoses: BTreeMap<_, _> =
-            diagnoses.into_iter().map(|diagnosis| (diagnosis.name.clone(), diagnosis)).collect();
-        let row = |status: Status| {
-            let own = alerts.iter().filter(|alert| alert.name.as_ref() == Some(&status.name));
-            let severity = own.map(|alert| alert.severity).max();
-            Row { diagnosis: diagnoses.remove(&status.name), severity, trend: Vec::new(), status }
+        let mut assessments: BTreeMap<_, _> =
+            assessments.into_iter().map(|it| (it.diagnosis.name.clone(), it)).collect();
+        let row = |status: Status| Row {
+            assessment: assessments.remove(&status.name),
+            trend: Vec::new(),
+            status,
         };
         let mut rows: Vec<_> = statuses.into_iter().map(row).collect();
-        rows.sort_by_key(|row| Reverse(row.concern()));
+        rows.sort_by_key(|row| row.assessment.as_ref().map_or(usize::MAX, |it| it.rank));
         self.add_trends(&mut rows);
         Ok(Box::new(Snapshot { rows, jobs, alerts, health, process, detail }))
     }

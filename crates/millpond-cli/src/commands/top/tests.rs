@@ -104,7 +104,7 @@ const LARGE: (u16, u16) = (160, 90);
 #[test]
 fn the_worst_comes_first_and_the_selection_follows_its_pool() {
     let mut desk = Desk::new(CONFIG);
-    desk.after(1).shows(USUAL, &["1m\n> emails healthy", "\ndb healthy", "q quit", "in force"]);
+    desk.after(1).shows(USUAL, &["1m\n> emails unused", "\ndb unused", "q quit", "in force"]);
     let _release = desk.stall("7");
     let worst =
         ["1m\norders stalled 1/1 9/10", "\n> emails", "█", "ALERT (critical) stall on orders"];
@@ -161,14 +161,14 @@ fn a_failing_config_shows_its_cause() {
 fn old_figures_stay_and_are_marked_stale_until_an_answer_comes() {
     let mut desk = Desk::new(CONFIG);
     desk.after(1).now += Duration::from_secs(9);
-    desk.shows(USUAL, &["STALE for 9s: the service is slow", "orders healthy"]);
+    desk.shows(USUAL, &["STALE for 9s: the service is slow", "orders unused"]);
 
     let lost = Failure::new(Exit::Unreachable, "unreachable", "");
     desk.app.receive(Err(lost), desk.now).unwrap();
-    desk.shows(USUAL, &["STALE for 9s: the connection is lost", "orders healthy"]);
+    desk.shows(USUAL, &["STALE for 9s: the connection is lost", "orders unused"]);
 
     desk.feed = feed(Admin::new(&desk.registry).token("a-token-that-top-does-not-have"));
-    desk.after(1).shows(USUAL, &["STALE for 9s", "Check MILLPOND_TOKEN", "orders healthy"]);
+    desk.after(1).shows(USUAL, &["STALE for 9s", "Check MILLPOND_TOKEN", "orders unused"]);
 
     desk.feed = feed(Admin::new(&desk.registry));
     assert!(!desk.after(1).shows(USUAL, &[]).contains("STALE"));
@@ -192,7 +192,7 @@ fn the_selection_stays_in_sight_among_many_pools() {
     (0..5).for_each(|_| _ = desk.after(1));
     let text = desk.press(KeyCode::End).shows(USUAL, &["(40 of 40)"]);
     let selected = text.lines().find(|line| line.starts_with('>')).unwrap();
-    assert!(selected.contains("-39 healthy") && selected.contains('▁'), "{text}");
+    assert!(selected.contains("-39 unused") && selected.contains('▁'), "{text}");
 }
 
 #[test]

@@ -141,3 +141,17 @@ fn the_examples_of_the_manual_run() {
     assert!(ran.as_ref().unwrap().status.success(), "{ran:?}");
     assert_eq!(registry.status("orders").unwrap().revision, 3);
 }
+
+#[test]
+fn a_refusal_names_every_wrong_field() {
+    let served = serve();
+    let wrong = |body: serde_json::Value| -> Vec<String> {
+        let reply = served.client.post(CHANGES, &body.to_string());
+        let answer: serde_json::Value = serde_json::from_str(&reply.body).unwrap();
+        answer["error"]["fields"].as_object().unwrap().keys().cloned().collect()
+    };
+    let set = json!({"max_threads": 9, "deadline": "5", "queue_capacity": 20});
+    assert_eq!(wrong(json!({"set": set})), ["deadline", "max_threads"]);
+    assert_eq!(wrong(json!({"set": {"core_threads": 3}})), ["core_threads", "max_threads"]);
+    assert_eq!(wrong(json!({"set": {"max_threads": 3}, "guard": "1h"})), ["guard"]);
+}

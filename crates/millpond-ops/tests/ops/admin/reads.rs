@@ -2,6 +2,7 @@ use std::sync::mpsc;
 
 use millpond::Pool;
 use millpond_ops::{Overview, Summary};
+use serde_json::json;
 
 use super::serve;
 
@@ -93,4 +94,30 @@ fn a_stuck_pool_can_be_seen_and_rescued() {
     assert_eq!(served.client.get("/api/pools/orders/running").ok()[0]["kind"], "export");
     served.client.post("/api/pools/orders/changes", r#"{"set": {"core_threads": 2}}"#).ok();
     assert_eq!(behind.join().unwrap(), 7);
+}
+
+#[test]
+fn each_diagnosis_has_a_verdict_and_the_worst_ranks_first() {
+    let served = serve();
+    let verdicts = || {
+        let all = served.client.get("/api/diagnoses").ok();
+        let brief =
+            |it: &serde_json::Value| json!([it["name"], it["verdict"], it["concern"], it["rank"]]);
+        json!(Vec::from_iter(all.as_array().unwrap().iter().map(brief)))
+    };
+    assert_eq!(verdicts(), json!([["db", "no-data", "idle", 1], ["orders", "no-data", "idle", 0]]));
+    let orders = served.registry.pool("orders").unwrap();
+    served.registry.tick();
+    assert_eq!(verdicts(), json!([["db", "unused", "idle", 1], ["orders", "healthy", "none", 0]]));
+
+    let (_release, held) = mpsc::channel::<()>();
+    orders.execute(move || assert!(held.recv().is_err())).unwrap();
+    orders.execute(|| ()).unwrap();
+    crate::support::eventually(|| !served.registry.running("orders").unwrap().is_empty());
+    (0..30).for_each(|_| served.registry.tick());
+    assert_eq!(verdicts()[1], json!(["orders", "stalled", "critical", 0]));
+
+    served.client.post("/api/pools/orders/pause", "").ok();
+    (0..10).for_each(|_| served.registry.tick());
+    assert_eq!(verdicts()[1], json!(["orders", "paused", "warning", 0]));
 }

@@ -38,7 +38,7 @@ pub(super) fn describe(snapshot: &Snapshot, name: &str, width: u16) -> Sheet {
 }
 
 fn diagnosis(row: &Row) -> Vec<Line<'static>> {
-    let Some(diagnosis) = &row.diagnosis else { return Vec::new() };
+    let Some(diagnosis) = row.diagnosis() else { return Vec::new() };
     let since = diagnosis.since.map(|time| format!(", since {}", moment(time)));
     let heading = format!("{}: {}{}", diagnosis.name, row.verdict(), since.unwrap_or_default());
     let mut lines = vec![line(heading, style_of(row.concern()).bold())];

@@ -7,7 +7,7 @@ mod sheet;
 
 use std::time::{Duration, Instant};
 
-use millpond_ops::{Alert, Cause, Diagnosis, Severity};
+use millpond_ops::{Alert, Cause, Concern, Diagnosis, Severity};
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout};
@@ -15,7 +15,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Line;
 
 use super::app::App;
-use super::feed::{Concern, Snapshot};
+use super::feed::Snapshot;
 use crate::failure::Exit;
 use crate::show::figures::{bytes, count, seconds};
 use crate::show::text::printable;
@@ -98,7 +98,7 @@ fn staleness(app: &App, now: Instant) -> Option<String> {
 }
 
 fn about(Snapshot { rows, alerts, process, .. }: &Snapshot, opened: Option<&str>) -> String {
-    let troubled = rows.iter().filter(|row| row.concern() >= Concern::Alerting).count();
+    let troubled = rows.iter().filter(|row| row.concern() >= Concern::Warning).count();
     let parts = [
         Some(opened.map_or_else(|| format!("{troubled} in trouble"), str::to_owned)),
         Some(count(alerts.len(), "alert")),
@@ -110,9 +110,9 @@ fn about(Snapshot { rows, alerts, process, .. }: &Snapshot, opened: Option<&str>
 
 fn style_of(concern: Concern) -> Style {
     match concern {
-        Concern::None => PLAIN,
-        Concern::NotRunning | Concern::Alerting | Concern::BackedUp => WARNING,
         Concern::Critical => BAD,
+        Concern::Warning => WARNING,
+        _ => PLAIN,
     }
 }
 

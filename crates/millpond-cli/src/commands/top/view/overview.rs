@@ -141,7 +141,7 @@ fn advice(row: Option<&Row>) -> Vec<Line<'static>> {
         return vec![line(words::NO_POOLS, PLAIN)];
     };
     let mut lines = vec![Line::default()];
-    if let Some(diagnosis) = &row.diagnosis {
+    if let Some(diagnosis) = row.diagnosis() {
         lines.push(line(format!("{}: {}", diagnosis.name, diagnosis.summary), PLAIN));
         lines.extend(what_to_do(diagnosis));
     }
