@@ -64,7 +64,7 @@ async function launch(program, config, port) {
   const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
   assert.ok(line, "the service did not start");
   const kill = () => {
-    child.kill();
+    child.kill("SIGKILL");
     return exited;
   };
   return { said: JSON.parse(line), input: child.stdin, kill };

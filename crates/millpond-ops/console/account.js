@@ -42,8 +42,8 @@ function headline({ revision, trigger, redoes }) {
 }
 
 /** @param {Revision} record */
-function byline({ time, author, expires }) {
-  return `${moment(time)}${author ? ` by ${author}` : ""}${expires ? `, until ${moment(expires)}` : ""}`;
+function byline({ author, expires }) {
+  return `${author ? ` by ${author}` : ""}${expires ? `, until ${moment(expires)}` : ""}`;
 }
 
 /**
@@ -59,7 +59,7 @@ export function account(record) {
   return h(
     "div.account",
     {},
-    h("p", {}, h("b", {}, headline(record)), h("span.muted", {}, ` ${byline(record)}`)),
+    h("p", {}, h("b", {}, headline(record)), h("span.muted", {}, ` ${moment(record.time)}${byline(record)}`)),
     changed.length > 0 && differences(changed),
     changed.length === 0 && later.length > 0 && h("p", {}, `Then ${later.map(changeText).join(", ")}`),
     reason && h("p.reason", {}, reason),
@@ -68,11 +68,11 @@ export function account(record) {
 }
 
 /**
- * As `account`, in one line of text.
+ * As `account`, in one line of text and without its time.
  * @param {Revision} record
  */
 export function accountText(record) {
   const changes = record.differences.map(changeText).join(", ");
   const reason = record.reason ? ` (“${record.reason}”)` : "";
-  return `${headline(record)} ${byline(record)}${changes && `: ${changes}`}${reason}`;
+  return `${headline(record)}${byline(record)}${changes && `: ${changes}`}${reason}`;
 }

@@ -20,6 +20,9 @@ import { show, state } from "./store.js";
  * @property {Series[]} series
  * @property {number} least The lowest that the top of the axis may be.
  *
+ * The changes that a chart marks, and when trouble began and ended.
+ * @typedef {{revisions: Revision[], since?: string?, until?: string?}} Events
+ *
  * @typedef {{points: Summary[], times: number[], start: number, end: number}} Timeline
  */
 
@@ -106,7 +109,9 @@ function valueTicks(most) {
 
 /** @param {Timeline} line */
 function timeTicks(line) {
-  const seconds = [20, 30, 60, 120].find((n) => n * 3500 >= line.end - line.start) ?? 300;
+  // An incident may last for hours.
+  const span = line.end - line.start;
+  const seconds = [20, 30, 60, 120].find((n) => n * 3500 >= span) ?? 300 * Math.ceil(span / 3500 / 300);
   const ticks = [];
   for (let time = line.end - (line.end % (seconds * 1000)); time > line.start; time -= seconds * 1000) {
     if (across(line, time) < 94) ticks.push(time);
@@ -164,18 +169,20 @@ function marks(line, revisions) {
 }
 
 /**
- * Shades the time since trouble began.
+ * Shades the time of trouble.
  * @param {Timeline} line
  * @param {string} since
+ * @param {string?} [until]
  */
-function troubleMark(line, since) {
+function troubleMark(line, since, until) {
   const x = Math.min(across(line, Date.parse(since)), 100);
+  const end = until ? Math.min(across(line, Date.parse(until)), 100) : 100;
   const from = `${Math.max(x, 0)}%`;
   return h(
     "g.trouble",
     {},
     h("title", {}, `Trouble began at ${clock(since)}`),
-    h("rect", { x: from, width: `${100 - Math.max(x, 0)}%`, height: "100%" }),
+    h("rect", { x: from, width: `${Math.max(end - Math.max(x, 0), 0)}%`, height: "100%" }),
     x >= 0 && h("line", { x1: from, x2: from, y1: 0, y2: "100%" }),
     h("text", { class: x > 70 && "before", x: from, dx: x > 70 ? -4 : 4, y: 11 }, "trouble"),
   );
@@ -185,9 +192,9 @@ function troubleMark(line, since) {
  * The legend gives the values at the cursor, or else the latest.
  * @param {Chart} chart
  * @param {Timeline} line
- * @param {{revisions: Revision[], since?: string?}} events The changes, and when trouble began.
+ * @param {Events} events
  */
-export function chart({ title, format, series, least }, line, { revisions, since }) {
+export function chart({ title, format, series, least }, line, { revisions, since, until }) {
   const data = highest(
     line,
     series.filter(({ limit }) => !limit),
@@ -231,7 +238,7 @@ export function chart({ title, format, series, least }, line, { revisions, since
       ),
       timeTicks(line).map((time) => h("text.time", { x: `${across(line, time)}%`, y: "100%", dy: 17 }, clock(time))),
       paths(line, series, top),
-      since && troubleMark(line, since),
+      since && troubleMark(line, since, until),
       marks(line, revisions),
       state.cursor !== null && h("g.cursor", {}, h("line", { x1: x, x2: x, y1: 0, y2: "100%" }), dots),
     ),

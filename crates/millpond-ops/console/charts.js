@@ -1,7 +1,7 @@
 // Which charts a pool or limiter has.
 
 /**
- * @import {Chart, Series} from "./chart.js"
+ * @import {Chart, Events, Series} from "./chart.js"
  * @import {Detail} from "./store.js"
  * @import {Outcome, Status, Summary} from "./types.js"
  */
@@ -55,7 +55,7 @@ const percentiles = (field) => [
  * @param {Summary[]} periods
  * @returns {Chart[]}
  */
-function chartsOf(isPool, periods) {
+export function chartsOf(isPool, periods) {
   /** @type {Series[]} */
   const threads = [
     { label: isPool ? "Busy" : "In use", colour: "blue", read: (p) => p.mean_busy_threads, filled: true },
@@ -104,12 +104,25 @@ function rangeButton(range) {
 }
 
 /**
- * @param {Status} status
- * @param {Detail} detail
+ * @param {Chart[]} all
+ * @param {Summary[]} periods
+ * @param {Events} events
  */
-export function charts(status, { periods, revisions }) {
+export function chartGrid(all, periods, events) {
   const line = timeline(periods, 30);
-  const all = chartsOf(status.resource === "pool", periods);
+  return h(
+    "div.charts",
+    {},
+    all.map((one) => chart(one, line, events)),
+  );
+}
+
+/**
+ * @param {Chart[]} all
+ * @param {Summary[]} periods
+ * @param {Events} events
+ */
+function activity(all, periods, events) {
   return h(
     "section.activity",
     { "aria-label": "Activity" },
@@ -120,11 +133,23 @@ export function charts(status, { periods, revisions }) {
       h("div.segments", { role: "group", "aria-label": "Period" }, RANGES.map(rangeButton)),
     ),
     periods.length > 0
-      ? h(
-          "div.charts",
-          {},
-          all.map((one) => chart(one, line, { revisions, since: state.diagnoses.get(status.name)?.since })),
-        )
+      ? chartGrid(all, periods, events)
       : h("div.card", {}, empty("No samples yet. The charts start with the first one.")),
   );
 }
+
+/**
+ * @param {Status} status
+ * @param {Detail} detail
+ */
+export function charts({ name, resource }, { periods, revisions }) {
+  const since = state.diagnoses.get(name)?.since;
+  return activity(chartsOf(resource === "pool", periods), periods, { revisions, since });
+}
+
+/**
+ * Busy threads are not charted: Tokio reports a thread's work only when it parks, so a blocked one would read as idle.
+ * @param {Summary[]} periods
+ */
+export const executorCharts = (periods) =>
+  activity([{ title: "Queue", format: number, series: [BACKLOG], least: 4 }], periods, { revisions: [] });

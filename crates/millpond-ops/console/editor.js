@@ -120,7 +120,7 @@ function termFields(form) {
     { key: "terms" },
     textField(form, "guard", {
       label: "Guard",
-      hint: ["Reverts it if things get worse within 1s to 15m"],
+      hint: ["Watches for 1s to 15m, and reverts if things get worse"],
       ...editing("guard", "No guard"),
     }),
     textField(form, "expires_after", {

@@ -19,6 +19,12 @@ export class Feed {
   #path = /** @type {string?} */ (null);
   #timer = 0;
   #latest = 0;
+  #leastRestMs;
+
+  /** @param {number} [leastRestMs] The shortest pause between two requests. */
+  constructor(leastRestMs = LEAST_REST_MS) {
+    this.#leastRestMs = leastRestMs;
+  }
 
   /**
    * Follows another path, or none. It does nothing if that is the path already.
@@ -50,7 +56,7 @@ export class Feed {
       this.value = news.value;
       this.failure = news.failure;
     }
-    const rest = Math.min(Math.max((performance.now() - start) * REST_FACTOR, LEAST_REST_MS), MOST_REST_MS);
+    const rest = Math.min(Math.max((performance.now() - start) * REST_FACTOR, this.#leastRestMs), MOST_REST_MS);
     this.#timer = setTimeout(() => this.refresh(), rest);
     // A hidden tab has no news, and `follow` is called while the page is being drawn.
     if (!document.hidden) show();

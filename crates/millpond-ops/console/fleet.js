@@ -112,7 +112,7 @@ function drift(all) {
       ],
     })),
   );
-  return rows.length > 0 && card("Drift", null, table(["Name", "Key", "Values"], rows));
+  return rows.length > 0 && card("Drift", null, h("div.drift", {}, table(["Name", "Key", "Values"], rows)));
 }
 
 /**

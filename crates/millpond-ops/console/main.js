@@ -2,13 +2,16 @@
 
 /** @import {Health} from "./types.js" */
 import { field, setField } from "./address.js";
-import { hasToken, keepToken } from "./api.js";
+import { hasToken, keepToken, poolPath } from "./api.js";
 import { rangeInAddress } from "./charts.js";
 import { draw, focusHeading, h, isSelected } from "./dom.js";
 import { closeEditor } from "./draft.js";
 import { editor } from "./editor.js";
+import { executorPage, executorSeries } from "./executor.js";
 import { fleetPage } from "./fleet.js";
 import { capital, moment } from "./format.js";
+import { incidentPage, openIncident } from "./incident.js";
+import { incidentList, incidentsPage } from "./incidents.js";
 import { closeQuestion, question } from "./job-actions.js";
 import { followJobs, refreshJobs } from "./job-feeds.js";
 import { jobPage } from "./job.js";
@@ -18,7 +21,7 @@ import { poolPage } from "./pool.js";
 import { queuePage } from "./queue.js";
 import { signIn, signOut } from "./sign-in.js";
 import { drawWith, onOverview, refresh, show, state, statuses } from "./store.js";
-import { hurts, queueHurts } from "./verdict.js";
+import { executorHurts, hurts, queueHurts } from "./verdict.js";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 
@@ -38,6 +41,9 @@ function followAddress() {
       ? { queue, job: field("job"), state: field("state"), kind: field("kind"), before: field("before") }
       : null,
     name: field("pool"),
+    executor: field("executor"),
+    incident: field("incident"),
+    onIncidents: field("view") === "incidents",
     onFleet: field("view") === "fleet",
     range: rangeInAddress(),
     allTasks: false,
@@ -57,6 +63,7 @@ function message(title, text) {
 }
 
 const openQueue = () => state.overview?.jobs.find(({ name }) => name === state.jobs?.queue);
+const openExecutor = () => state.overview?.executors.find(({ name }) => name === state.executor);
 
 function page() {
   const { overview, failure, name, jobs } = state;
@@ -67,6 +74,13 @@ function page() {
       : message("Connecting…", location.host);
   }
   if (state.onFleet) return fleetPage(state.fleet, state.fleetFailure);
+  if (state.incident) return incidentPage();
+  if (state.onIncidents) return incidentsPage();
+  if (state.executor) {
+    const executor = openExecutor();
+    if (executor) return executorPage(executor);
+    return message("No such executor", `The service watches no executor named “${state.executor}”.`);
+  }
   if (jobs) {
     const queue = openQueue();
     if (!queue) return message("No such job queue", `The service watches no job queue named “${jobs.queue}”.`);
@@ -88,13 +102,14 @@ function bar() {
   return h(
     "header.bar",
     {},
+    h("a.brand", { href: "#" }, h("img", { src: "console/icon.svg", alt: "" }), "Millpond"),
     h(
       "nav",
-      { "aria-label": "Breadcrumb" },
-      h("a.brand", { href: "#" }, h("img", { src: "console/icon.svg", alt: "" }), "Millpond"),
+      { "aria-label": "Pages" },
       onOverview() ? h("span.muted", {}, location.host) : h("a", { href: "#" }, "← All pools"),
       connected && queue && h("a", { key: "jobs", href: jobsAddress({ queue: queue.name }) }, "Jobs"),
       connected && state.overview?.fleet && !state.onFleet && h("a", { href: "#view=fleet" }, "Fleet"),
+      connected && !state.onIncidents && h("a", { key: "incidents", href: "#view=incidents" }, "Incidents"),
     ),
     h(
       "div.buttons",
@@ -125,14 +140,28 @@ function healthBanners({ source, history_file_error: historyError, problems }) {
 function title() {
   if (state.onFleet) return "Fleet";
   if (state.jobs) return state.jobs.job ? `Job ${state.jobs.job}` : `Jobs: ${state.jobs.queue}`;
-  return state.name ?? "Overview";
+  if (state.incident) return `Incident ${state.incident}`;
+  if (state.onIncidents) return "Incidents";
+  return state.executor ?? state.name ?? "Overview";
+}
+
+/** Points each feed at what the page shows, and stops the others. */
+function followFeeds() {
+  const isIn = state.overview !== null && !isLocked();
+  const { executor, incident, range } = state;
+  followJobs(isIn && openQueue()?.operable ? state.jobs : null);
+  executorSeries.follow(isIn && executor && openExecutor() ? poolPath(executor, `series?seconds=${range}`) : null);
+  incidentList.follow(isIn && state.onIncidents ? "incidents" : null);
+  openIncident.follow(isIn && incident ? `incidents/${encodeURIComponent(incident)}` : null);
 }
 
 function render() {
-  followJobs(openQueue()?.operable && !isLocked() ? state.jobs : null);
+  followFeeds();
   const { failure, notice, overview } = state;
   const stale = failure && overview && !isLocked();
-  const hurting = statuses(overview).filter(hurts).length + (overview?.jobs.filter(queueHurts).length ?? 0);
+  const { jobs = [], executors = [] } = overview ?? {};
+  const hurting = [...statuses(overview).filter(hurts), ...jobs.filter(queueHurts), ...executors.filter(executorHurts)]
+    .length;
   const prefix = failure ? "(?) " : hurting > 0 ? `(${hurting}) ` : "";
   document.title = `${prefix}${title()} · Millpond`;
   root.classList.toggle("stale", !!stale);

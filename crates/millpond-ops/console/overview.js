@@ -1,15 +1,31 @@
 // Every pool and limiter, worst first, and every job queue.
 
-/** @import {JobQueue, Overview, Status} from "./types.js" */
+/** @import {Executor, JobQueue, Overview, Status} from "./types.js" */
 import { sparkline } from "./chart.js";
 import { BACKLOG, FLOW } from "./charts.js";
 import { h } from "./dom.js";
+import { executorsCard } from "./executor.js";
 import { bytes, count, duration, moment, number, rate } from "./format.js";
 import { jobsCard } from "./jobs.js";
-import { addressOf, alertAddress, alertList, badge, card, empty, fact, linkTo, table, tag, warnings } from "./parts.js";
+import {
+  addressOf,
+  alertAddress,
+  alertList,
+  badge,
+  card,
+  empty,
+  executorAddress,
+  fact,
+  linkTo,
+  table,
+  tag,
+  warnings,
+} from "./parts.js";
 import { state, statuses } from "./store.js";
 import {
   backlog,
+  executorHurts,
+  executorVerdict,
   explain,
   givenUp,
   hurts,
@@ -35,8 +51,14 @@ export function overviewPage(overview) {
   const all = worstFirst(statuses(overview));
   const hurting = all.filter(hurts);
   const queues = overview.jobs.filter(queueHurts);
-  const troubles = [...hurting.slice(0, EXPLAINED).map(trouble), ...queues.slice(0, EXPLAINED).map(queueTrouble)];
-  const title = headline(all.length + overview.jobs.length, hurting.length + queues.length, overview.jobs);
+  const blocked = overview.executors.filter(executorHurts);
+  const troubles = [
+    ...hurting.slice(0, EXPLAINED).map(trouble),
+    ...blocked.slice(0, EXPLAINED).map(executorTrouble),
+    ...queues.slice(0, EXPLAINED).map(queueTrouble),
+  ];
+  const watched = all.length + overview.executors.length + overview.jobs.length;
+  const title = headline(watched, hurting.length + blocked.length + queues.length, overview.jobs);
   return h(
     "main",
     { key: "overview" },
@@ -47,6 +69,7 @@ export function overviewPage(overview) {
       h("span.muted", {}, "Figures: last 10 s. Lines: last 2 min."),
       all.length > 0 ? poolTable(all) : empty("Add a pool to the config, or register one from code."),
     ),
+    executorsCard(overview.executors),
     overview.jobs.map(jobsCard),
     h(
       "div.pair",
@@ -83,6 +106,19 @@ function queueTrouble(queue) {
     h("header", {}, h("h2", {}, h("a.name", { href }, `Jobs: ${queue.name}`)), badge(verdict)),
     h("p.why", {}, verdict.why),
     h("a.more", { href }, "Open these jobs →"),
+  );
+}
+
+/** @param {Executor} executor */
+function executorTrouble(executor) {
+  const verdict = executorVerdict(executor);
+  const href = executorAddress(executor.name);
+  return h(
+    "article.card.verdict",
+    { key: `executor ${executor.name}`, class: verdict.tone },
+    h("header", {}, h("h2", {}, h("a.name", { href }, executor.name)), badge(verdict)),
+    h("p.why", {}, verdict.why),
+    h("a.more", { href }, "Open this executor →"),
   );
 }
 
@@ -152,8 +188,12 @@ function row(status) {
 /** @param {string?} error */
 const problem = (error) => error && h("pre", {}, error);
 
+/** @param {number} share Of the cgroup's periods, those in which the CPU quota ran out. */
+const throttling = (share) =>
+  fact("Throttled", h(share > 0 ? "span.loss" : "span", {}, `${number(100 * share)}%`), " of the CPU quota's periods");
+
 /** @param {Overview} overview */
-function service({ health, process, downstream, executors }) {
+function service({ health, process, downstream }) {
   const { source } = health;
   const failing = { tone: "bad", label: "Failing" };
   return card(
@@ -175,6 +215,7 @@ function service({ health, process, downstream, executors }) {
       health.history_file_error && fact("History file", badge(failing), problem(health.history_file_error)),
       health.problems.map((text) => fact("Problem", badge(failing), problem(text))),
       fact("CPU", `${number(process.cpu_cores)} of ${number(process.cpu_quota_cores)} cores`),
+      process.cpu_throttled_share !== null && throttling(process.cpu_throttled_share),
       fact("Memory", bytes(process.memory_bytes)),
       downstream.map(({ name, value, saturated_at }) =>
         fact(
@@ -182,9 +223,6 @@ function service({ health, process, downstream, executors }) {
           `${number(value)}, full from ${number(saturated_at)} `,
           value >= saturated_at && badge({ tone: "warn", label: "Saturated" }),
         ),
-      ),
-      executors.map(({ name, threads, queued, mean_busy_threads }) =>
-        fact(`Executor ${name}`, `${number(mean_busy_threads)} of ${threads} busy, ${number(queued)} waiting`),
       ),
       health.notifiers.map(({ name, sent, error }) =>
         fact(`Notifier ${name}`, `${number(sent)} sent `, error && badge(failing), problem(error)),

@@ -19,11 +19,20 @@ export function jobsAddress({ queue, job, state, kind, before }) {
   return `#${fields.flatMap(([name, value]) => (value ? [`${name}=${encodeURIComponent(value)}`] : [])).join("&")}`;
 }
 
+/** @param {string} name */
+export const executorAddress = (name) => `#executor=${encodeURIComponent(name)}`;
+
 /**
  * A job queue may have the same name as a pool, so only the rule says which an alert is about.
  * @param {Alert} alert
  */
-export const isAboutJobs = ({ rule }) => rule.startsWith("jobs_");
+export function subjectOf({ rule }) {
+  if (rule.startsWith("jobs_")) return "jobs";
+  return rule.startsWith("executor_") ? "executor" : "pool";
+}
+
+/** @param {string} severity */
+export const severityTone = (severity) => (severity === "critical" ? "bad" : "warn");
 
 /**
  * Where to look into an alert about the queue of that name.
@@ -56,6 +65,14 @@ export const empty = (text) => h("p.empty", {}, text);
 export function card(title, aside, ...body) {
   const head = h("header", {}, h("h2", {}, title), aside);
   return h("section.card", { key: title, "aria-label": title }, head, ...body);
+}
+
+/** @param {string[][]} all Each figure's name, value and note. */
+export function tiles(all) {
+  const items = all.map(([term, value, note]) =>
+    h("div", { key: term }, h("dt", {}, term), h("dd", {}, value), h("dd.muted", {}, note)),
+  );
+  return h("dl.card.tiles", { class: all.length === 4 && "four" }, items);
 }
 
 /**
@@ -126,20 +143,21 @@ export function warnings(list) {
  */
 export function alertList(alerts, named) {
   const items = alerts.map((alert) => {
-    const { rule, name, severity, summary, since } = alert;
-    const subject =
-      name !== null && (isAboutJobs(alert) ? h("a.name", { href: alertAddress(name, alert) }, name) : linkTo(name));
+    const { rule, name, severity, summary, since, time, recovering } = alert;
+    const addresses = { jobs: alertAddress, executor: executorAddress, pool: addressOf };
+    const subject = name !== null && h("a.name", { href: addresses[subjectOf(alert)](name, alert) }, name);
     return h(
       "li",
       { key: `${rule} ${name}` },
       h(
         "div",
         {},
-        badge({ tone: severity === "critical" ? "bad" : "warn", label: words(rule) }),
+        badge({ tone: severityTone(severity), label: words(rule) }),
+        recovering && badge({ tone: "info", label: "Recovering" }),
         named && subject,
         h("span.muted", {}, `${severity}, since ${moment(since)}`),
       ),
-      h("p", {}, summary),
+      h("p", {}, summary, h("span.muted", {}, ` As of ${moment(time)}.`)),
     );
   });
   return h("ul.rows", {}, items);

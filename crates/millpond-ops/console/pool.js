@@ -6,9 +6,11 @@ import { charts } from "./charts.js";
 import { h } from "./dom.js";
 import { openEditor, openPause } from "./draft.js";
 import { duration, moment, number, rate } from "./format.js";
-import { alertList, badge, button, empty, tag } from "./parts.js";
+import { alertList, badge, button, empty, tag, tiles } from "./parts.js";
+import { limiterWaits, permitCards } from "./permits.js";
 import { history, lastChange } from "./revisions.js";
 import { settingsCard } from "./settings.js";
+import { stacksCard } from "./stacks.js";
 import { canChange, state } from "./store.js";
 import { kinds, running } from "./tasks.js";
 import { alertsOf, backlog, explain, givenUp, turnedAway, verdictOf, wastedPercent } from "./verdict.js";
@@ -35,9 +37,10 @@ export function poolPage(status) {
     ),
     verdictCard(status, diagnosis),
     detail && lastChange(status, detail.revisions),
-    tiles(status, diagnosis),
+    figures(status, diagnosis),
     detail ? charts(status, detail) : empty("Loading…"),
-    isPool && detail && [running(detail, diagnosis), kinds(status, diagnosis)],
+    isPool && detail && [running(detail, diagnosis), stacksCard(status.name), kinds(status, diagnosis)],
+    detail?.permits && permitCards(detail.permits),
     detail && h("div.pair", {}, settingsCard(status), history(status, detail.revisions)),
   );
 }
@@ -57,6 +60,8 @@ function pauseButton(status) {
 function verdictCard(status, diagnosis) {
   const verdict = verdictOf(status);
   const { why, advice } = explain(status);
+  // A summary may go on to name functions and call sites, which are too long for a headline.
+  const [, lead, rest] = /^(.*?\.) (.*)$/s.exec(why) ?? [why, why, ""];
   const alerts = alertsOf(status.name);
   const findings = diagnosis?.findings ?? [];
   return h(
@@ -66,13 +71,15 @@ function verdictCard(status, diagnosis) {
       "div.reasons",
       {},
       h("header", {}, badge(verdict), diagnosis?.since && h("span.muted", {}, `since ${moment(diagnosis.since)}`)),
-      h("p.why", {}, why),
+      h("p.why", {}, lead),
+      rest && h("p", {}, rest),
       findings.length > 0 &&
         h(
           "ul.findings",
           {},
           findings.map((text) => h("li", {}, text)),
         ),
+      limiterWaits(status.recent),
     ),
     advice &&
       h(
@@ -105,7 +112,7 @@ function suggestion(status, change) {
  * @param {Status} status
  * @param {Diagnosis} [diagnosis]
  */
-function tiles({ resource, gauges, recent }, diagnosis) {
+function figures({ resource, gauges, recent }, diagnosis) {
   const usual = diagnosis?.since ? diagnosis.baseline : null;
   const isPool = resource === "pool";
   const [wait, run] = [recent.queue_wait_seconds, recent.run_time_seconds];
@@ -128,19 +135,13 @@ function tiles({ resource, gauges, recent }, diagnosis) {
     [
       "Wait p99",
       duration(wait?.p99),
-      usual ? `usually ${duration(usual.queue_wait_seconds?.p99)}` : `median ${duration(wait?.p50)}`,
+      usual?.queue_wait_seconds ? `usually ${duration(usual.queue_wait_seconds.p99)}` : `median ${duration(wait?.p50)}`,
     ],
     [
       isPool ? "Run p99" : "Hold p99",
       duration(run?.p99),
-      usual ? `usually ${duration(usual.run_time_seconds?.p99)}` : `median ${duration(run?.p50)}`,
+      usual?.run_time_seconds ? `usually ${duration(usual.run_time_seconds.p99)}` : `median ${duration(run?.p50)}`,
     ],
   ];
-  return h(
-    "dl.card.tiles",
-    {},
-    all.map(([term, value, note]) =>
-      h("div", { key: term }, h("dt", {}, term), h("dd", {}, value), h("dd.muted", {}, note)),
-    ),
-  );
+  return tiles(all);
 }

@@ -1,6 +1,6 @@
 // What the page knows, and the loop that keeps it fresh.
 
-/** @import {Alert, Diagnosis, Fleet, JobPlace, Overview, Revision, Status, Summary, Task} from "./types.js" */
+/** @import {Alert, Diagnosis, Fleet, JobPlace, Overview, Permits, Revision, Status, Summary, Task} from "./types.js" */
 import { Refusal, asRefusal, get, poolPath } from "./api.js";
 
 /**
@@ -9,6 +9,7 @@ import { Refusal, asRefusal, get, poolPath } from "./api.js";
  * @property {number} range
  * @property {Summary[]} periods
  * @property {Task[]} running
+ * @property {Permits?} permits A limiter's holders and waiters.
  * @property {Revision[]} revisions
  */
 
@@ -26,6 +27,11 @@ export const state = {
   detail: /** @type {Detail?} */ (null),
   /** The job queue in the address, with its filters or its job. */
   jobs: /** @type {JobPlace?} */ (null),
+  /** The executor in the address. */
+  executor: /** @type {string?} */ (null),
+  /** The incident in the address. */
+  incident: /** @type {string?} */ (null),
+  onIncidents: false,
   onFleet: false,
   fleet: /** @type {Fleet?} */ (null),
   /** Why the fleet could not be read, though the service answered. */
@@ -63,7 +69,8 @@ export function show(changes) {
 /** @param {Overview?} overview */
 export const statuses = (overview) => (overview ? [...overview.pools, ...overview.limiters] : []);
 
-export const onOverview = () => state.name === null && state.jobs === null && !state.onFleet;
+export const onOverview = () =>
+  state.name === null && !(state.jobs || state.executor || state.incident || state.onIncidents || state.onFleet);
 
 export const canChange = () => state.writable && !state.failure;
 
@@ -86,7 +93,7 @@ async function load() {
   const [overview, all, alerts] = await Promise.all([get("overview"), get("diagnoses"), get("alerts")]);
   const diagnoses = new Map(all.map((diagnosis) => [diagnosis.name, diagnosis]));
   const open = statuses(overview).find(({ name }) => name === state.name);
-  const detail = open ? await loadDetail(open.name, state.range).catch(unlessGone) : null;
+  const detail = open ? await loadDetail(open, state.range).catch(unlessGone) : null;
   const fleet = state.onFleet ? await loadFleet() : {};
   const trends = onOverview() ? await loadTrends(statuses(overview)) : state.trends;
   const updated = Date.now();
@@ -121,17 +128,18 @@ async function loadTrends(all) {
 }
 
 /**
- * @param {string} name
+ * @param {Status} status
  * @param {number} range
  * @returns {Promise<Detail>}
  */
-async function loadDetail(name, range) {
-  const [periods, running, revisions] = await Promise.all([
+async function loadDetail({ name, resource }, range) {
+  const [periods, running, permits, revisions] = await Promise.all([
     loadHistory(name, range),
-    get(poolPath(name, "running")),
+    resource === "pool" ? get(poolPath(name, "running")) : [],
+    resource === "limiter" ? get(poolPath(name, "permits")) : null,
     get(poolPath(name, "history")),
   ]);
-  return { name, range, periods, running, revisions };
+  return { name, range, periods, running, permits, revisions };
 }
 
 /**

@@ -2,7 +2,7 @@
 
 /**
  * @import {Detail} from "./store.js"
- * @import {Diagnosis, Status} from "./types.js"
+ * @import {Diagnosis, Status, Task} from "./types.js"
  */
 import { h } from "./dom.js";
 import { duration, exact, number, rate } from "./format.js";
@@ -13,13 +13,11 @@ import { show, state } from "./store.js";
 const LISTED = 5;
 
 /**
- * @param {Detail} detail
- * @param {Diagnosis} [diagnosis]
+ * @param {Task[]} tasks
+ * @param {number} [stuck] How many of the first are stuck.
  */
-export function running({ running: tasks }, diagnosis) {
-  const stuck = diagnosis?.stuck.length ?? 0;
-  const { allTasks } = state;
-  const rows = (allTasks ? tasks : tasks.slice(0, LISTED)).map((task, i) => ({
+export function taskTable(tasks, stuck = 0) {
+  const rows = tasks.map((task, i) => ({
     key: String(i),
     cells: [
       [task.kind, " ", i < stuck && badge({ tone: "bad", label: "Stuck" })],
@@ -29,6 +27,17 @@ export function running({ running: tasks }, diagnosis) {
       duration(task.run_time_seconds),
     ],
   }));
+  return h("div.task-list", {}, table(["Kind", "Id", "Call site", ">Waited", ">Running for"], rows));
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Diagnosis} [diagnosis]
+ */
+export function running({ running: tasks }, diagnosis) {
+  const stuck = diagnosis?.stuck.length ?? 0;
+  const { allTasks } = state;
+  const listed = allTasks ? tasks : tasks.slice(0, LISTED);
   const total = exact(tasks.length);
   const toggle = () => show({ allTasks: !allTasks });
   return card(
@@ -36,20 +45,14 @@ export function running({ running: tasks }, diagnosis) {
     h(
       "div.buttons",
       {},
-      h("span.muted", {}, rows.length < tasks.length ? `The oldest ${LISTED} of ${total}` : `${total}, oldest first`),
+      h("span.muted", {}, listed.length < tasks.length ? `The oldest ${LISTED} of ${total}` : `${total}, oldest first`),
       button(allTasks ? "Show fewer" : "Show all", toggle, {
         key: "all",
         style: "small",
         enabled: allTasks || tasks.length > LISTED,
       }),
     ),
-    h(
-      "div.tasks",
-      {},
-      rows.length > 0
-        ? table(["Kind", "Id", "Call site", ">Waited", ">Running for"], rows)
-        : empty("Nothing is running."),
-    ),
+    h("div.tasks", {}, listed.length > 0 ? taskTable(listed, stuck) : empty("Nothing is running.")),
   );
 }
 

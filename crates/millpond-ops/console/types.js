@@ -4,13 +4,20 @@
 
 /**
  * @typedef {Answers.Alert} Alert
- * @typedef {Answers.Diagnosis} Diagnosis
+ * @typedef {Answers.CallerGroup} CallerGroup
+ * @typedef {Answers.Assessment} Diagnosis
  * @typedef {Answers.Difference} Difference
+ * @typedef {Answers.ExecutorStatus} Executor
  * @typedef {Answers.FleetStatus} Fleet
  * @typedef {Answers.FleetPool} FleetPool
  * @typedef {Answers.Gauges} Gauges
  * @typedef {Answers.GuardReport} Guard
  * @typedef {Answers.Health} Health
+ * @typedef {Answers.Incident} Incident
+ * @typedef {Answers.IncidentList} IncidentList
+ * @typedef {Answers.IncidentMoment} IncidentMoment
+ * @typedef {Answers.IncidentSubject} IncidentSubject
+ * @typedef {Answers.IncidentSummary} IncidentSummary
  * @typedef {Answers.Instance} Instance
  * @typedef {Answers.StoredJob} Job
  * @typedef {Answers.JobContent} JobContent
@@ -21,10 +28,15 @@
  * @typedef {Answers.JobSchedule} JobSchedule
  * @typedef {Answers.StoredJobState} JobState
  * @typedef {Answers.JobTotals} JobTotals
+ * @typedef {Answers.LeftBehind} LeftBehind
  * @typedef {Answers.Overview} Overview
+ * @typedef {Answers.Permits} Permits
  * @typedef {Answers.Receipt} Receipt
  * @typedef {Answers.Revision} Revision
  * @typedef {Answers.Rollout} Rollout
+ * @typedef {Answers.StackFrame} StackFrame
+ * @typedef {Answers.StackGroup} StackGroup
+ * @typedef {Answers.Stacks} Stacks
  * @typedef {Answers.Status} Status
  * @typedef {Answers.Summary} Summary
  * @typedef {Answers.RunningTask} Task

@@ -1,64 +1,76 @@
-// How a pool or a job queue is doing, in a word and a colour.
+// How a pool, an executor or a job queue is doing, in a word and a colour. The service judges and ranks pools.
 
-/** @import {Gauges, JobQueue, Status, Summary} from "./types.js" */
+/** @import {Executor, Gauges, JobQueue, Status, Summary} from "./types.js" */
 import { count, duration, words } from "./format.js";
 import { printable } from "./job-parts.js";
-import { isAboutJobs } from "./parts.js";
+import { severityTone, subjectOf } from "./parts.js";
 import { state } from "./store.js";
 
 /** @typedef {{tone: string, label: string}} Verdict */
 
-/** Worst first. */
-const TONES = ["bad", "warn", "good", "idle"];
+/** @type {Record<string, string | undefined>} */
+const TONES = { critical: "bad", warning: "warn", none: "good" };
 
 /** Jobs that have waited this long, while none of their kind runs, seem to have no worker. */
 const UNCLAIMED_SECONDS = 10;
 
 /** @type {Record<string, string | undefined>} */
-const CAUSES = {
+const LABELS = {
   "downstream-wait": "Waiting downstream",
   "cpu-saturated": "CPU saturated",
+  "no-data": "No data yet",
   unknown: "Backed up",
 };
 
-/** @param {string} name */
-export const alertsOf = (name) => state.alerts.filter((alert) => alert.name === name && !isAboutJobs(alert));
+/** @param {string} verdict The service's word, or a cause. */
+export const labelOf = (verdict) => LABELS[verdict] ?? words(verdict);
 
-/** @param {string} name */
-export const queueAlerts = (name) => state.alerts.filter((alert) => alert.name === name && isAboutJobs(alert));
+/**
+ * @param {ReturnType<typeof subjectOf>} subject
+ * @returns {(name: string) => typeof state.alerts}
+ */
+const alertsAbout = (subject) => (name) =>
+  state.alerts.filter((alert) => alert.name === name && subjectOf(alert) === subject);
+
+export const alertsOf = alertsAbout("pool");
+export const queueAlerts = alertsAbout("jobs");
+export const executorAlerts = alertsAbout("executor");
 
 /**
  * @param {Status} status
  * @returns {Verdict}
  */
-export function verdictOf(status) {
-  const cause = state.diagnoses.get(status.name)?.cause;
-  const alerts = alertsOf(status.name);
-  const urgent = alerts.some(({ severity }) => severity === "critical");
-  const tone = urgent ? "bad" : "warn";
-  if (status.state === "terminated") return { tone: "idle", label: "Terminated" };
-  if (status.state === "paused") return { tone, label: "Paused" };
-  if (!cause || !status.recent.time) return { tone: "idle", label: "No data yet" };
-  if (cause !== "healthy") {
-    const grave = ["stalled", "failing"].includes(cause) || status.critical || turnedAway(status.recent) > 0;
-    return { tone: grave ? "bad" : tone, label: CAUSES[cause] ?? words(cause) };
-  }
-  if (alerts.length > 0) return { tone, label: words(alerts[0].rule) };
-  if (status.state !== "running") return { tone: "idle", label: words(status.state) };
-  return status.in_use ? { tone: "good", label: "Healthy" } : { tone: "idle", label: "Unused" };
+export function verdictOf({ name }) {
+  const { verdict = "no-data", concern = "idle" } = state.diagnoses.get(name) ?? {};
+  return { tone: TONES[concern] ?? "idle", label: labelOf(verdict) };
 }
+
+/**
+ * `why` is `null` unless it hurts.
+ * @param {Executor} executor
+ * @returns {Verdict & {why: string?}}
+ */
+export function executorVerdict({ name, scheduling_delay_seconds: delay }) {
+  const [alert] = executorAlerts(name);
+  if (!alert)
+    return {
+      why: null,
+      ...(delay === null ? { tone: "idle", label: "Not probed" } : { tone: "good", label: "Healthy" }),
+    };
+  return { tone: severityTone(alert.severity), label: alert.recovering ? "Recovering" : "Blocked", why: alert.summary };
+}
+
+/** @param {Executor} executor */
+export const executorHurts = (executor) => executorVerdict(executor).why !== null;
 
 /** @param {Status} status */
 export const hurts = (status) => ["bad", "warn"].includes(verdictOf(status).tone);
 
-/**
- * Ties go by name and not by a live figure, so that rows keep still.
- * @param {Status[]} all
- */
+/** @param {Status[]} all */
 export function worstFirst(all) {
   /** @param {Status} status */
-  const rank = (status) => TONES.indexOf(verdictOf(status).tone) * 2 + (status.critical ? 0 : 1);
-  return [...all].sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
+  const rank = ({ name }) => state.diagnoses.get(name)?.rank ?? all.length;
+  return [...all].sort((a, b) => rank(a) - rank(b));
 }
 
 /**
@@ -84,7 +96,11 @@ export function explain(status) {
 export function queueVerdict({ name, error, kinds, paused_kinds: paused }) {
   const [alert] = queueAlerts(name);
   if (alert) {
-    return { tone: alert.severity === "critical" ? "bad" : "warn", label: words(alert.rule), why: alert.summary };
+    return {
+      tone: severityTone(alert.severity),
+      label: alert.recovering ? "Recovering" : words(alert.rule),
+      why: alert.summary,
+    };
   }
   if (error) return { tone: "warn", label: "Unreadable", why: `The store cannot be read: ${error}.` };
   const unclaimed = kinds.find(

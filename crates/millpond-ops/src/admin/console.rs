@@ -23,13 +23,15 @@ const FILES: &[(&str, &str, &str)] = files! {
     "text/html; charset=utf-8": "index.html";
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8":
-        "base.css", "chart.css", "editor.css", "frame.css", "jobs.css", "parts.css", "views.css";
+        "base.css", "chart.css", "editor.css", "frame.css", "inspect.css", "jobs.css", "parts.css",
+        "views.css";
     "text/javascript; charset=utf-8":
-        "actions.js", "api.js", "boot.js", "chart.js", "charts.js", "dom.js", "draft.js",
-        "account.js", "address.js", "dialog.js", "sign-in.js", "tasks.js",
-        "editor.js", "feed.js", "fleet.js", "format.js", "job.js", "job-actions.js",
-        "job-feeds.js", "job-parts.js", "jobs.js", "main.js", "overview.js", "parts.js",
-        "pool.js", "queue.js", "revisions.js", "settings.js", "store.js", "verdict.js";
+        "account.js", "actions.js", "address.js", "api.js", "boot.js", "chart.js", "charts.js",
+        "dialog.js", "dom.js", "draft.js", "editor.js", "executor.js", "feed.js", "fleet.js",
+        "format.js", "incident.js", "incidents.js", "job-actions.js", "job-feeds.js",
+        "job-parts.js", "job.js", "jobs.js", "main.js", "overview.js", "parts.js", "permits.js",
+        "pool.js", "queue.js", "revisions.js", "settings.js", "sign-in.js", "stacks.js", "store.js",
+        "tasks.js", "verdict.js";
 };
 
 /// The page, or with `?file=NAME` a file that it links to.
