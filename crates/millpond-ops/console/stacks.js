@@ -107,7 +107,7 @@ function stackGroup({ place, frames, is_guess: isGuess, note, threads }, index) 
     "li",
     { key: `${index} ${place}` },
     h(
-      "div.stack",
+      "div.calls",
       {},
       h("h3", {}, `${count(threads.length, "task")} ${place} `, isGuess && badge({ tone: "warn", label: "A guess" })),
       isGuess && h("p.muted", {}, "Frames may be missing, or left over from earlier calls."),
