@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::printable;
 use crate::{Diagnosis, Rule};
 
 /// What a rule says of a pool. It carries its own figures, however late it is delivered.
@@ -31,7 +32,7 @@ pub struct Alert {
     #[serde(with = "crate::time")]
     #[cfg_attr(test, ts(type = "string"))]
     pub time: SystemTime,
-    /// It still fires, but its condition has ended or its backlog is draining.
+    /// It still fires, but it is below its threshold or its backlog is draining.
     #[serde(default)]
     pub recovering: bool,
     /// What happened, in a sentence with its figures.
@@ -40,6 +41,15 @@ pub struct Alert {
     pub figures: BTreeMap<String, f64>,
     /// The diagnosis at that time.
     pub diagnosis: Option<Diagnosis>,
+}
+
+/// `critical stall on orders (firing): Nothing has finished for 15s…`
+impl fmt::Display for Alert {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = self.name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        let Self { severity, rule, state, summary, .. } = self;
+        f.write_str(&printable(&format!("{severity} {rule}{subject} ({state}): {summary}")))
+    }
 }
 
 /// Where an alert stands.

@@ -148,15 +148,7 @@ fn judge_entry(
             Case { window, is_draining: &|| *is_draining, recent, last, critical, policy, course };
         let (account, diagnose) = (&|| judge.account(&case), &|| Some((*diagnosis).clone()));
         let name = Some(entry.subject.name());
-        let subject = Subject {
-            rule,
-            name,
-            critical,
-            policy,
-            account,
-            diagnose,
-            is_draining: case.is_draining,
-        };
+        let subject = Subject { rule, name, critical, policy, account, diagnose, eases: true };
         news.extend(tracker.step(judge.level(&case), &subject, tick));
     }
 }
@@ -175,8 +167,7 @@ fn judge_queue(
     }
     let (account, diagnose) = (&|| jobs::account(rule, queue, policy), &|| None);
     let name = Some(queue.name.as_str());
-    let subject =
-        Subject { rule, name, critical: false, policy, account, diagnose, is_draining: &|| false };
+    let subject = Subject { rule, name, critical: false, policy, account, diagnose, eases: false };
     tracker.step(jobs::level(rule, queue, policy), &subject, tick)
 }
 
@@ -193,11 +184,11 @@ fn judge_executor(
     let subject = Subject {
         rule: Rule::ExecutorBlocked,
         name: Some(&status.name),
-        critical: executor::is_blocked(status),
+        critical: false,
         policy,
         account: &|| executor::account(status, policy),
         diagnose: &|| None,
-        is_draining: &|| false,
+        eases: false,
     };
     tracker.step(executor::level(status, policy), &subject, tick)
 }
@@ -217,14 +208,7 @@ fn judge_registry(
     }
     let account = &|| (summary.clone(), vec![("hold_seconds", policy.hold.as_secs_f64())]);
     let critical = seen.has_budgets && rule != Rule::ConfigSource;
-    let subject = Subject {
-        rule,
-        name: None,
-        critical,
-        policy,
-        account,
-        diagnose: &|| None,
-        is_draining: &|| false,
-    };
+    let subject =
+        Subject { rule, name: None, critical, policy, account, diagnose: &|| None, eases: false };
     tracker.step(level, &subject, seen.tick)
 }

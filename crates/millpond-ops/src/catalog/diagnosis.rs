@@ -3,14 +3,11 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::entry::Entry;
+use super::whereabouts::add_whereabouts;
 use crate::clock::SECOND;
 use crate::config::Key;
-use crate::diagnose::{Facts, whereabouts};
-use crate::window::progress::still_seconds;
+use crate::diagnose::Facts;
 use crate::{Cause, Change, Diagnosis, Error, Revision, Trigger};
-
-/// After this long with nothing finished, a stall is likely, and its stacks are made ready.
-const ALMOST_STALLED: f64 = 2.0;
 
 /// Where stacks would explain the trouble, it waits for them until `patience` ends. Those that come
 /// later are there for the next diagnosis.
@@ -23,23 +20,7 @@ pub(crate) fn diagnose(entry: &Entry, patience: Instant) -> Diagnosis {
     let window = entry.series.lock().whole();
     let mut diagnosis = Diagnosis::with(&window, &facts);
     explain_lack_of_share(entry, &mut diagnosis);
-    let is_almost_stalled =
-        still_seconds(window.samples()) >= ALMOST_STALLED && diagnosis.recent.gauges.backlog() > 0;
-    if is_almost_stalled || needs_stacks(&diagnosis) {
-        let patience = patience.saturating_duration_since(Instant::now());
-        let _ = entry.stacks(if needs_stacks(&diagnosis) { patience } else { Duration::ZERO });
-    }
-    diagnosis.whereabouts = whereabouts_of(entry, &diagnosis);
-    match &diagnosis.whereabouts {
-        Some(places) if diagnosis.cause == Cause::Stalled => {
-            diagnosis.summary = format!("{} {places}", diagnosis.summary);
-            let latest = entry.recent_stacks().pop();
-            if let Some(advice) = latest.and_then(|stacks| whereabouts::advice_on_lock(&stacks)) {
-                diagnosis.advice = advice;
-            }
-        }
-        places => diagnosis.findings.extend(places.clone()),
-    }
+    add_whereabouts(entry, &window, &mut diagnosis, patience);
     diagnosis.findings.extend(diagnosis.since.and_then(|since| change_before(entry, since)));
     if let Some(refusal) = refusal_of(entry, &diagnosis) {
         diagnosis.findings.push(format!("The advised change would be refused: {refusal}."));
@@ -64,29 +45,6 @@ fn explain_lack_of_share(entry: &Entry, diagnosis: &mut Diagnosis) {
     diagnosis.command = None;
     diagnosis.more_threads_would_help = false;
     diagnosis.suggested_threads = None;
-}
-
-fn needs_stacks(diagnosis: &Diagnosis) -> bool {
-    match diagnosis.cause {
-        Cause::Stalled | Cause::SlowTasks => true,
-        Cause::Healthy => false,
-        _ => !diagnosis.stuck.is_empty(),
-    }
-}
-
-fn whereabouts_of(entry: &Entry, diagnosis: &Diagnosis) -> Option<String> {
-    if entry.subject.limiter().is_some() {
-        let is_in_trouble = diagnosis.cause != Cause::Healthy;
-        return is_in_trouble.then(|| whereabouts::held_by(&entry.permits()))?;
-    }
-    let captures = entry.recent_stacks();
-    let mut in_trouble =
-        captures.iter().map(|it| &**it).filter(|it| Some(it.time) >= diagnosis.since);
-    match diagnosis.cause {
-        _ if !needs_stacks(diagnosis) => None,
-        Cause::SlowTasks => whereabouts::time_spent(in_trouble),
-        _ => whereabouts::stuck_in(in_trouble.next_back()?),
-    }
 }
 
 /// Why the advised change cannot be made, as when it is outside the bounds.

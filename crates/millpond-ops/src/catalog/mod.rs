@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod entry;
+mod whereabouts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -104,6 +105,11 @@ impl Catalog {
 impl Names {
     fn find(&self, what: &str, name: &str) -> Result<&Arc<Entry>, Error> {
         self.entries.get(name).ok_or_else(|| {
+            if self.executors.contains(name) {
+                let message =
+                    format!("{name:?} is an executor, and no {what}; the overview has its figures");
+                return Error::new(ErrorKind::NotFound, message);
+            }
             let hint = suggest(name, self.entries.keys().map(String::as_str));
             let name: String = name.chars().take(REPEATED).collect();
             Error::new(ErrorKind::NotFound, format!("no {what} is named {name:?}; {hint}"))

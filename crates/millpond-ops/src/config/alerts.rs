@@ -89,7 +89,10 @@ impl Rule {
 
     /// Whether it means that callers get nothing, and so is critical in any pool.
     pub(crate) fn is_critical(self) -> bool {
-        matches!(self, Self::Stall | Self::WastedWork | Self::CallersWaiting)
+        matches!(
+            self,
+            Self::Stall | Self::WastedWork | Self::CallersWaiting | Self::ExecutorBlocked
+        )
     }
 
     /// Whether only `[defaults.alerts]` can tune it, since it is about no section of the config.
@@ -139,7 +142,7 @@ impl Rule {
             Self::JobsUnreadable => (None, 30),
             Self::FleetCutOff => (None, 2),
             Self::FleetNoPermits => (None, 10),
-            Self::ExecutorBlocked => (Some(Threshold::Time(Duration::from_millis(250))), 5),
+            Self::ExecutorBlocked => (Some(Threshold::Time(Duration::from_millis(500))), 5),
         };
         let lasting = matches!(self, Self::Quiet | Self::ConfigSource | Self::JobsDead);
         let minutes = if lasting { 60 } else { 5 };

@@ -151,7 +151,12 @@ impl Config {
                 "the budget {name:?} needs a limiter of that name, from code or the config{hint}"
             )
         });
-        of_pools.chain(strays).collect()
+        let has_only_keep =
+            self.incidents.dir.is_none() && self.incidents != IncidentsConfig::default();
+        let unrecorded = has_only_keep.then(|| {
+            "[incidents] records nothing without `dir`, unless code names a folder".to_owned()
+        });
+        of_pools.chain(strays).chain(unrecorded).collect()
     }
 
     /// The names of its pools, sorted.

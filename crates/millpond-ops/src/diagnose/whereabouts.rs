@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::words::count;
 use crate::text::{percent, seconds};
-use crate::{CallerGroup, Permits, StackGroup, Stacks};
+use crate::{CallerGroup, Permits, StackGroup, Stacks, Summary};
 
 /// A task that has run for less than this may only be passing through.
 const SETTLED_SECONDS: f64 = 2.0;
@@ -16,32 +16,58 @@ fn is_known(group: &StackGroup) -> bool {
     group.threads.iter().any(|thread| thread.waits_on.is_some() || thread.state.is_some())
 }
 
-/// Where the stuck tasks are: the odd one out, and then the most numerous.
+/// Where the stuck tasks are: the odd ones out, and then the most numerous.
 pub(crate) fn stuck_in(stacks: &Stacks) -> Option<String> {
     let stuck = stacks.groups.iter().filter(|group| is_known(group)).filter_map(|group| {
         let settled = group.threads.iter().filter(|it| it.task.run_time_seconds >= SETTLED_SECONDS);
         Some((settled.count(), group)).filter(|(tasks, _)| *tasks > 0)
     });
-    let mut stuck: Vec<(usize, &StackGroup)> = stuck.collect();
-    stuck.get_mut(1..)?.sort_by_key(|(tasks, _)| Reverse(*tasks));
-    let clauses = stuck.iter().take(NAMED).map(|(tasks, group)| {
-        let verb = if *tasks == 1 { "is" } else { "are" };
-        format!("{} {verb} {}", count(*tasks, "task"), group.place)
-    });
-    Some(clauses.collect::<Vec<_>>().join("; ") + ".")
+    let mut odd: Vec<(usize, &StackGroup)> = stuck.collect();
+    let (largest, _) = odd.iter().enumerate().max_by_key(|(_, (tasks, _))| *tasks)?;
+    let largest = odd.remove(largest);
+    let mut clauses: Vec<String> = Vec::new();
+    for (tasks, group) in odd.iter().take(NAMED).chain([&largest]) {
+        clauses.push(format!("{} {} {}", count(*tasks, "task"), is_or_are(*tasks), group.place));
+    }
+    let rest: usize = odd.iter().skip(NAMED).map(|(tasks, _)| tasks).sum();
+    clauses.extend((rest > 0).then(|| format!("{rest} more {} elsewhere", is_or_are(rest))));
+    Some(clauses.join("; ") + ".")
 }
 
-/// What to do, if one group of tasks is blocked while all the others wait for a lock.
+fn is_or_are(tasks: usize) -> &'static str {
+    if tasks == 1 { "is" } else { "are" }
+}
+
+/// What to do, if some tasks wait for a lock and others are blocked on something else.
 pub(crate) fn advice_on_lock(stacks: &Stacks) -> Option<String> {
-    let (suspect, others) = stacks.groups.split_first()?;
-    let is_alone = !suspect.waits_for_lock && others.iter().all(|group| group.waits_for_lock);
-    let kind = &suspect.threads.first()?.task.kind;
-    (is_alone && !others.is_empty()).then(|| {
-        format!(
-            "Look at the {kind:?} task first: it probably holds the lock that the others wait for. \
-             Give its call a timeout, or release the lock before it. More threads would wait too."
-        )
-    })
+    // Without symbols, a wait for a lock looks like any other wait for a thread.
+    let is_waiter = |group: &&StackGroup| {
+        group.waits_for_lock || group.function.is_none() && group.place.contains("another thread")
+    };
+    let (waiters, suspects): (Vec<&StackGroup>, Vec<&StackGroup>) =
+        stacks.groups.iter().partition(is_waiter);
+    let who = match suspects[..] {
+        _ if waiters.is_empty() => return None,
+        [] => return None,
+        [only] => format!(
+            "Look at the {:?} task first: it probably holds the lock that the others wait for.",
+            only.threads.first()?.task.kind
+        ),
+        _ => {
+            "Some tasks wait for a lock, which one of the others probably holds: `millpond stacks` \
+              shows them all."
+                .to_owned()
+        }
+    };
+    Some(format!(
+        "{who} Give its call a timeout, or release the lock before it. More threads would wait too."
+    ))
+}
+
+/// The limiter that a pool's threads mostly wait for.
+pub(crate) fn awaited_limiter(recent: &Summary) -> Option<&str> {
+    let (name, waiters) = recent.limiter_waiters.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+    (*waiters > 0.5 * recent.mean_busy_threads).then_some(name)
 }
 
 /// Where the threads' time goes, with each thread of each capture as a sample.

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::membership::{FleetSettings, Proposal};
+use crate::settings::show_setting;
 
 /// Stands for a limiter's budget among its keys.
 pub(super) const BUDGET_KEY: &str = "budget";
@@ -181,6 +182,7 @@ pub(super) fn difference<T: ToString>(
     old: Option<&T>,
     new: Option<&T>,
 ) -> String {
-    let [old, new] = [old, new].map(|value| value.map_or("(config)".into(), T::to_string));
+    let shown = |value: &T| show_setting(key, &value.to_string().into());
+    let [old, new] = [old, new].map(|value| value.map_or("(config)".into(), shown));
     format!("{name}: {key} {old} → {new}")
 }

@@ -1,5 +1,6 @@
 //! Gathers what an incident's file holds, from the pools and limiters as they are now.
 
+use std::collections::BTreeMap;
 use std::process;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,8 +12,9 @@ use super::folder::FORMAT;
 use crate::catalog::{Catalog, Entry, diagnose};
 use crate::clock::SECOND;
 use crate::{
-    Cause, Incident, IncidentMoment, IncidentState, IncidentSubject, IncidentSummary, LeftBehind,
-    Overview, Revision, RunningTask, Severity, Summary, TaskList, Trigger, Window,
+    Cause, ExecutorStatus, Incident, IncidentMoment, IncidentState, IncidentSubject,
+    IncidentSummary, LeftBehind, Overview, Revision, RunningTask, Severity, Summary, TaskList,
+    Trigger, Window,
 };
 
 const MAX_SUBJECTS: usize = 8;
@@ -25,7 +27,11 @@ const LEAD: Duration = Duration::from_secs(15 * 60);
 
 /// What has been gathered for one incident so far. The start of trouble cannot be gathered again.
 #[derive(Default)]
-pub(super) struct Evidence(Vec<Gathered>);
+pub(super) struct Evidence {
+    subjects: Vec<Gathered>,
+    /// Each at its worst.
+    executors: BTreeMap<String, ExecutorStatus>,
+}
 
 struct Gathered {
     subject: IncidentSubject,
@@ -43,7 +49,7 @@ impl Evidence {
         now: Now,
         patience: Instant,
     ) {
-        for gathered in &mut self.0 {
+        for gathered in &mut self.subjects {
             if let Some(entry) = catalog.get(&gathered.subject.name) {
                 let has_left_work =
                     episode.left_behind.iter().any(|it| it.name == entry.subject.name());
@@ -54,15 +60,25 @@ impl Evidence {
             self.add(name, catalog, now, patience);
         }
         // A pool's trouble is often that of a limiter which it waits on.
-        let waits = self.0.iter().map(|it| &it.subject.first.diagnosis.recent.limiter_waiters);
+        let waits =
+            self.subjects.iter().map(|it| &it.subject.first.diagnosis.recent.limiter_waiters);
         for limiter in waits.flat_map(|waits| waits.keys().cloned()).collect::<Vec<String>>() {
             self.add(&limiter, catalog, now, patience);
         }
     }
 
+    pub(super) fn note_executors(&mut self, executors: &[ExecutorStatus]) {
+        for now in executors {
+            let worst = self.executors.entry(now.name.clone()).or_insert_with(|| now.clone());
+            if now.worst_delay_seconds > worst.worst_delay_seconds {
+                *worst = now.clone();
+            }
+        }
+    }
+
     fn add(&mut self, name: &str, catalog: &Catalog, now: Now, patience: Instant) {
-        let is_wanted =
-            self.0.len() < MAX_SUBJECTS && self.0.iter().all(|it| it.subject.name != name);
+        let is_wanted = self.subjects.len() < MAX_SUBJECTS
+            && self.subjects.iter().all(|it| it.subject.name != name);
         let Some(entry) = catalog.get(name).filter(|_| is_wanted) else { return };
         let window = entry.series.lock().last(SECOND * POINTS);
         let subject = IncidentSubject {
@@ -73,7 +89,7 @@ impl Evidence {
             first: moment(&entry, now, patience),
             last: None,
         };
-        self.0.push(Gathered { lead_in: subject.series.len(), subject, since: now.instant });
+        self.subjects.push(Gathered { lead_in: subject.series.len(), subject, since: now.instant });
     }
 
     pub(super) fn incident(
@@ -101,9 +117,9 @@ impl Evidence {
             summary,
             alerts: episode.alerts.clone(),
             changes: changes(episode, catalog),
-            subjects: self.0.iter().map(|gathered| gathered.subject.clone()).collect(),
+            subjects: self.subjects.iter().map(|gathered| gathered.subject.clone()).collect(),
             left_behind: episode.left_behind.clone(),
-            executors: overview.executors.clone(),
+            executors: self.executors.values().cloned().collect(),
             jobs: overview.jobs.iter().filter(|queue| is_involved(&queue.name)).cloned().collect(),
             health: overview.health.clone(),
         }

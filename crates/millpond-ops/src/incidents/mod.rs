@@ -104,7 +104,9 @@ impl Incidents {
         for episode in due {
             let evidence = all_evidence.entry(episode.id.clone()).or_default();
             evidence.gather(&episode, &self.catalog, now, patience);
-            let incident = evidence.incident(&episode, &self.catalog, &overview(), now);
+            let overview = overview();
+            evidence.note_executors(&overview.executors);
+            let incident = evidence.incident(&episode, &self.catalog, &overview, now);
             let failure = folder.write(incident, &open).err().map(|why| {
                 self.episodes.lock().write_again(&episode.id);
                 format!("an incident cannot be written to {}: {why}", folder.path.display())
@@ -123,11 +125,15 @@ impl Incidents {
 
     pub(crate) fn list(&self) -> Result<IncidentList, Error> {
         let Some(folder) = self.folder.lock().clone() else { return Ok(IncidentList::default()) };
-        if !folder.path.exists() {
-            let dir = Some(folder.path.display().to_string());
-            return Ok(IncidentList { dir, ..IncidentList::default() });
-        }
-        let (mut list, open) = (IncidentList::read(&folder.path)?, self.episodes.lock().open_ids());
+        let mut list = match folder.path.is_dir() {
+            true => IncidentList::read(&folder.path)?,
+            false => IncidentList {
+                dir: Some(folder.path.display().to_string()),
+                ..IncidentList::default()
+            },
+        };
+        list.unreadable.extend(self.problem());
+        let open = self.episodes.lock().open_ids();
         for summary in list.incidents.iter_mut().filter(|it| open.contains(&it.id)) {
             summary.state = IncidentState::Open;
         }

@@ -29,9 +29,9 @@ pub struct Incident {
     pub subjects: Vec<IncidentSubject>,
     /// What a shutdown left undone.
     pub left_behind: Vec<LeftBehind>,
-    /// The watched executors, when the file was last written.
+    /// The watched executors, each at the worst delay that was seen when the file was written.
     pub executors: Vec<ExecutorStatus>,
-    /// The job queues that it involved, at that time.
+    /// The job queues that it involved, when the file was last written.
     pub jobs: Vec<JobQueueStatus>,
     /// The registry's health at that time.
     pub health: Health,
@@ -174,6 +174,6 @@ pub struct IncidentList {
     pub dir: Option<String>,
     /// Newest first.
     pub incidents: Vec<IncidentSummary>,
-    /// Each file that cannot be read, and why.
+    /// Each file that cannot be read or written, and why.
     pub unreadable: Vec<String>,
 }

@@ -60,7 +60,11 @@ pub(super) fn capture(
                 });
                 groups.len() - 1
             });
-        groups[index].threads.push(describe(task, finding.sight));
+        let mut thread = describe(task, finding.sight);
+        if groups[index].waits_for_lock {
+            thread.waits_on = Some(frames::LOCK_WAIT.to_owned());
+        }
+        groups[index].threads.push(thread);
     }
     let mut groups = merge_alike(groups);
     groups.iter_mut().for_each(name_the_peer);

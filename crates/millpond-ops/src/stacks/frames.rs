@@ -26,10 +26,20 @@ const PLUMBING: [&str; 18] = [
 const SYSTEM_LIBRARIES: [&str; 5] = ["libc.", "libc-", "libpthread", "ld-", "[vdso]"];
 /// Parts of the names of the functions in which a thread waits for a lock.
 const LOCKS: [&str; 5] = ["mutex", "rwlock", "lll_lock_wait", "lock_contended", "lock_slow"];
+/// The functions into which a task's own code is inlined.
+const TASK_BEGINNINGS: [&str; 5] = [
+    "core::ops::function::FnOnce::call_once{{vtable.shim}}",
+    "millpond::pool::",
+    "millpond::task::closure::",
+    "millpond::task::record::",
+    "millpond::task::run::",
+];
 const MAX_FRAMES: usize = 64;
 
+pub(super) const LOCK_WAIT: &str = "waiting for a lock";
 const STRIPPED: &str = "the program has no symbols; build it without `strip`, or give the offsets \
     to `addr2line` with a copy that has them";
+const CUT: &str = "only the innermost 64 frames are kept";
 const INLINED: &str = "the task's own functions were inlined; with `debug = \"line-tables-only\"` \
     in the release profile they have names and lines";
 
@@ -79,7 +89,8 @@ pub(super) fn group(
     let own = frames.iter().position(|frame| !frame.is_plumbing);
     let of_pool = frames.iter().position(is_where_tasks_begin);
     let end = frames.iter().rposition(|frame| !frame.is_plumbing).or(of_pool);
-    frames.truncate(end.map_or(usize::MAX, |last| last + 1).min(MAX_FRAMES));
+    let length = end.map_or(frames.len(), |last| last + 1);
+    frames.truncate(length.min(MAX_FRAMES));
 
     let called = &frames[..own.or(of_pool).unwrap_or(frames.len()).min(frames.len())];
     let waits_for_lock = called.iter().filter_map(|frame| frame.function.as_ref()).any(|name| {
@@ -87,12 +98,13 @@ pub(super) fn group(
         LOCKS.iter().any(|lock| name.contains(lock))
     });
     let chosen = own.and_then(|own| frames.get(own)).or(called.last());
-    let activity = if waits_for_lock { Some("waiting for a lock") } else { activity };
+    let activity = if waits_for_lock { Some(LOCK_WAIT) } else { activity };
     let within = chosen.map(|frame| format!("in {frame}{}", caller_in_task(&frames, frame)));
     let parts: Vec<&str> = within.as_deref().into_iter().chain(activity).collect();
     let guess = if is_guess { " (a guess)" } else { "" };
     let note = match chosen {
         Some(frame) if frame.function.is_none() => Some(STRIPPED),
+        _ if length > MAX_FRAMES => Some(CUT),
         _ if own.is_none() && !is_guess => Some(INLINED),
         _ => None,
     };
@@ -110,7 +122,7 @@ pub(super) fn group(
 fn is_where_tasks_begin(frame: &StackFrame) -> bool {
     let is_ours = |name: &str| {
         let name = name.trim_start_matches('<');
-        name.starts_with("millpond::task::") || name.starts_with("millpond::pool::")
+        TASK_BEGINNINGS.iter().any(|beginning| name.starts_with(beginning))
     };
     frame.function.as_deref().is_some_and(is_ours)
 }
@@ -178,6 +190,22 @@ mod tests {
     fn a_task_that_was_inlined_whole_is_placed_by_what_it_called() {
         let group = place(&["__libc_recv", READ, POOL, "millpond::pool::worker::run"]);
         assert_eq!((group.function.as_deref(), group.note.as_deref()), (Some(READ), Some(INLINED)));
+    }
+
+    #[test]
+    fn the_shim_of_a_boxed_closure_and_the_inside_of_a_join_are_not_places() {
+        let (shim, join) = (
+            "core::ops::function::FnOnce::call_once{{vtable.shim}}",
+            "millpond::handle::Handle<T>::join",
+        );
+        let group = place(&["syscall", "millpond::task::latch::Latch::wait", join, shim, POOL]);
+        assert_eq!(group.function.as_deref(), Some(join));
+    }
+
+    #[test]
+    fn a_stack_that_is_cut_says_so() {
+        let group = place(&["shop::descend"; 100]);
+        assert_eq!((group.frames.len(), group.note.as_deref()), (MAX_FRAMES, Some(CUT)));
     }
 
     #[test]

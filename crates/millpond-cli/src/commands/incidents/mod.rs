@@ -40,7 +40,8 @@ impl Incidents {
             let one = Client::new(options)?.get::<Incident>(&format!("/api/incidents/{id}"))?;
             return Ok(Report::new(story::tell(&one.value, self.all), one.json));
         }
-        let incident = Incident::read(path).map_err(unreadable)?;
+        let hint = "give an incident's file, a folder of them, or an id from `millpond incidents`";
+        let incident = Incident::read(path).map_err(|error| unreadable(error).hint(hint))?;
         Ok(Report::new(story::tell(&incident, self.all), json!(incident)))
     }
 }

@@ -25,6 +25,7 @@ pub(super) fn end_in_brief(summary: &IncidentSummary) -> String {
     match summary.state {
         IncidentState::Open => "STILL OPEN".to_owned(),
         IncidentState::Over => format!("over after {lasted}"),
+        IncidentState::ShutDown if summary.ended == Some(summary.began) => "shut down".to_owned(),
         IncidentState::ShutDown => format!("shut down after {lasted}"),
         _ => "none recorded".to_owned(),
     }
@@ -114,8 +115,21 @@ fn left_behind(left: &LeftBehind, all: bool) -> Page {
     let lists =
         [("STILL RUNNING", still_running), ("INTERRUPTED", interrupted), ("UNSTARTED", unstarted)];
     for (heading, list) in lists {
-        let shown = list.first.iter().take(if all { usize::MAX } else { TASKS });
-        page.lines("  ", tasks::table(heading, shown).lines());
+        let shown = &list.first[..list.first.len().min(if all { usize::MAX } else { TASKS })];
+        let mut table = Table::new(&[heading, "ID", ">WAITED", ">RAN", "SUBMITTED FROM"]);
+        for task in shown {
+            let [waited, ran] = [task.queue_wait_seconds, task.run_time_seconds].map(seconds);
+            table.row([
+                &task.kind,
+                task.id.as_deref().unwrap_or_default(),
+                &waited,
+                &ran,
+                &task.location,
+            ]);
+        }
+        page.lines("  ", table.lines());
+        let rest = list.count.saturating_sub(shown.len());
+        page.lines("  ", (rest > 0).then(|| format!("and {rest} more")));
     }
     page
 }
@@ -151,9 +165,17 @@ fn is_unchanged(first: &IncidentMoment, last: &IncidentMoment) -> bool {
 fn moment(moment: &IncidentMoment, all: bool) -> Page {
     let diagnosis = &moment.diagnosis;
     let mut page = Page::default();
-    page.line(format!("At {} UTC, {}: {}", utc(moment.time), diagnosis.cause, diagnosis.summary));
-    page.lines("  - ", &diagnosis.findings);
-    if diagnosis.cause != Cause::Healthy {
+    // A pool that is merely involved, as in a shutdown, has no trouble of its own to diagnose.
+    if diagnosis.cause == Cause::Healthy {
+        page.line(format!("At {} UTC:", utc(moment.time)));
+    } else {
+        page.line(format!(
+            "At {} UTC, {}: {}",
+            utc(moment.time),
+            diagnosis.cause,
+            diagnosis.summary
+        ));
+        page.lines("  - ", &diagnosis.findings);
         page.line(format!("  Advice: {}", diagnosis.advice));
     }
     match &moment.stacks {

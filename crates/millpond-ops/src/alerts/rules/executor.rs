@@ -7,9 +7,6 @@ use crate::ExecutorStatus;
 use crate::config::{Policy, Threshold};
 use crate::text::seconds;
 
-/// From this delay on, its callers get nothing.
-const BLOCKED_SECONDS: f64 = 2.0;
-
 fn threshold(policy: Policy) -> f64 {
     match policy.threshold {
         Some(Threshold::Time(time)) => time.as_secs_f64(),
@@ -21,10 +18,6 @@ fn threshold(policy: Policy) -> f64 {
 pub(crate) fn level(executor: &ExecutorStatus, policy: Policy) -> Level {
     let is_over = |delay: Option<f64>| delay.is_some_and(|delay| delay >= threshold(policy));
     Level::of(is_over(executor.scheduling_delay_seconds), !is_over(executor.worst_delay_seconds))
-}
-
-pub(crate) fn is_blocked(executor: &ExecutorStatus) -> bool {
-    executor.scheduling_delay_seconds.is_some_and(|delay| delay >= BLOCKED_SECONDS)
 }
 
 pub(crate) fn account(executor: &ExecutorStatus, policy: Policy) -> Account {

@@ -47,14 +47,16 @@ pub(crate) struct Subject<'a> {
     pub(crate) policy: Policy,
     pub(crate) account: &'a dyn Fn() -> Account,
     pub(crate) diagnose: &'a dyn Fn() -> Option<Diagnosis>,
-    pub(crate) is_draining: &'a dyn Fn() -> bool,
+    /// Whether a level between the two means that things are better, and not just unknown.
+    pub(crate) eases: bool,
 }
 
 impl Subject<'_> {
     fn alert(&self, state: AlertState, since: SystemTime, time: SystemTime) -> Box<Alert> {
         let (mut summary, figures) = (self.account)();
         let diagnosis = (self.diagnose)();
-        let stall = diagnosis.as_ref().filter(|found| found.cause == Cause::Stalled);
+        let stall =
+            diagnosis.as_ref().filter(|it| self.rule == Rule::Stall || it.cause == Cause::Stalled);
         if let Some(places) = stall.and_then(|found| found.whereabouts.as_ref()) {
             summary = format!("{summary} {places}");
         }
@@ -153,7 +155,7 @@ impl Tracker {
         let mut current = it.alert(AlertState::Firing, shown.since, tick.time);
         // Receivers tell alerts apart by their severity too.
         current.severity = shown.severity;
-        current.recovering = level == Level::Clear || level == Level::Between && (it.is_draining)();
+        current.recovering = level == Level::Clear || level == Level::Between && it.eases;
         self.current = Some(current);
         self.stale = 0.0;
     }

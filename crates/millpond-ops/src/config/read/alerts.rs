@@ -83,7 +83,7 @@ fn tuning(reader: &mut Reader, rule_field: &Field<'_>, rule: Rule) -> Tuning {
 fn threshold(rule: Rule, text: &str) -> Result<Threshold, String> {
     number::refuse_comma(text)?;
     match number::percentage(text) {
-        _ if matches!(rule, Rule::JobsLate | Rule::CallersWaiting) => {
+        _ if matches!(rule.usual().threshold, Some(Threshold::Time(_))) => {
             match duration::parse(text)? {
                 Duration::ZERO => Err("expected a time above 0, as in \"30s\"".into()),
                 time => Ok(Threshold::Time(time)),

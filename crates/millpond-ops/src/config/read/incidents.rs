@@ -1,5 +1,7 @@
 //! `[incidents]`.
 
+use std::path::PathBuf;
+
 use super::admin::path;
 use super::{Field, Reader};
 use crate::config::suggest::{among, fold};
@@ -11,11 +13,18 @@ pub(super) fn incidents(reader: &mut Reader, table: &Field<'_>, config: &mut Con
     for field in reader.table(table) {
         let incidents = &mut config.incidents;
         match field.key {
-            "dir" => incidents.dir = reader.optional(&field, path),
+            "dir" => incidents.dir = reader.optional(&field, folder),
             "keep" => incidents.keep = reader.optional(&field, files).unwrap_or(incidents.keep),
             _ => reader.unknown(&field, advice),
         }
     }
+}
+
+fn folder(text: &str) -> Result<PathBuf, String> {
+    if text == "~" || text.starts_with("~/") {
+        return Err("`~` is not expanded; write the whole path".into());
+    }
+    path(text)
 }
 
 fn files(text: &str) -> Result<usize, String> {

@@ -133,6 +133,7 @@ fn judge(
     for (key, value) in values {
         if let Some(Bound { least, most }) = section.bounds.get(&key).filter(|b| !b.contains(value))
         {
+            let [least, most, value] = [*least, *most, value].map(|value| value.shown());
             let what = match setter(key) {
                 Some(_) => value.to_string(),
                 None if inherits(&key) => format!("{} from [defaults], {value},", key.name()),

@@ -172,3 +172,9 @@ fn a_cache_that_names_another_file_does_not_overwrite_it() {
     assert!(world.node("d").registry.health().warnings[0].contains("not a fleet's cache"));
     assert!(fs::read_to_string(cut_short).unwrap().contains("queue_capacity"));
 }
+
+#[test]
+fn a_slow_rate_is_recorded_as_it_was_typed() {
+    let changes = three().apply(FleetChange::to("db").set("rate", "100/min")).changes;
+    assert_eq!(changes, ["db: rate (config) → 100/min"]);
+}

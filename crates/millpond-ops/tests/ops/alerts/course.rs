@@ -120,3 +120,12 @@ fn a_firing_alert_shows_current_figures_and_says_when_it_is_recovering() {
     service.wait(1);
     assert_eq!((queue_high().figures["queued"], queue_high().recovering), (0.0, true));
 }
+
+#[test]
+fn a_ratio_that_has_fallen_below_its_threshold_is_recovering() {
+    let service = Service::new("threads = 1");
+    service.serve(20, 20, 10);
+    service.serve(12, 20, 0);
+    let alert = service.registry.alerts().remove(0);
+    assert_eq!((alert.rule, alert.recovering), (Rule::Failures, true));
+}

@@ -1,6 +1,6 @@
 //! A Tokio runtime that is blocked.
 
-use millpond_ops::{AlertState, Rule, Severity};
+use millpond_ops::{AlertState, Incident, Rule, Severity};
 use tokio::runtime::Builder;
 
 use super::*;
@@ -8,7 +8,8 @@ use crate::support::{Service, assert_says};
 
 #[test]
 fn a_blocked_runtime_is_busy_and_late_and_raises_an_alert() {
-    let service = Service::new(ORDERS);
+    let tuned = "[defaults.alerts]\nexecutor_blocked = { threshold = '1s', hold = '1s' }";
+    let service = Service::new(&format!("{ORDERS}{tuned}\n[incidents]\ndir = 'record'"));
     let (runtime, inbox) =
         (Builder::new_multi_thread().worker_threads(1).build().unwrap(), inbox(&service));
     service.watch_executor("tokio", runtime.handle().clone()).unwrap();
@@ -35,11 +36,15 @@ fn a_blocked_runtime_is_busy_and_late_and_raises_an_alert() {
     );
     let alert = inbox.recv_timeout(DEADLINE).unwrap();
     assert_eq!((alert.rule, alert.severity), (Rule::ExecutorBlocked, Severity::Critical));
-    assert_eq!(alert.name.as_deref(), Some("tokio"));
+    assert_says(&alert, "critical executor_blocked on tokio (firing): A new task waits");
 
     drop(release);
     pass_freely(16);
     assert_eq!(inbox.recv_timeout(DEADLINE).unwrap().state, AlertState::Resolved);
+    let id = service.incidents().unwrap().incidents.remove(0).id;
+    let incident = Incident::read(service.path(&format!("record/incident-{id}.json"))).unwrap();
+    assert!(incident.executors[0].worst_delay_seconds >= Some(10.0));
+    assert_says(service.status("tokio").unwrap_err(), "is an executor");
 }
 
 #[test]

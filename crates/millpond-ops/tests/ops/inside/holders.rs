@@ -40,6 +40,11 @@ fn a_stalled_limiter_names_who_holds_it_and_joins_its_pools_incident() {
         &format!("2 with \"report\" tasks of pool \"orders\" at {}", file!()),
     );
 
+    assert_says(&diagnosis.advice, "`millpond stacks orders`");
+    let of_pool = service.diagnose("orders").unwrap();
+    assert_says(&of_pool.summary, "wait for limiter \"db\"");
+    assert_says(&of_pool.advice, "`millpond status db`");
+
     let summary = service.incidents().unwrap().incidents.remove(0);
     let incident =
         Incident::read(service.path(&format!("record/incident-{}.json", summary.id))).unwrap();

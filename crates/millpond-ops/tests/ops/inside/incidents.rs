@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use millpond_ops::{Cause, Change, ErrorKind, Incident, IncidentState, Rule};
+use millpond_ops::{Cause, Change, Config, ErrorKind, Format, Incident, IncidentState, Rule};
 
 use super::*;
 use crate::support::{Service, assert_refused, assert_says};
@@ -130,6 +130,7 @@ fn a_folder_that_cannot_be_written_shows_in_the_health_and_is_tried_again() {
     fs::write(service.path("record"), "").unwrap();
     stall_and_recover(&service);
     assert_says(service.health().problems.join(" "), "an incident cannot be written to");
+    assert_says(&service.incidents().unwrap().unreadable[0], "an incident cannot be written to");
     fs::remove_file(service.path("record")).unwrap();
     service.pass(2);
     assert!(service.health().is_healthy());
@@ -186,4 +187,11 @@ fn a_file_that_is_cut_short_or_too_new_says_so_and_hides_no_other() {
     let list = service.incidents().unwrap();
     assert_eq!(list.incidents.len(), 1);
     assert_says(&list.unreadable[0], "needs a later version");
+}
+
+#[test]
+fn a_section_that_would_record_nothing_or_elsewhere_says_so() {
+    let parse = |keys: &str| Config::parse(&format!("[incidents]\n{keys}"), Format::Toml, "config");
+    assert_says(&parse("keep = 5").unwrap().warnings()[0], "`dir`");
+    assert_refused(parse("dir = '~/incidents'"), ErrorKind::Config, "`~` is not expanded");
 }

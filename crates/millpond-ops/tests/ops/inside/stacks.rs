@@ -210,3 +210,32 @@ fn after_a_deploy_and_a_kill_the_incident_file_alone_tells_what_happened() {
     assert_says(&incident.summary.headline, "read_reply");
     assert!(is_in(&incident.subjects[0].first.stacks.as_ref().unwrap().groups[0], "read_reply"));
 }
+
+#[test]
+fn an_early_alert_on_a_mixed_stall_accounts_for_every_task() {
+    let service = Service::new("[pools.orders]\nthreads = 12\nalerts.stall.hold = '3s'");
+    let (pool, inbox) = (service.pool("orders").unwrap(), inbox(&service));
+    let jam = Jam::start(&pool);
+    let waits: [fn(mpsc::Receiver<()>); 4] = [
+        |gate| call_partner(&gate),
+        |gate| _ = gate.recv(),
+        |gate| _ = gate.recv_timeout(10 * DEADLINE),
+        |gate| _ = gate.iter().count(),
+    ];
+    let gates = waits.map(|wait| {
+        let (gate, closed) = mpsc::channel();
+        pool.execute(move || wait(closed)).unwrap();
+        gate
+    });
+    stacks_once(&pool, |groups| groups.len() == 6 && groups.iter().all(|it| it.function.is_some()));
+    service.pass(3);
+    let alert = inbox.recv_timeout(DEADLINE).unwrap();
+    for part in ["read_reply", "7 tasks are in ops::inside::use_connection", "2 more are elsewhere"]
+    {
+        assert_says(&alert.summary, part);
+    }
+    service.pass(10);
+    assert_says(service.diagnose("orders").unwrap().advice, "one of the others probably holds");
+    drop(gates);
+    jam.end();
+}
