@@ -106,6 +106,8 @@ fn a_closures_drop_may_call_its_own_pool_however_it_comes_to_be_dropped() {
     .finish();
     gate.open();
     drain(&pool);
+    // What `run` evicts is dropped on a helper thread, which the pool's end does not wait for.
+    reentered.await_live(0);
     assert_eq!(reentered.runs(), 9);
 }
 

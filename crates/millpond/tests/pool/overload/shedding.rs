@@ -25,8 +25,12 @@ impl Flood {
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| n.checked_sub(1))
             .is_ok()
         {
-            let flood = self.clone();
-            self.on.execute(move || flood.run()).unwrap();
+            // The manual clock can outrun the thread that drops the closures of shed tasks, and the
+            // pool then refuses more until that has caught up.
+            eventually(|| {
+                let flood = self.clone();
+                self.on.execute(move || flood.run())
+            });
         }
     }
 
