@@ -1,7 +1,7 @@
 //! The fleet's last good settings, in a file, for a start while the database is down.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ impl Cache {
         match cache.read() {
             Ok(settings) => cache.settings = Some(settings),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(_) if fs::read(&cache.path).is_ok_and(|bytes| !begins_like_a_cache(&bytes)) => {
+            Err(_) if is_foreign(&cache.path) => {
                 cache.is_foreign = true;
                 cache.failure = Some(("used", io::Error::other("the file is not a fleet's cache")));
             }
@@ -104,6 +104,12 @@ impl Cache {
             self.path.display()
         ))
     }
+}
+
+/// Whether a file that cannot be read as a cache is something else, and not a damaged one.
+fn is_foreign(path: &Path) -> bool {
+    let has_our_name = path.to_string_lossy().ends_with(".fleet.json");
+    !has_our_name && fs::read(path).is_ok_and(|bytes| !begins_like_a_cache(&bytes))
 }
 
 /// It is true of one that is cut short too, down to nothing.

@@ -110,7 +110,7 @@ impl Registry {
 
     /// Where each of a pool's running tasks is now. No thread is signalled or stopped.
     ///
-    /// Asked again within a second, it gives the same answer. The first call loads the program's
+    /// Asked again within 0.8 s, it gives the same answer. The first call loads the program's
     /// symbols, and fails with `Io` if that takes over 8 s.
     ///
     /// ```

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use blazesym::symbolize::source::{Elf, Source};
-use blazesym::symbolize::{CodeInfo, Input, Symbolized, Symbolizer};
+use blazesym::symbolize::{CodeInfo, Input, Symbolizer};
 
 use super::module::Module;
 use crate::StackFrame;
@@ -26,7 +26,11 @@ impl Names {
     pub(super) fn frames_at(&self, module: &Module, address: u64) -> Vec<StackFrame> {
         let offset = address - module.bias;
         let is_program = fs::read_link(PROGRAM).is_ok_and(|path| path == Path::new(&module.path));
-        let source = Source::Elf(Elf::new(if is_program { PROGRAM } else { &module.path }));
+        let path = if is_program { PROGRAM } else { &module.path };
+        let look_up = |debug_syms: bool| {
+            let source = Source::Elf(Elf { debug_syms, ..Elf::new(path) });
+            self.0.symbolize_single(&source, Input::VirtOffset(offset)).ok()?.into_sym()
+        };
         let file_name = module.path.trim_end_matches(" (deleted)").rsplit('/').next();
         let file_name = file_name.unwrap_or_default();
         let frame = |name: Option<&str>, code: Option<&CodeInfo<'_>>| {
@@ -40,14 +44,12 @@ impl Names {
                 is_plumbing: is_plumbing(name, file.as_deref(), file_name),
             }
         };
-        let Ok(Symbolized::Sym(symbol)) =
-            self.0.symbolize_single(&source, Input::VirtOffset(offset))
-        else {
-            return vec![frame(None, None)];
-        };
+        let Some(symbol) = look_up(true) else { return vec![frame(None, None)] };
+        // Line tables have only bare names, and the symbol table has the whole path.
+        let name = look_up(false).map_or(symbol.name, |plain| plain.name);
         let inlined =
             symbol.inlined.iter().rev().map(|it| frame(Some(&it.name), it.code_info.as_ref()));
-        inlined.chain([frame(Some(&symbol.name), symbol.code_info.as_deref())]).collect()
+        inlined.chain([frame(Some(&name), symbol.code_info.as_deref())]).collect()
     }
 }
 
