@@ -14,6 +14,11 @@ pub fn number(value: f64) -> String {
     ((value * scale).round() / scale + 0.0).to_string()
 }
 
+/// `1 task`, `2 tasks`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
 /// `12.5/s`.
 pub fn rate(per_second: f64) -> String {
     format!("{}/s", number(per_second))

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-pub(crate) use millpond_ops::text::{number, rate, seconds};
+pub(crate) use millpond_ops::text::{count, number, rate, seconds};
 
 /// What stands for a figure that was not measured.
 pub(crate) const MISSING: &str = "-";
@@ -16,11 +16,6 @@ pub(crate) fn percent(share: f64) -> String {
 /// `3/16`, or `3/∞` with no limit.
 pub(crate) fn out_of(used: usize, limit: Option<usize>) -> String {
     limit.map_or_else(|| format!("{used}/∞"), |limit| format!("{used}/{limit}"))
-}
-
-/// `1 pool`, `2 pools`.
-pub(crate) fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
 pub(crate) fn optional(value: Option<f64>, show: impl Fn(f64) -> String) -> String {

@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::words::count;
-use crate::text::{percent, seconds};
+use crate::text::{count, percent, seconds};
 use crate::{CallerGroup, Permits, StackGroup, Stacks, Summary};
 
 /// A task that has run for less than this may only be passing through.
@@ -13,7 +12,7 @@ const SETTLED_SECONDS: f64 = 2.0;
 const NAMED: usize = 3;
 
 fn is_known(group: &StackGroup) -> bool {
-    group.threads.iter().any(|thread| thread.waits_on.is_some() || thread.state.is_some())
+    group.threads.iter().any(|thread| thread.state.is_some())
 }
 
 /// Where the stuck tasks are: the odd ones out, and then the most numerous.

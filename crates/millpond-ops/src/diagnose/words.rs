@@ -5,17 +5,13 @@ use super::evidence::{Evidence, task_seconds};
 use super::remedy::kind_in;
 use super::{Cause, Facts};
 use crate::Resource;
-use crate::text::{number, percent, rate, seconds};
+use crate::text::{count, number, percent, rate, seconds};
 
 pub(super) struct Words<'a> {
     pub(super) evidence: &'a Evidence,
     pub(super) facts: &'a Facts<'a>,
     pub(super) cause: Cause,
     pub(super) kinds: &'a [String],
-}
-
-pub(super) fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
 impl Words<'_> {

@@ -30,7 +30,6 @@ pub(super) struct Search {
     is_previous_open: bool,
     /// The logarithm of the previous level's throughput, less that of the best level so far.
     shortfall: f64,
-    steps: u32,
     limit: usize,
     began: f64,
     /// When the first of this level's runs started, with the busy time by the next look.
@@ -50,7 +49,6 @@ impl Search {
             previous: from,
             is_previous_open: has_jumped,
             shortfall: 0.0,
-            steps: 0,
             limit,
             began: now,
             first_start: None,
@@ -128,7 +126,7 @@ impl Search {
             return Progress::Found(level.limit as f64);
         }
         let next = (2 * level.limit).min(most);
-        *self = Self { steps: self.steps + 1, ..Self::new(level, next, false, now) };
+        *self = Self::new(level, next, false, now);
         Progress::Measuring
     }
 
@@ -137,7 +135,7 @@ impl Search {
             return Progress::Found(self.previous.limit as f64);
         };
         let shortfall = (self.shortfall - step.throughput).min(0.0);
-        if step.elasticity() >= RISING && self.steps == 0 && self.is_previous_open {
+        if step.elasticity() >= RISING && self.is_previous_open {
             // Fewer threads cost as much as ever, so the backend has only become slower.
             let next = (2 * self.previous.limit).min(*bounds.end());
             if step.elasticity() > 0.8 && next > self.previous.limit {
@@ -155,7 +153,7 @@ impl Search {
             return Progress::Found(knee.min(self.previous.limit as f64 * 1.5));
         }
         let next = (level.limit / 2).max(*bounds.start());
-        *self = Self { steps: self.steps + 1, shortfall, ..Self::new(level, next, false, now) };
+        *self = Self { shortfall, ..Self::new(level, next, false, now) };
         Progress::Measuring
     }
 }

@@ -201,13 +201,13 @@ fn samples(series: &[Summary], all: bool) -> Table {
     let step = if all { 1 } else { series.len().div_ceil(SAMPLES).max(1) };
     for point in series.iter().rev().step_by(step).rev() {
         let (gauges, counts) = (&point.gauges, &point.counts);
-        let refused = (counts.rejected + counts.discarded + counts.expired) as f64;
+        let refused = counts.turned_away() as f64;
         table.row([
             point.time.map(utc).unwrap_or_default(),
             rate(point.arrival_rate),
             rate(point.goodput_rate),
             out_of(gauges.busy_threads, gauges.max_threads),
-            (gauges.queued + gauges.waiters + gauges.jobs_waiting).to_string(),
+            gauges.backlog().to_string(),
             seconds(gauges.oldest_wait_seconds),
             optional(point.run_time_seconds.map(|run| run.mean), seconds),
             rate(refused / point.seconds),
