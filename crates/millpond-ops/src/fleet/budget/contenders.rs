@@ -23,7 +23,7 @@ pub(super) struct Contender<'a> {
 }
 
 pub(super) struct Contenders<'a> {
-    /// Oldest first. The first is never a suspect.
+    /// In the order in which they get an odd permit. The oldest is never a suspect.
     pub(super) all: Vec<Contender<'a>>,
     /// The processes that seem to have died, and whose shares are still reserved.
     pub(super) lost_shares: usize,
@@ -50,13 +50,15 @@ impl<'a> Contenders<'a> {
             !row.is_live || row.silence > LATE.min(names[row.instance.as_str()].youngest)
         };
         let (lost, mut present): (Vec<&ShareRow>, Vec<&ShareRow>) = staying().partition(is_lost);
-        present.sort_by_key(|row| (Reverse(row.age), &row.id));
+        // What does not divide evenly goes to the first. An instance of format 1, which has no known
+        // age, works out its own share and might leave such a permit unused, so it comes last.
+        present.sort_by_key(|row| (row.age == Duration::MAX, Reverse(row.age), &row.id));
 
         // Where names change with each start, a crash may be the predecessor of any newcomer.
         let may_precede = |crash: &ShareRow, row: &ShareRow| {
             crash.instance == row.instance || names[crash.instance.as_str()].count == 1
         };
-        let oldest = present.first().map_or(Duration::ZERO, |row| row.age);
+        let oldest = present.iter().map(|row| row.age).max().unwrap_or_default();
         let contenders = present.iter().map(|&row| {
             let full_age = oldest.min(probation(row));
             let is_suspect = row.age < full_age

@@ -162,3 +162,30 @@ fn least_of(left: &[u32], right: impl IntoIterator<Item = u32>) -> Vec<u32> {
 fn sum<'a>(rows: impl IntoIterator<Item = &'a ShareRow>, field: fn(&ShareRow) -> u32) -> u32 {
     rows.into_iter().map(field).fold(0, u32::saturating_add)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::{Ledger, ShareRow, divide};
+
+    #[test]
+    fn an_odd_permit_is_not_kept_for_an_instance_that_fetches_no_grant() {
+        let row = |id: &str, held, age| ShareRow {
+            id: id.to_owned(),
+            instance: id.to_owned(),
+            configured: 20,
+            demand: 20,
+            held,
+            is_live: true,
+            age,
+            ..ShareRow::default()
+        };
+        let minute = Duration::from_secs(60);
+        let rows = vec![row("old", 6, Duration::MAX), row("a", 7, minute), row("b", 6, minute)];
+        let ledger = Ledger { round: 1, time: SystemTime::UNIX_EPOCH, set_live: None, rows };
+        let grants = divide("db", &ledger).grants;
+        let shares = Vec::from_iter(grants.iter().map(|grant| (grant.id.as_str(), grant.share)));
+        assert_eq!(shares, [("a", 7), ("b", 7), ("old", 6)]);
+    }
+}
