@@ -3,6 +3,7 @@
 
 mod backlog;
 mod shedding;
+pub mod tuner;
 
 pub(crate) use backlog::Backlog;
 pub(crate) use shedding::{Lateness, RunTime, Wait};
