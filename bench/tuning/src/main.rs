@@ -32,7 +32,7 @@ impl Controller for Tuner {
 }
 
 fn ours(start: usize) -> Box<dyn Controller> {
-    Box::new(Tuner::new("orders", 1..=MOST_THREADS, start))
+    Box::new(Tuner::new("orders", "threads", 1..=MOST_THREADS, start))
 }
 
 fn for_scenario<'a>(
@@ -90,7 +90,7 @@ fn main() {
     summarise("The 16 named", named.iter().map(shown).collect());
     let day = Yardstick::of(scenario::day());
     shown(&day);
-    for scenario in scenario::fleets() {
+    for scenario in scenario::fleets().into_iter().chain(scenario::styles()) {
         shown(&Yardstick::of(scenario));
     }
     let random = (1..=RANDOM_SCENARIOS).map(|seed| scores(&Yardstick::of(scenario::random(seed))));

@@ -32,6 +32,9 @@ pub struct Scenario {
     /// The seconds at the start that do not count.
     pub warm_up: usize,
     pub deadline: f64,
+    pub queue_capacity: usize,
+    /// Calls have the time that is left as their own timeout.
+    pub stops_at_deadline: bool,
     /// Each instance's first limit, and its weight in the traffic.
     pub instances: Vec<(usize, f64)>,
     /// The instances' clocks are spread over this many seconds.
@@ -57,7 +60,7 @@ const THRASHING: World = World { thrash: 0.15, ..FLAT };
 impl Scenario {
     fn new(name: &'static str, seconds: usize, world: World) -> Self {
         let (instances, phases) = (vec![(20, 1.0)], vec![(0, world)]);
-        Self { name, seconds, warm_up: 10, deadline: 0.5, instances, clock_spread: 0.02, phases }
+        Self { name, seconds, warm_up: 10, deadline: 0.5, queue_capacity: 1024, stops_at_deadline: false, instances, clock_spread: 0.02, phases }
     }
 
     fn starting_at(self, limit: usize) -> Self {
@@ -124,6 +127,21 @@ pub fn day() -> Scenario {
         .then(40, |world| World { slots: 96, call_seconds: 0.2, ..world })
         .then(70, |world| World { slots: 6, call_seconds: 0.02, ..world })
         .then(100, |_| morning)
+}
+
+/// Other ways to use a pool.
+pub fn styles() -> Vec<Scenario> {
+    let cut = |name| {
+        Scenario::new(name, 100, World { rate: 2400.0, ..backend(64, 0.04) })
+            .then(30, |world| World { slots: 6, ..world })
+            .then(65, |world| World { slots: 64, ..world })
+    };
+    vec![
+        Scenario { queue_capacity: 0, ..Scenario::new("no queue", 70, THRASHING) },
+        Scenario { queue_capacity: 0, ..cut("no queue, and a cut") },
+        Scenario { deadline: 1e6, ..cut("no deadline") },
+        Scenario { stops_at_deadline: true, ..cut("calls that stop at the deadline") },
+    ]
 }
 
 /// A cold start, and best limits that move tenfold. Each is judged from its last phase's start.

@@ -9,7 +9,6 @@ use millpond::tuner::{Ending, Run, Situation};
 use crate::scenario::{Scenario, World};
 
 pub const MOST_THREADS: usize = 256;
-const QUEUE_CAPACITY: usize = 1024;
 /// The standard deviation of the logarithm of a call's time.
 const VARIATION: f64 = 0.5;
 const HANG_SECONDS: f64 = 30.0;
@@ -52,6 +51,7 @@ struct Call {
     running: usize,
     /// `None` for one that hangs, and then fails.
     ending: Option<Ending>,
+    is_cut_short: bool,
 }
 
 enum Event {
@@ -90,6 +90,7 @@ struct Pool {
     clock_offset: f64,
     queue: VecDeque<Task>,
     last_empty: f64,
+    refused: u64,
     /// When each running task started.
     running: Vec<f64>,
     finished_seconds: f64,
@@ -122,6 +123,7 @@ impl Pool {
             wall: now + self.clock_offset,
             busy_seconds: self.finished_seconds + ages().sum::<f64>(),
             has_backlog: !self.queue.is_empty(),
+            refused: self.refused,
             count_stuck: &|least| ages().filter(|age| *age > least.max(2.0 * deadline)).count(),
         })
     }
@@ -156,6 +158,7 @@ pub fn simulate(
             + scenario.clock_spread * f64::from(number) / (instances - 1.0).max(1.0),
         queue: VecDeque::new(),
         last_empty: 0.0,
+        refused: 0,
         running: Vec::new(),
         finished_seconds: 0.0,
         run_time: 0.0,
@@ -240,8 +243,11 @@ impl Simulation<'_> {
         if pool.queue.is_empty() {
             pool.last_empty = self.now;
         }
-        if pool.queue.len() < QUEUE_CAPACITY {
+        let idle = pool.controller.limit().saturating_sub(pool.running.len());
+        if pool.queue.len() < self.scenario.queue_capacity + idle {
             pool.queue.push_back(task);
+        } else {
+            pool.refused += 1;
         }
         self.start_tasks(index);
     }
@@ -252,7 +258,7 @@ impl Simulation<'_> {
             self.pools[pool].controller.start(self.now);
             let running = self.pools[pool].running.len();
             let call =
-                Call { pool, task, started: self.now, running, ending: Some(Ending::InTime) };
+                Call { pool, task, started: self.now, running, ending: Some(Ending::InTime), is_cut_short: false };
             if self.chance.f64() < self.world.hanging {
                 self.after(HANG_SECONDS, Event::Returned(Call { ending: None, ..call }));
             } else if self.world.refuses && self.in_slots >= self.world.slots {
@@ -270,14 +276,20 @@ impl Simulation<'_> {
     fn fill_slots(&mut self) {
         let World { slots, call_seconds, thrash, frozen_until, .. } = self.world;
         while self.in_slots < slots
-            && let Some(call) = self.in_backend.pop_front()
+            && let Some(mut call) = self.in_backend.pop_front()
         {
             self.in_slots += 1;
             let crowding =
                 ((self.in_slots + self.in_backend.len()) as f64 / slots as f64 - 1.0).max(0.0);
             let size = if call.task.is_heavy { 20.0 } else { 1.0 } * self.log_normal();
-            let seconds = call_seconds * size * (1.0 + thrash * crowding);
-            self.after((frozen_until - self.now).max(0.0) + seconds, Event::Served(call));
+            let mut seconds =
+                (frozen_until - self.now).max(0.0) + call_seconds * size * (1.0 + thrash * crowding);
+            let time_left = call.task.arrived + self.scenario.deadline - self.now;
+            if self.scenario.stops_at_deadline && seconds > time_left {
+                seconds = time_left.max(0.0);
+                call.is_cut_short = true;
+            }
+            self.after(seconds, Event::Served(call));
         }
     }
 
@@ -288,22 +300,26 @@ impl Simulation<'_> {
         (VARIATION * normal - VARIATION * VARIATION / 2.0).exp()
     }
 
-    fn finish(&mut self, Call { pool: index, task, started, running, ending }: Call) {
+    fn finish(&mut self, Call { pool: index, task, started, running, ending, is_cut_short }: Call) {
         let (pool, deadline, seconds) =
             (&mut self.pools[index], self.scenario.deadline, self.now - started);
         let place = pool.running.iter().position(|other| *other == started).expect("it is running");
         pool.running.swap_remove(place);
         pool.finished_seconds += seconds;
+        let is_out_of_time = is_cut_short || self.now - task.arrived > deadline;
         if ending == Some(Ending::InTime) {
             let weight = if pool.run_time == 0.0 { 1.0 } else { 0.02 };
             pool.run_time += weight * (seconds.min(deadline) - pool.run_time);
             pool.deviation +=
                 0.02 * ((seconds.min(deadline) - pool.run_time).abs() - pool.deviation);
-            self.outcome.good[self.now as usize] += f64::from(self.now - task.arrived <= deadline);
+            self.outcome.good[self.now as usize] += f64::from(!is_out_of_time);
         }
+        let [waited, ran] = [started - task.arrived, seconds].map(|seconds| (1e9 * seconds) as u64);
+        let ending = match ending {
+            Some(Ending::InTime) => Ending::of(waited, ran, is_out_of_time, !is_cut_short),
+            other => other,
+        };
         if let Some(ending) = ending {
-            let ending =
-                if ending == Ending::InTime && seconds > deadline { Ending::Late } else { ending };
             pool.controller
                 .record(Run { kind: task.is_heavy.into(), seconds, running, ending }, self.now);
         } else {

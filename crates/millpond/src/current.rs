@@ -1,4 +1,4 @@
-//! The running task's view of its own cancellation and timeout.
+//! The running task's view of its own cancellation and timeout, and its word to the pool.
 //!
 //! Nothing can stop a closure from outside. A cancel, a timeout or `shutdown_now` only signals it,
 //! so a task that may run long should [`check`] now and then. A task that has seen its signal does
@@ -81,6 +81,18 @@ pub fn check() -> Result<(), Error> {
 /// take it to mean none, so give them a small floor.
 pub fn remaining() -> Option<Duration> {
     time_left(&own_frame()?)
+}
+
+/// Says that the running task's dependency has answered "too many", as with HTTP 429 or a refused
+/// connection slot.
+///
+/// When that happens often, an [adaptive](crate::Growth::Adaptive) pool goes down to what the
+/// dependency accepts. It changes nothing else, and the task's outcome is still its own. For a
+/// limiter, use [`Permit::report_overload`](crate::Permit::report_overload).
+pub fn report_overload() {
+    if let Some(signal) = frame::signal() {
+        signal.report_overload();
+    }
 }
 
 /// Sleeps on the pool's clock, or fails early with `Cancelled`.

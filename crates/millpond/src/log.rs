@@ -21,6 +21,11 @@ pub(crate) fn warn(text: &str) {
     }
 }
 
+/// Tells a subscriber of a move of an adaptive limit. It is no fault, so it stays off standard error.
+pub(crate) fn limit_moved(name: &str, from: usize, to: usize, evidence: &str) {
+    contain(|| tracing::info!(target: "millpond", name, from, to, evidence, "limit moved"));
+}
+
 /// Writes one line.
 pub fn to_stderr(text: &str) {
     let line = format!("millpond: {}\n", printable(text));

@@ -38,6 +38,12 @@ impl LimiterBuilder {
         self
     }
 
+    /// Sets [`LimiterSettings::adaptive`].
+    pub fn adaptive(mut self, on: bool) -> Self {
+        self.settings.adaptive = on;
+        self
+    }
+
     /// Sets [`LimiterSettings::rate`].
     pub fn rate(mut self, per_second: f64) -> Self {
         self.settings.rate = Some(per_second);

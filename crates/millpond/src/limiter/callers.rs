@@ -45,7 +45,21 @@ enum Label {
     Text(&'static str),
 }
 
+/// It is equal for callers that ask from one place, in tasks of one pool and kind.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct CallerId {
+    site: usize,
+    pool: Option<usize>,
+    label: Label,
+}
+
 impl Caller {
+    #[inline]
+    pub(super) fn id(&self) -> CallerId {
+        let pool = self.pool.as_ref().map(|pool| pool.as_ptr().addr());
+        CallerId { site: ptr::from_ref(self.site).addr(), pool, label: self.label }
+    }
+
     /// The task that this thread is running, if any.
     #[inline]
     pub(super) fn current(site: Site) -> Self {
@@ -74,12 +88,10 @@ struct Group {
 
 impl Tally {
     pub(super) fn of<'a>(callers: impl Iterator<Item = (&'a Caller, Nanos)>) -> Self {
-        let mut groups: HashMap<_, Group> = HashMap::new();
+        let mut groups: HashMap<CallerId, Group> = HashMap::new();
         for (caller, since) in callers {
-            let pool = caller.pool.as_ref().map(|pool| pool.as_ptr().addr());
-            let key = (ptr::from_ref(caller.site).addr(), pool, caller.label);
             let blank = || Group { caller: caller.clone(), count: 0, first: since, last: since };
-            let group = groups.entry(key).or_insert_with(blank);
+            let group = groups.entry(caller.id()).or_insert_with(blank);
             group.count += 1;
             group.first = group.first.min(since);
             group.last = group.last.max(since);

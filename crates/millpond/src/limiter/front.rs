@@ -159,6 +159,18 @@ impl Limiter {
         self.shared.reconfigured_at()
     }
 
+    /// [`Tuning::limit`](crate::Tuning::limit), for less than the cost of a snapshot.
+    #[doc(hidden)]
+    pub fn adaptive_limit(&self) -> Option<usize> {
+        self.shared.adaptive_limit()
+    }
+
+    /// Holds an adaptive limit still while a change is being judged, or lets it move again.
+    #[doc(hidden)]
+    pub fn set_guarded(&self, is_guarded: bool) {
+        self.shared.set_guarded(is_guarded);
+    }
+
     /// Puts it under a [`Quota`], which allows nothing until its first grant.
     ///
     /// It is `Invalid` while the limiter has one already.

@@ -64,13 +64,18 @@ impl Ledger {
         self.patience.record_nanos(waited);
     }
 
-    /// All of a snapshot but the line and the share.
-    pub(super) fn read(&mut self, now: Nanos) -> LimiterSnapshot {
-        let mut wait_time = self.wait_time.clone();
-        wait_time.record_zeros(self.at_once);
+    /// The time that permits have been held, those still out included.
+    pub(super) fn busy_nanos(&mut self, now: Nanos) -> u128 {
         // A permit's return is stamped a moment before it is counted, and this must not fall.
         let in_progress = (self.in_use as u128 * u128::from(now)).saturating_sub(self.given_at);
         self.held_reported = self.held_reported.max(self.hold_time.sum().as_nanos() + in_progress);
+        self.held_reported
+    }
+
+    /// All of a snapshot but the line, the share and the tuning.
+    pub(super) fn read(&mut self, now: Nanos) -> LimiterSnapshot {
+        let mut wait_time = self.wait_time.clone();
+        wait_time.record_zeros(self.at_once);
         LimiterSnapshot {
             in_use: self.in_use,
             acquired: wait_time.count(),
@@ -79,7 +84,7 @@ impl Ledger {
             expired: self.expired,
             shed: self.shed,
             late: self.late,
-            busy_time: total(self.held_reported),
+            busy_time: total(self.busy_nanos(now)),
             wasted_time: total(self.wasted),
             patience: self.patience.clone(),
             wait_time,

@@ -4,6 +4,7 @@ mod allowance;
 mod builder;
 mod callers;
 mod front;
+mod holders;
 #[cfg(feature = "tower")]
 mod layer;
 mod ledger;

@@ -13,6 +13,11 @@ use crate::time::{self, NEVER, Nanos};
 pub struct LimiterSettings {
     /// Most permits out at once; default [`UNBOUNDED`]. At 0 every caller waits.
     pub concurrency: usize,
+    /// Whether it finds out how many permits should be out, from 1 to `concurrency`; default false.
+    ///
+    /// It works as an [adaptive pool](crate::Growth::Adaptive) does, from the time that permits are
+    /// held, and starts at 20. So hold a permit for the call to the resource, and for little else.
+    pub adaptive: bool,
     /// Most permits a second, on average.
     pub rate: Option<f64>,
     /// How many permits may go out together under `rate`, after a quiet time; default 1.
@@ -29,8 +34,14 @@ pub struct LimiterSettings {
 }
 
 impl LimiterSettings {
-    pub(super) const DEFAULT: Self =
-        Self { concurrency: UNBOUNDED, rate: None, burst: 1, max_waiters: 65_536, deadline: None };
+    pub(super) const DEFAULT: Self = Self {
+        concurrency: UNBOUNDED,
+        adaptive: false,
+        rate: None,
+        burst: 1,
+        max_waiters: 65_536,
+        deadline: None,
+    };
 
     /// `NEVER` if there is none.
     #[inline]

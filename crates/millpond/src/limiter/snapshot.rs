@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::metrics::Histogram;
+use crate::overload::tuner::Tuning;
 
 /// A limiter at one moment. Counts are cumulative, so take two snapshots to see a period.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,8 @@ pub struct LimiterSnapshot {
     pub in_use: usize,
     /// Its share of a fleet's budget, if it is under one: the most permits that it may give now.
     pub share: Option<usize>,
+    /// The limit of an [adaptive](crate::LimiterSettings::adaptive) limiter, and how it came about.
+    pub tuning: Option<Tuning>,
     /// Callers waiting for a permit.
     pub waiters: usize,
     /// How long the first of them has waited.

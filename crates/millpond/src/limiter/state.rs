@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::SystemTime;
 
-use slab::Slab;
-
 use super::allowance::Allowance;
 use super::callers::{Caller, Callers, Tally};
+use super::holders::{Holders, Return};
 use super::ledger::Ledger;
 use super::line::{Line, Waiting};
 use super::pace::Pace;
@@ -18,7 +17,10 @@ use super::settings::LimiterSettings;
 use super::snapshot::LimiterSnapshot;
 use crate::error::{Error, ErrorKind};
 use crate::handle::{Handle, OnDrop};
+use crate::log;
 use crate::metrics::Feeders;
+use crate::overload::tuner::{MODEST_LIMIT, Tuner};
+use crate::overload::{Gate, Moment, Reading};
 use crate::sync::{Guard, Lock};
 use crate::task::frame::{self, Frame};
 use crate::task::{Driver, Promise, Stop, cascade};
@@ -37,14 +39,15 @@ struct State {
     settings: LimiterSettings,
     reconfigured_at: Option<SystemTime>,
     ledger: Ledger,
-    /// Who has each permit that is out, and since when.
-    holders: Slab<(Caller, Nanos)>,
+    holders: Holders,
+    gate: Gate,
     pace: Option<Pace>,
     quota: Option<Allowance>,
     /// No `Limiter` is left, so the settings are final.
     disowned: bool,
     waiters: Line<Waiter>,
-    /// Comes back to a waiter that only the rate holds up, or that reaches the deadline.
+    /// Comes back to a waiter that only the rate holds up or that reaches the deadline, and to the
+    /// tuner while anybody waits.
     alarm: Option<Alarm>,
 }
 
@@ -67,7 +70,7 @@ impl State {
 
     #[inline]
     fn has_room_beside(&self, in_use: usize, now: Nanos) -> bool {
-        in_use < self.settings.concurrency
+        in_use < self.settings.concurrency.min(self.gate.limit())
             && self.quota.as_ref().is_none_or(|quota| quota.admits(in_use, now))
     }
 
@@ -76,6 +79,44 @@ impl State {
         if let Some(quota) = &mut self.quota {
             quota.note_wanted(self.ledger.in_use() + self.waiters.len());
         }
+    }
+
+    /// The most permits that the settings and the quota allow.
+    fn ceiling(&self, now: Nanos) -> usize {
+        let share = self.quota.as_ref().map_or(usize::MAX, |quota| quota.permits(now));
+        self.settings.concurrency.min(share)
+    }
+
+    /// Has the gate follow the settings that are now in force. A limiter that has just become
+    /// adaptive leaves room for those who use it.
+    fn follow_settings(&mut self, name: &str) {
+        if !self.settings.adaptive {
+            self.gate.set_tuner(None);
+        } else if !self.gate.is_adaptive() {
+            let start = MODEST_LIMIT.max(2 * self.ledger.in_use());
+            let bounds = 1..=self.settings.concurrency.max(1);
+            self.gate.set_tuner(Some(Tuner::new(name, "permits", bounds, start)));
+        }
+    }
+
+    /// Keeps an adaptive limit within its ceiling, and moves it if that is due.
+    fn tune(&mut self, clock: &Clock, now: Nanos) {
+        let ceiling = self.ceiling(now);
+        self.gate.set_paused(ceiling == 0);
+        if ceiling > 0 && !self.gate.has_bounds(&(1..=ceiling)) {
+            self.gate.set_bounds(1..=ceiling, Moment::on(clock));
+        }
+        if now < self.gate.next_tick() {
+            return;
+        }
+        let at = Moment::on(clock);
+        let by_deadline = self.settings.deadline.map_or(0, |it| time::nanos(it).saturating_mul(2));
+        let count_stuck = |least: Nanos| {
+            let ages = self.holders.iter().map(|holder| at.now.saturating_sub(holder.since));
+            ages.filter(|age| *age > least.max(by_deadline)).count()
+        };
+        let (busy_nanos, has_backlog) = (self.ledger.busy_nanos(at.now), !self.waiters.is_empty());
+        self.gate.tick(at, &Reading { busy_nanos, has_backlog, count_stuck: &count_stuck });
     }
 
     fn set_waiting_for_rate(&mut self, is_waiting: bool) {
@@ -90,10 +131,10 @@ impl State {
         let Waiting { waiter, since, .. } = self.waiters.pop()?;
         let waited = now.saturating_sub(since);
         let answer = if waiter.promise.claim() { answer } else { Answer::None };
-        let holder = self.holders.vacant_key();
+        let mut holder = 0;
         match answer {
             Answer::Permit(_) => {
-                self.holders.insert((waiter.caller.clone(), now));
+                holder = self.holders.add(waiter.caller.clone(), now, waited);
                 if let Some(pace) = &mut self.pace {
                     pace.spend();
                 }
@@ -176,17 +217,19 @@ impl Wake for Shared {
 
 impl Shared {
     pub(super) fn new(name: String, clock: Clock, settings: LimiterSettings) -> Arc<Self> {
-        let state = State {
+        let mut state = State {
             pace: Pace::new(&settings, None, clock.now()),
             settings,
             reconfigured_at: None,
             ledger: Ledger::default(),
-            holders: Slab::new(),
+            holders: Holders::default(),
+            gate: Gate::OPEN,
             quota: None,
             disowned: false,
             waiters: Line::new(),
             alarm: None,
         };
+        state.follow_settings(&name);
         let timer = clock.is_real().then(Lease::take);
         Arc::new(Self {
             name,
@@ -203,7 +246,7 @@ impl Shared {
         let now = self.time.clock.stamp();
         let mut state = self.state.lock();
         let Some(ends) = self.take_now(&mut state, now) else { return Err(caller) };
-        let holder = state.holders.insert((caller, now));
+        let holder = state.holders.add(caller, now, 0);
         drop(state);
         Ok(self.permit(holder, ends))
     }
@@ -231,7 +274,7 @@ impl Shared {
     }
 
     #[cold]
-    pub(super) fn refuse(&self) -> Error {
+    pub(super) fn refuse(self: &Arc<Self>) -> Error {
         let mut state = self.state.lock();
         state.ledger.count_rejection();
         if let Some(why) = state.dead_end() {
@@ -242,12 +285,19 @@ impl Shared {
         }
         let (in_use, waiting, now) =
             (state.ledger.in_use(), state.waiters.len(), self.time.clock.now());
+        let is_gate_shut = in_use >= state.gate.limit();
         let limit = match (state.settings.rate, &state.quota) {
             (Some(rate), _) if state.has_room(now) => format!("{rate} a second"),
+            _ if is_gate_shut && in_use < state.ceiling(now) => {
+                format!("{in_use} in use at its adaptive limit")
+            }
             (_, Some(quota)) => format!("{in_use} in use, a share of {}", quota.permits(now)),
             _ => format!("{in_use} in use"),
         };
-        drop(state);
+        if is_gate_shut {
+            state.gate.note_refusal();
+        }
+        self.serve_if_due(state, now);
         let message = format!("limiter {:?} is full ({limit}, {waiting} waiting)", self.name);
         Error::new(ErrorKind::Full, message)
     }
@@ -263,7 +313,7 @@ impl Shared {
         let mut state = self.state.lock();
         let now = self.time.clock.stamp();
         if let Some(ends) = self.take_now(&mut state, now) {
-            let holder = state.holders.insert((caller, now));
+            let holder = state.holders.add(caller, now, 0);
             drop(state);
             return Ok(self.permit(holder, ends)).into();
         }
@@ -285,15 +335,26 @@ impl Shared {
     #[inline]
     fn release(self: &Arc<Self>, holder: usize, ends: Nanos) {
         let now = self.time.clock.stamp();
-        let is_late =
-            now > ends || frame::inspect(|it| !it.is_shared && it.signal.is_raised()) == Some(true);
+        let signal = frame::inspect(|it| {
+            (!it.is_shared && it.signal.is_raised()).then(|| it.signal.is_seen())
+        });
+        let has_seen_signal = signal.flatten();
+        let is_late = now > ends || has_seen_signal.is_some();
+        let is_cut_short = ends == UNFINISHED || has_seen_signal == Some(true);
         let mut state = self.state.lock();
-        let (_, since) = state.holders.remove(holder);
+        let State { holders, gate, .. } = &mut *state;
+        let since = holders.remove(holder, Return { now, is_late, is_cut_short }, gate).since;
         let held = now.saturating_sub(since);
         state.ledger.count_return(since, held, is_late);
         let longest = state.settings.deadline_nanos();
         state.waiters.note_hold(held, longest, is_late);
-        if !state.waiters.is_empty() {
+        if state.waiters.is_empty() { self.serve_if_due(state, now) } else { self.serve(state) }
+    }
+
+    /// Gives the tuner its turn, if that has come, and releases the lock.
+    #[inline]
+    fn serve_if_due(self: &Arc<Self>, state: Guard<'_, State>, now: Nanos) {
+        if now >= state.gate.next_tick() {
             self.serve(state);
         }
     }
@@ -301,6 +362,9 @@ impl Shared {
     /// Answers the waiters that can be answered, and releases the lock.
     fn serve(self: &Arc<Self>, mut state: Guard<'_, State>) {
         let (now, mut answered) = (self.time.clock.now(), Vec::new());
+        if state.gate.is_adaptive() {
+            state.tune(&self.time.clock, now);
+        }
         let next_turn = loop {
             match state.next_answer(now) {
                 Ok(answer) => answered.extend(state.answer_first(answer, now)),
@@ -312,13 +376,15 @@ impl Shared {
         // An alarm that is too early does no harm, and leaving it saves moving it for every waiter.
         let deadline = state.settings.deadline_nanos();
         let expiry = state.waiters.first().map_or(NEVER, |it| it.since.saturating_add(deadline));
-        let wanted = next_turn.unwrap_or(NEVER).min(expiry);
+        let next_tick = if state.waiters.is_empty() { NEVER } else { state.gate.next_tick() };
+        let wanted = next_turn.unwrap_or(NEVER).min(expiry).min(next_tick);
         let is_too_late = wanted < state.alarm.as_ref().map_or(NEVER, Alarm::at);
         if is_too_late {
             state.alarm = Some(self.time.clock.set_alarm(wanted, Waker::from(Arc::clone(self))));
         } else if wanted == NEVER {
             state.alarm = None;
         }
+        let new_move = state.gate.take_new_move();
         drop(state);
 
         for (Waiter { promise, stall, .. }, answer, holder) in answered {
@@ -338,6 +404,9 @@ impl Shared {
         }
         if is_too_late {
             self.time.clock.arm();
+        }
+        if let Some(made) = new_move {
+            log::limit_moved(&self.name, made.from, made.to, &made.evidence);
         }
     }
 
@@ -371,7 +440,8 @@ impl Shared {
     pub(super) fn take_demand(&self) -> usize {
         let mut state = self.state.lock();
         let wanted = state.ledger.in_use() + state.waiters.len();
-        state.quota.get_or_insert_default().take_demand(wanted).min(state.settings.concurrency)
+        let usable = state.settings.concurrency.min(state.gate.appetite());
+        state.quota.get_or_insert_default().take_demand(wanted).min(usable)
     }
 
     /// Returns the permits that are out.
@@ -410,14 +480,25 @@ impl Shared {
         }
         state.pace = Pace::new(&new, state.pace.take(), self.time.clock.now());
         state.settings = new;
+        state.follow_settings(&self.name);
         state.reconfigured_at = Some(SystemTime::now());
         self.serve(state);
         true
     }
 
+    pub(super) fn set_guarded(self: &Arc<Self>, is_guarded: bool) {
+        let mut state = self.state.lock();
+        state.gate.set_guarded(is_guarded);
+        self.serve(state);
+    }
+
+    pub(super) fn adaptive_limit(&self) -> Option<usize> {
+        self.state.lock().gate.adaptive_limit()
+    }
+
     pub(super) fn holders(&self) -> Vec<Callers> {
         let state = self.state.lock();
-        let tally = Tally::of(state.holders.iter().map(|(_, (caller, since))| (caller, *since)));
+        let tally = Tally::of(state.holders.iter().map(|holder| (&holder.caller, holder.since)));
         drop(state);
         tally.named(self.time.clock.now())
     }
@@ -438,6 +519,7 @@ impl Shared {
             jobs_waiting: jobs.waiting,
             oldest_job_wait: jobs.oldest_wait,
             share: state.quota.as_ref().map(|quota| quota.permits(now)),
+            tuning: state.gate.read(now),
             waiters: state.waiters.len(),
             oldest_wait: between(state.waiters.first().map_or(now, |first| first.since), now),
             ..state.ledger.read(now)
@@ -455,11 +537,22 @@ pub struct Permit {
     ends: Nanos,
 }
 
+/// In place of the end of a caller's time, it marks work that has been dropped unless it finishes.
+const UNFINISHED: Nanos = 0;
+
 impl Permit {
+    /// Says that the resource has answered "too many", as with HTTP 429 or a refused connection slot.
+    ///
+    /// When that happens often, an [adaptive](crate::LimiterSettings::adaptive) limiter goes down to
+    /// what the resource accepts. It changes nothing else.
+    pub fn report_overload(&self) {
+        self.limiter.state.lock().holders.report_overload(self.holder);
+    }
+
     /// Holds it while `work` runs. If that is dropped unfinished, the permit counts as wasted.
     #[cfg(feature = "tower")]
     pub(super) async fn hold_for<T>(mut self, work: impl Future<Output = T>) -> T {
-        let ends = std::mem::take(&mut self.ends);
+        let ends = std::mem::replace(&mut self.ends, UNFINISHED);
         let output = work.await;
         self.ends = ends;
         output

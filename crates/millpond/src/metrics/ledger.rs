@@ -120,6 +120,13 @@ pub(crate) struct FinishedRun {
     pub(crate) was_awaited: bool,
     /// Any other outcome is counted by itself.
     pub(crate) succeeded: bool,
+    /// Its closure returned a value and was not cut short, although it may have been too late.
+    pub(crate) is_complete: bool,
+    /// It was cancelled or timed out while it ran.
+    pub(crate) was_signalled: bool,
+    pub(crate) was_overloaded: bool,
+    /// The workers that were busy once it had started. It is 0 if it did not run on a worker.
+    pub(crate) running: u32,
 }
 
 /// A run whose closure has not returned.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::ledger::TaskStats;
+use crate::overload::tuner::Tuning;
 
 /// A pool's stage. It only advances.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub struct Snapshot {
     /// leaves out tasks run in callers or for a joiner, and counts lingering ones.
     #[doc(alias = "getActiveCount")]
     pub busy_threads: usize,
+    /// The limit of an [adaptive](crate::Growth::Adaptive) pool, and how it came about.
+    pub tuning: Option<Tuning>,
     /// Tasks on a thread and not yet settled.
     pub running: usize,
     /// Tasks settled early (cancelled, timed out) and still holding a thread.

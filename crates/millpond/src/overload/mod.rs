@@ -2,8 +2,10 @@
 //! no clock, which pools and limiters share.
 
 mod backlog;
+mod gate;
 mod shedding;
 pub mod tuner;
 
 pub(crate) use backlog::Backlog;
+pub(crate) use gate::{Gate, Moment, Reading};
 pub(crate) use shedding::{Lateness, RunTime, Wait};

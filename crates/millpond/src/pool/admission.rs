@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::settings::{Settings, WhenFull};
+use super::settings::{Growth, Settings, WhenFull};
 
 /// However small its queue, a pool may have this many closures that wait to be dropped.
 const UNDROPPED_FLOOR: usize = 1024;
@@ -12,6 +12,8 @@ const UNDROPPED_FLOOR: usize = 1024;
 pub(super) struct Load {
     /// Workers alive or starting.
     pub(super) threads: usize,
+    /// The most workers that the tuner lets run at once. It is `UNBOUNDED` unless the pool is adaptive.
+    pub(super) limit: usize,
     pub(super) busy_threads: usize,
     /// Queued tasks that lack only a thread.
     pub(super) runnable: usize,
@@ -53,12 +55,26 @@ pub(super) enum Room {
 }
 
 impl Load {
+    /// The most workers that may run now.
+    pub(super) fn most_threads(&self, settings: &Settings) -> usize {
+        self.limit.min(settings.max_threads)
+    }
+
+    /// The size up to which a task that finds no idle thread gets a new one.
+    pub(super) fn eager_threads(&self, settings: &Settings) -> usize {
+        if settings.growth == Growth::QueueFirst && settings.core_threads > 0 {
+            settings.core_threads
+        } else {
+            self.most_threads(settings)
+        }
+    }
+
     /// Workers that could take a task now, or once they have started.
     pub(super) fn idle_workers(&self, settings: &Settings) -> usize {
         if self.paused {
             return 0;
         }
-        self.threads.min(settings.max_threads).saturating_sub(self.busy_threads)
+        self.threads.min(self.most_threads(settings)).saturating_sub(self.busy_threads)
     }
 
     /// What counts against `queue_capacity`: tasks and slots that no idle worker is there for.
@@ -101,21 +117,21 @@ impl Load {
             Some(Room::NewThread)
         } else if can_start && self.runnable + self.reserved < self.idle_workers(settings) {
             Some(Room::IdleWorker)
-        } else if grows_below(settings.eager_threads()) {
+        } else if grows_below(self.eager_threads(settings)) {
             Some(Room::NewThread)
         } else if self.queue_takes(settings, need.bytes, need.share) {
             Some(Room::Queue)
         } else {
-            grows_below(settings.max_threads).then_some(Room::NewThread)
+            grows_below(self.most_threads(settings)).then_some(Room::NewThread)
         }
     }
 
     /// Whether a queued task would have got a new thread, had it been submitted just now.
     pub(super) fn wants_thread(&self, settings: &Settings) -> bool {
         !self.paused
-            && self.threads < settings.max_threads
+            && self.threads < self.most_threads(settings)
             && self.runnable > self.idle_workers(settings)
-            && (self.threads < settings.eager_threads()
+            && (self.threads < self.eager_threads(settings)
                 || self.backlog(settings) > settings.queue_capacity)
     }
 }
@@ -196,7 +212,8 @@ mod tests {
     }
 
     fn load(threads: usize, busy_threads: usize, runnable: usize) -> Load {
-        Load { threads, busy_threads, runnable, may_start_thread: true, ..Load::default() }
+        let limit = usize::MAX;
+        Load { threads, limit, busy_threads, runnable, may_start_thread: true, ..Load::default() }
     }
 
     #[test]

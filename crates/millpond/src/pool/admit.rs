@@ -11,7 +11,7 @@ use super::state::{PoolGuard, Shared};
 use super::threads::Assignment;
 use super::transition::Offer;
 use super::waiters::Waiter;
-use super::{execute, launch, release};
+use super::{execute, launch, release, tuning};
 use crate::error::{Error, ErrorKind};
 use crate::join::{self, OnSignal, wait};
 use crate::task::{Entry, Node, Promise, Role, Source, Tag, Terms, Unstarted, frame};
@@ -64,7 +64,10 @@ fn try_admit(mut pool: PoolGuard<'_>, mut offer: Offer) -> Option<Refused<'_>> {
     loop {
         let room = match room::find(&pool, &offer.entry.terms.options, grow) {
             Ok(room) => room,
-            Err(why) => return Some(Refused { pool, offer, why }),
+            Err(why) => {
+                tuning::note_refusal(&mut pool);
+                return Some(Refused { pool, offer, why });
+            }
         };
         // A queue that has no thread, because starts have been failing, keeps its order.
         let is_behind = pool.head.threads.workers() == 0 && pool.head.tasks.queue().ready() > 0;

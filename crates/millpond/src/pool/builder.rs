@@ -7,7 +7,7 @@ use super::backend::{Backend, Spawner, ThreadFactory};
 use super::front::Pool;
 use super::settings::{Growth, Settings, Shape, WhenFull};
 use super::state::{Config, Overflow, Shared};
-use super::{exit, thread_body};
+use super::{exit, thread_body, tuning};
 use crate::context::Propagator;
 use crate::error::{Error, ErrorKind};
 use crate::name::check_name;
@@ -313,6 +313,7 @@ impl Builder {
         };
         let reporter = Reporter::new(&self.name, Timekeeper::new(self.clock), self.observers);
         let shared = Shared::new(reporter, config, settings);
+        tuning::follow(&shared, &mut shared.lock_head());
         exit::register(&shared);
         Ok(Pool::new(shared))
     }

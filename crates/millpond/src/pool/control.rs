@@ -8,7 +8,7 @@ use super::refusal::Refusal;
 use super::settings::Settings;
 use super::state::Shared;
 use super::threads::Assignment;
-use super::{deadlines, launch, release, snapshot};
+use super::{deadlines, launch, release, snapshot, tuning};
 use crate::error::Error;
 use crate::metrics::State;
 
@@ -25,6 +25,7 @@ pub(super) fn replace_settings(shared: &Shared, old: &Settings, new: Settings) -
     }
     pool.head.tasks.follow(&new);
     pool.head.settings = new;
+    tuning::follow(shared, &mut pool.head);
     *shared.reconfigured_at.lock() = Some(SystemTime::now());
     // A timeout applies also to the tasks that are already queued or running.
     while !deadlines::fire(&mut pool) {
@@ -46,6 +47,10 @@ pub(super) fn resume(shared: &Shared) {
             pool.notify_all();
         }
     });
+}
+
+pub(super) fn set_guarded(shared: &Shared, is_guarded: bool) {
+    release::update(shared, |pool| pool.head.tasks.gate_mut().set_guarded(is_guarded));
 }
 
 pub(super) fn prestart(shared: &Shared) -> Result<usize, Error> {

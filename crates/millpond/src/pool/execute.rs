@@ -179,8 +179,8 @@ fn run_here(mut pool: PoolGuard<'_>, runner: RunnerId, task: &mut Runnable) {
     deadlines::cover_run(&mut pool, runner);
     release::unlock(pool);
     frame.enter(|| {
-        let Done { mut head, .. } = run(shared, runner, task);
-        head.tasks.close_runner(runner);
+        let Done { mut head, now } = run(shared, runner, task);
+        head.tasks.close_runner(runner, now);
         release::unlock(shared.lock_rest(head));
     });
 }

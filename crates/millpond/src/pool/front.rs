@@ -178,6 +178,18 @@ impl Pool {
         *self.shared.reconfigured_at.lock()
     }
 
+    /// [`Tuning::limit`](crate::Tuning::limit), for less than the cost of a snapshot.
+    #[doc(hidden)]
+    pub fn adaptive_limit(&self) -> Option<usize> {
+        self.shared.lock_head().tasks.gate().adaptive_limit()
+    }
+
+    /// Holds an adaptive limit still while a change is being judged, or lets it move again.
+    #[doc(hidden)]
+    pub fn set_guarded(&self, is_guarded: bool) {
+        control::set_guarded(&self.shared, is_guarded);
+    }
+
     /// How long an exit on this thread waits for a job worker's running jobs.
     #[doc(hidden)]
     pub fn grace_at_exit(&self, is_worker_closing: bool) -> Duration {

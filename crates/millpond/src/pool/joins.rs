@@ -4,7 +4,7 @@
 //! child gets the first of these that is possible:
 //!
 //! 1. An idle worker.
-//! 2. A new worker, below `max_threads`.
+//! 2. A new worker, below `max_threads` and the limit of an adaptive pool.
 //! 3. The joiner's own stack. This is the last resort, because the joiner cannot then leave until the
 //!    child returns.
 //! 4. A borrowed thread, in place of 3, if the child, the wait or the joiner can time out, or if the
@@ -15,6 +15,7 @@ use super::state::{Head, PoolGuard, Shared};
 use super::threads::{Assignment, Loan};
 use super::{deadlines, execute, release, worker};
 use crate::metrics::State;
+use crate::overload::Moment;
 use crate::sync::thread::{self, ThreadId};
 use crate::task::{Blockers, Header, Help, Joiner, Key, Seq, Standing, TaskState};
 use crate::time::NEVER;
@@ -77,7 +78,7 @@ fn plan(pool: &PoolGuard<'_>, task: &Header, joiner: Joiner) -> Plan {
         if terms.standing == Standing::Claimed || (idle > 0 && (is_next || load.runnable <= idle)) {
             return Plan::Nothing(Help::Soon);
         }
-        if load.threads < head.settings.max_threads && load.may_start_thread {
+        if load.threads < load.most_threads(&head.settings) && load.may_start_thread {
             return Plan::StartWorker(seq);
         }
     }
@@ -124,8 +125,12 @@ pub(super) fn grow(shared: &Shared, tenant: Option<Key>) {
         if let Some(tenant) = tenant {
             return pool.head.tasks.let_one_past_limit(tenant);
         }
+        if pool.head.is_gate_shut() {
+            let running = pool.head.tasks.runners().busy_workers();
+            return pool.head.tasks.gate_mut().make_room(running, Moment::on(shared.clock()));
+        }
         let load = pool.load();
-        let has_room = load.threads < pool.head.settings.max_threads;
+        let has_room = load.threads < load.most_threads(&pool.head.settings);
         if has_room && load.runnable > 0 && load.may_start_thread && !load.paused {
             pool.add_thread(Assignment::default());
         }
@@ -198,12 +203,18 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
         });
     }
 
-    let threads: Vec<ThreadId> = runners.worker_threads().collect();
-    let all_have_begun = !threads.is_empty() && threads.len() == head.threads.workers();
+    // Behind a shut gate, idle workers are of no use.
+    let threads: Vec<ThreadId> = if head.is_gate_shut() {
+        runners.busy_worker_threads().collect()
+    } else {
+        runners.worker_threads().collect()
+    };
+    let all_have_begun =
+        !threads.is_empty() && runners.worker_threads().count() == head.threads.workers();
     let can_be_helped = holder.is_none_or(|holder| holder == seq) && !shared.config.shape.serial;
     (all_have_begun && !head.paused && head.state != State::Stopping).then(|| Blockers {
         helped_below_depth: if can_be_helped { max_depth(head) } else { 0 },
-        can_grow: head.threads.workers() < head.settings.max_threads,
+        can_grow: threads.len() < head.settings.max_threads,
         ..held_by(threads)
     })
 }

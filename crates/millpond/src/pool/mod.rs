@@ -8,6 +8,7 @@ mod alarms;
 mod backend;
 mod credit;
 mod effects;
+mod estimates;
 mod parking;
 mod reserved;
 mod runners;
@@ -28,6 +29,7 @@ mod reconcile;
 mod refusal;
 mod room;
 mod shed;
+mod tuning;
 
 // Releasing the locks.
 mod release;

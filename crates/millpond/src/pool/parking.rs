@@ -32,6 +32,10 @@
 //!   locks, and leaves only if it then finds nothing. Its leaving takes back the submitters' credit
 //!   if the pool is now short of threads, so the next task starts one.
 //!
+//! In an adaptive pool, the invariant leaves out as many sleepers as there are threads above the limit.
+//! If only those sleep, as many workers are awake as may run, and each will look at the queue before
+//! it sleeps. The limit changes only under both locks, and releasing those notifies as usual.
+//!
 //! The last worker to go idle is notified first, which lets spare ones time out. Nothing polls, so
 //! an idle pool wakes no thread. The models in `tests/loom/wake.rs` explore each of these races.
 
@@ -117,6 +121,8 @@ impl Sleeper {
 #[repr(C)]
 pub(super) struct Sleepers {
     searching: usize,
+    /// How many are not to be notified, because the pool has that many threads above its limit.
+    kept_asleep: usize,
     stack: Vec<Sleeper>,
 }
 
@@ -131,11 +137,21 @@ impl Sleepers {
         self.stack.push(sleeper);
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.stack.len()
+    }
+
+    /// Leaves this many asleep when tasks come. Each would only wake to find the gate shut.
+    #[inline]
+    pub(super) fn keep_asleep(&mut self, workers: usize) {
+        self.kept_asleep = workers;
+    }
+
     /// Notifies one sleeper, unless `wanted` workers are searching already.
     #[inline]
     #[must_use]
     pub(super) fn notify_one(&mut self, wanted: usize) -> Option<Wakeup> {
-        if self.searching >= wanted {
+        if self.searching >= wanted || self.stack.len() <= self.kept_asleep {
             return None;
         }
         let sleeper = self.stack.pop()?;

@@ -12,7 +12,7 @@ use super::credit::{Credit, Grant};
 use super::settings::UNBOUNDED;
 use super::state::{BATCH, Head, PoolGuard, Shared};
 use super::threads::Assignment;
-use super::{deadlines, room};
+use super::{deadlines, room, tuning};
 use crate::error::ErrorKind;
 use crate::helpers::Duty;
 use crate::metrics::State;
@@ -31,6 +31,13 @@ static MOST_SEARCHERS: LazyLock<usize> =
 #[inline]
 #[must_use]
 pub(super) fn restore(pool: &mut PoolGuard<'_>) -> bool {
+    // 0. An adaptive pool's limit is up to date, and the threads above it are left asleep.
+    if pool.head.tasks.gate().is_adaptive() {
+        tuning::tune(pool);
+    }
+    let above_limit = pool.head.threads.workers().saturating_sub(pool.head.tasks.gate().limit());
+    pool.tail.sleepers.keep_asleep(above_limit);
+
     // 1. Waiting callers get whatever room there is.
     let mut is_done = !pool.head.threads.has_given_up() || fail_stranded(pool);
     if !pool.head.waiters.is_empty() {
@@ -52,6 +59,7 @@ pub(super) fn restore(pool: &mut PoolGuard<'_>) -> bool {
     // 3. The alarm is early enough for every task.
     let shared = pool.shared;
     deadlines::cover_unstarted(&mut pool.head, shared.clock());
+    tuning::cover_next_tick(pool);
     if pool.head.alarms.set(shared.clock(), || Waker::from(shared.arc())) {
         pool.effects().clocks_to_arm.push(shared.clock().clone());
     }
@@ -142,7 +150,7 @@ fn open_fast_paths(pool: &mut PoolGuard<'_>) {
 
     let may_submit = is_calm
         && head.state == State::Running
-        && load.threads >= settings.eager_threads()
+        && load.threads >= load.eager_threads(settings)
         && !load.is_clogged(settings);
     let held = load.runnable + load.blocked + load.reserved;
     pool.tail.credit = match settings.queue_capacity.checked_sub(held) {
@@ -167,8 +175,9 @@ fn open_fast_paths(pool: &mut PoolGuard<'_>) {
 
     // A task that starts in this time has not expired, and cannot time out before the alarm rings.
     let may_start = is_calm && load.threads <= settings.max_threads;
-    pool.head.fast_starts =
-        if may_start { due.saturating_sub(settings.run_timeout_nanos())..due } else { 0..0 };
+    let (from, until) =
+        (due.saturating_sub(settings.run_timeout_nanos()), due.min(head.tasks.gate().next_tick()));
+    pool.head.fast_starts = if may_start { from..until } else { 0..0 };
 }
 
 /// Whether a pool that has been shut down has nothing left to do.

@@ -27,6 +27,7 @@ pub(super) struct Crowding {
     queued: usize,
     bytes: usize,
     paused: bool,
+    is_adaptive: bool,
     /// Set if these are why there is no room.
     undropped: Option<usize>,
     /// Set if there is room, but not for this tenant, which holds this many places.
@@ -41,6 +42,7 @@ impl Crowding {
             queued: load.runnable + load.blocked,
             bytes: load.bytes,
             paused: load.paused,
+            is_adaptive: pool.head.is_gate_shut(),
             undropped: load.is_clogged(&pool.head.settings).then_some(load.undropped),
             over_share: None,
         }
@@ -104,13 +106,14 @@ impl Refusal {
                 share.0.text.as_str(),
                 share.1
             ),
-            Self::NoRoom(Crowding { busy, queued, bytes, paused, .. }) => {
+            Self::NoRoom(Crowding { busy, queued, bytes, paused, is_adaptive, .. }) => {
                 let s = if busy == 1 { "" } else { "s" };
                 let bytes =
                     if bytes > 0 { format!(" holding {bytes} bytes") } else { String::new() };
                 let paused = if paused { ", paused" } else { "" };
+                let why = if is_adaptive { " at its adaptive limit" } else { "" };
                 format!(
-                    "pool {name:?} is full ({busy} thread{s} busy, {queued} queued{bytes}{paused})"
+                    "pool {name:?} is full ({busy} thread{s} busy{why}, {queued} queued{bytes}{paused})"
                 )
             }
         };

@@ -131,7 +131,7 @@ pub(super) fn serve_a_waiter(pool: &mut PoolGuard<'_>) -> bool {
 fn thread_for_a_later_waiter(pool: &PoolGuard<'_>) -> Option<(WaiterId, Room)> {
     let (load, settings) = (pool.load(), &pool.head.settings);
     let has_idle_worker = load.idle_workers(settings) > load.runnable + load.reserved;
-    if load.paused || (!has_idle_worker && load.threads >= settings.max_threads) {
+    if load.paused || (!has_idle_worker && load.threads >= load.most_threads(settings)) {
         return None;
     }
     let (id, waiter) = next_for_a_thread(pool)?;

@@ -50,6 +50,8 @@ pub(super) struct Run {
     pub(super) charged: Cost,
     /// A caller was waiting for it when it started.
     pub(super) was_awaited: bool,
+    /// The workers that were busy once it had started. It is 0 if it is not on a worker.
+    pub(super) running: u32,
     pub(super) record: Option<Arc<dyn Task>>,
     /// `None` if they are plain.
     pub(super) terms: Option<Terms>,
@@ -98,6 +100,7 @@ pub(super) struct Returned<'a> {
     pub(super) journal: &'a mut Vec<FinishedRun>,
     pub(super) was_lingering: bool,
     pub(super) saw_signal: bool,
+    pub(super) was_overloaded: bool,
 }
 
 #[derive(Default)]
@@ -142,6 +145,10 @@ impl Runners {
         self.workers().map(Runner::thread)
     }
 
+    pub(super) fn busy_worker_threads(&self) -> impl Iterator<Item = ThreadId> {
+        self.workers().filter(|worker| worker.activity != Activity::Idle).map(Runner::thread)
+    }
+
     pub(super) fn is_idle_worker(&self, thread: ThreadId) -> bool {
         self.workers().any(|worker| worker.thread == thread && worker.activity == Activity::Idle)
     }
@@ -168,6 +175,7 @@ impl Runners {
                 started: 0,
                 charged: 0,
                 was_awaited: false,
+                running: 0,
                 record: None,
                 terms: None,
             },
@@ -197,7 +205,10 @@ impl Runners {
         // `now` may have been read before the task was submitted.
         runner.run.started = now.max(runner.run.tag.since);
         self.active += 1;
-        self.busy_workers += usize::from(runner.is_worker);
+        if runner.is_worker {
+            self.busy_workers += 1;
+            runner.run.running = self.busy_workers as u32;
+        }
     }
 
     /// Marks a run whose outcome has been decided early. `None` if that has been done already.
@@ -225,6 +236,7 @@ impl Runners {
             journal: &mut runner.journal,
             was_lingering,
             saw_signal: runner.signal.lower(),
+            was_overloaded: runner.signal.take_overload(),
         }
     }
 

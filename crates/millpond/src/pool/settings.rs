@@ -39,7 +39,7 @@ pub struct Settings {
     /// What happens with no room; default `Reject`.
     #[doc(alias = "RejectedExecutionHandler")]
     pub when_full: WhenFull,
-    /// Whether to queue or grow first; default `QueueFirst`.
+    /// Whether to queue first, grow first, or find the best size; default `QueueFirst`.
     pub growth: Growth,
     /// Longest wait in the queue, after which a task is `Expired`. A change applies to the tasks
     /// already there.
@@ -81,7 +81,7 @@ pub enum WhenFull {
     Wait(Duration),
 }
 
-/// The order of admission above core.
+/// When a pool uses more than its core threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Growth {
@@ -90,6 +90,21 @@ pub enum Growth {
     QueueFirst,
     /// Reach `max_threads` before queueing.
     ThreadsFirst,
+    /// Find out how many threads should work at once, from `core_threads` to `max_threads`.
+    ///
+    /// While tasks wait, the pool tries a slightly higher and a slightly lower limit in turn, and
+    /// keeps the threads that add throughput. It starts at `core_threads`.
+    /// [`Snapshot::tuning`](crate::Snapshot::tuning) has the limit, and the evidence for it.
+    ///
+    /// ```
+    /// use millpond::{Growth, Pool};
+    ///
+    /// let builder = Pool::builder("orders").core_threads(2).max_threads(200);
+    /// let pool = builder.growth(Growth::Adaptive).build()?;
+    /// assert_eq!(pool.snapshot().tuning.map(|tuning| tuning.limit), Some(2));
+    /// # Ok::<(), millpond::Error>(())
+    /// ```
+    Adaptive,
 }
 
 /// What a pool promised at build time, and no later change may break.
@@ -120,15 +135,6 @@ impl Settings {
         deadline: None,
         tenant_threads: UNBOUNDED,
     };
-
-    /// The size up to which a task that finds no idle thread gets a new one.
-    pub(super) fn eager_threads(&self) -> usize {
-        if self.growth == Growth::ThreadsFirst || self.core_threads == 0 {
-            self.max_threads
-        } else {
-            self.core_threads
-        }
-    }
 
     /// The longest that any task may be queued. `NEVER` if there is no limit.
     #[inline]
@@ -168,6 +174,18 @@ impl Settings {
                 &["max_threads", "core_threads"],
                 "max_threads is 0, so nothing could run; set it to at least 1 (it defaults to \
                  core_threads)",
+            )
+        } else if shape.serial && self.growth == Growth::Adaptive {
+            SettingsProblem::new(
+                &["growth"],
+                "a serial pool has one thread, so there is no size for adaptive growth to find; \
+                 leave growth out, or use a pool that is not serial",
+            )
+        } else if shape.fixed_threads.is_some() && self.growth == Growth::Adaptive {
+            SettingsProblem::new(
+                &["growth"],
+                "one task of a work-stealing pool can use all of its threads, so adaptive growth \
+                 cannot limit them; leave growth out, or use a plain pool",
             )
         } else if shape.serial && core.max(max) > 1 {
             let message = format!(

@@ -12,7 +12,7 @@ use super::submitter::Submitter;
 use super::threads::Assignment;
 use super::transition::{Counted, Offer};
 use super::waiters::{SlotRequest, Waiter};
-use super::{launch, release};
+use super::{launch, release, tuning};
 use crate::error::{BoxError, Error, ErrorKind};
 use crate::handle::{Handle, OnDrop};
 use crate::metrics::State;
@@ -188,7 +188,10 @@ fn take_room(submitter: &Submitter) -> Result<Slot, (PoolGuard<'_>, Refusal)> {
     loop {
         let room = match room::find(&pool, options, grow) {
             Ok(room) => room,
-            Err(why) => return Err((pool, why)),
+            Err(why) => {
+                tuning::note_refusal(&mut pool);
+                return Err((pool, why));
+            }
         };
         pool.head.reserved.add(room, options);
         let mut failure = None;

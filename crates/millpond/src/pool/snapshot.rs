@@ -23,6 +23,7 @@ pub(super) fn snapshot(shared: &Shared) -> Snapshot {
             threads: threads_alive(shared, head),
             largest_threads: largest_threads(shared, head),
             busy_threads: runners.busy_workers(),
+            tuning: head.tasks.gate().read(now),
             running: runners.active() - lingering,
             lingering,
             queued: queue.len() + head.tasks.recalled(),

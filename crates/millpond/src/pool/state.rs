@@ -265,6 +265,12 @@ impl Head {
         !self.paused && matches!(self.state, State::Running | State::ShuttingDown)
     }
 
+    /// Whether an adaptive pool has as many busy workers as its limit allows.
+    #[inline]
+    pub(super) fn is_gate_shut(&self) -> bool {
+        self.tasks.runners().busy_workers() >= self.tasks.gate().limit()
+    }
+
     /// Whether the pool has ever had a task with a tenant.
     #[inline]
     pub(super) fn uses_tenants(&self) -> bool {
@@ -332,6 +338,7 @@ impl<'a> PoolGuard<'a> {
         let (head, queue) = (&*self.head, self.head.tasks.queue());
         Load {
             threads: head.threads.workers(),
+            limit: head.tasks.gate().limit(),
             busy_threads: head.tasks.runners().busy_workers(),
             runnable: queue.len() - queue.blocked(),
             blocked: queue.blocked(),

@@ -7,11 +7,12 @@
 
 use std::sync::Arc;
 
+use super::estimates::Estimates;
 use super::runners::{JOURNAL_LEN, Returned, Run, Runners};
 use super::settings::{Settings, UNBOUNDED};
 use crate::error::ErrorKind;
 use crate::metrics::{FinishedRun, Kind, Ledger, OpenRun, TaskStats};
-use crate::overload::RunTime;
+use crate::overload::{Gate, Moment, Reading, RunTime};
 use crate::queue::{Delays, Inbox, Place, Queue};
 use crate::task::{
     Ending, Entry, Key, Listener, Origin, Reporter, Runnable, RunnerId, Seq, Standing, Tag, Task,
@@ -64,11 +65,11 @@ pub(super) struct Finished {
 pub(super) struct Tasks {
     /// The pool's `deadline`, or `NEVER`.
     deadline: Nanos,
+    /// They learn of a run when the ledger does.
+    estimates: Estimates,
     runners: Runners,
     queue: Queue,
     ledger: Ledger,
-    /// By kind. They learn of a run when the ledger does.
-    run_times: Vec<RunTime>,
     delays: Delays,
     recalled: usize,
 }
@@ -80,7 +81,7 @@ impl Tasks {
             runners: Runners::default(),
             queue: Queue::default(),
             ledger: Ledger::default(),
-            run_times: Vec::new(),
+            estimates: Estimates::new(),
             delays: Delays::default(),
             recalled: 0,
         };
@@ -101,7 +102,16 @@ impl Tasks {
 
     #[inline]
     pub(super) fn run_time(&self, kind: Kind) -> &RunTime {
-        run_time_of(&self.run_times, kind)
+        self.estimates.run_time(kind)
+    }
+
+    #[inline]
+    pub(super) fn gate(&self) -> &Gate {
+        &self.estimates.gate
+    }
+
+    pub(super) fn gate_mut(&mut self) -> &mut Gate {
+        &mut self.estimates.gate
     }
 
     #[inline]
@@ -180,8 +190,8 @@ impl Tasks {
     /// `Queued` to `Running`, for a task that is not blocked.
     #[inline(always)]
     pub(super) fn start(&mut self, place: Place, runner: RunnerId, now: Nanos, to: &mut Runnable) {
-        let (queue, run_times) = (&mut self.queue, &self.run_times);
-        let charged = queue.charge(place, now, |tag| run_time_of(run_times, tag.kind()).mean());
+        let (queue, estimates) = (&mut self.queue, &self.estimates);
+        let charged = queue.charge(place, now, |tag| estimates.run_time(tag.kind()).mean());
         self.runners.start(
             runner,
             now,
@@ -215,7 +225,8 @@ impl Tasks {
         to.load(job, context);
         self.runners.start(runner, now, |run| {
             let (record, terms) = (to.record.clone(), Some(terms));
-            *run = Run { tag, started: now, charged, was_awaited: false, record, terms };
+            *run =
+                Run { tag, started: now, charged, was_awaited: false, running: 0, record, terms };
         });
     }
 
@@ -229,7 +240,9 @@ impl Tasks {
         failure: Option<ErrorKind>,
         now: Nanos,
     ) -> Finished {
-        let Returned { run, journal, was_lingering, saw_signal } = self.runners.finish(runner, now);
+        let Returned { run, journal, was_lingering, saw_signal, was_overloaded } =
+            self.runners.finish(runner, now);
+        let is_complete = failure.is_none() && !saw_signal;
         let (verdict, failure) = match (was_lingering, saw_signal) {
             (true, _) => (Verdict::Late, None),
             (false, true) => (Verdict::Interrupted, Some(ErrorKind::Cancelled)),
@@ -245,9 +258,13 @@ impl Tasks {
             allowed: terms.options.timeout.min(self.deadline),
             was_awaited: run.was_awaited,
             succeeded,
+            is_complete,
+            was_signalled: was_lingering,
+            was_overloaded,
+            running: run.running,
         });
         if journal.len() == JOURNAL_LEN || ran >= POSTED_AT_ONCE {
-            post(journal, &mut self.ledger, &mut self.run_times);
+            post(journal, &mut self.ledger, &mut self.estimates, now);
         }
 
         let mut is_unwanted = false;
@@ -364,12 +381,34 @@ impl Tasks {
 
     /// See [`RunTime::lets_probe_through`].
     pub(super) fn lets_probe_through(&mut self, kind: Kind, now: Nanos, allowed: Nanos) -> bool {
-        run_time_mut(&mut self.run_times, kind).lets_probe_through(now, allowed)
+        self.estimates.run_time_mut(kind).lets_probe_through(now, allowed)
     }
 
     /// Has the estimates learn of a runner's latest short runs.
-    pub(super) fn post_journal(&mut self, runner: RunnerId) {
-        post(self.runners.journal(runner), &mut self.ledger, &mut self.run_times);
+    pub(super) fn post_journal(&mut self, runner: RunnerId, now: Nanos) {
+        post(self.runners.journal(runner), &mut self.ledger, &mut self.estimates, now);
+    }
+
+    /// The same for every runner. It gives the nanoseconds that workers have been busy.
+    pub(super) fn post_journals(&mut self, now: Nanos) -> u128 {
+        for journal in self.runners.journals() {
+            post(journal, &mut self.ledger, &mut self.estimates, now);
+        }
+        self.runners.busy_nanos(now)
+    }
+
+    /// Moves the limit, if that is due. The journals have been posted.
+    pub(super) fn tick(&mut self, at: Moment, busy_nanos: u128, has_backlog: bool) {
+        let is_stuck = |run: &Run, least: Nanos| {
+            let allowed = run.terms().options.timeout.min(self.deadline);
+            let least = if allowed == NEVER { least } else { least.max(allowed.saturating_mul(2)) };
+            run.running > 0 && at.now.saturating_sub(run.started) > least
+        };
+        let count_stuck =
+            |least: Nanos| self.runners.runs().filter(|(.., run)| is_stuck(run, least)).count();
+        self.estimates
+            .gate
+            .tick(at, &Reading { busy_nanos, has_backlog, count_stuck: &count_stuck });
     }
 
     pub(super) fn let_one_past_limit(&mut self, tenant: Key) {
@@ -388,8 +427,8 @@ impl Tasks {
         self.runners.open(is_worker)
     }
 
-    pub(super) fn close_runner(&mut self, runner: RunnerId) {
-        post(&mut self.runners.close(runner), &mut self.ledger, &mut self.run_times);
+    pub(super) fn close_runner(&mut self, runner: RunnerId, now: Nanos) {
+        post(&mut self.runners.close(runner), &mut self.ledger, &mut self.estimates, now);
     }
 
     pub(super) fn set_occupied(&mut self, runner: RunnerId, occupied: bool, now: Nanos) {
@@ -402,9 +441,7 @@ impl Tasks {
 
     /// The stats of each kind as they stand, and the nanoseconds that workers have been busy.
     pub(super) fn read_ledger(&mut self, now: Nanos) -> (Vec<(Kind, TaskStats)>, u128) {
-        for journal in self.runners.journals() {
-            post(journal, &mut self.ledger, &mut self.run_times);
-        }
+        let busy_nanos = self.post_journals(now);
         // A start goes into the ledger with the run's end, so those still running are added here.
         let open = self.runners.runs().map(|(_, runner, run)| OpenRun {
             kind: run.tag.kind(),
@@ -413,7 +450,7 @@ impl Tasks {
             was_awaited: run.was_awaited,
             is_wasted: runner.is_lingering(),
         });
-        (self.ledger.read(open), self.runners.busy_nanos(now))
+        (self.ledger.read(open), busy_nanos)
     }
 
     fn count_submission(&mut self, kind: Kind, counted: Counted) {
@@ -441,23 +478,12 @@ impl Tasks {
 
 /// Empties a runner's journal into the ledger and the estimates.
 #[inline(never)]
-fn post(journal: &mut Vec<FinishedRun>, ledger: &mut Ledger, run_times: &mut Vec<RunTime>) {
-    for run in journal.drain(..) {
-        ledger.count_run(run);
-        let was_late = run.waited.saturating_add(run.ran) >= run.allowed;
-        run_time_mut(run_times, run.kind).record(run.ran, run.allowed, was_late);
-    }
-}
-
-#[inline]
-fn run_time_of(run_times: &[RunTime], kind: Kind) -> &RunTime {
-    run_times.get(kind.index()).unwrap_or(&RunTime::UNKNOWN)
-}
-
-#[inline]
-fn run_time_mut(run_times: &mut Vec<RunTime>, kind: Kind) -> &mut RunTime {
-    if kind.index() >= run_times.len() {
-        run_times.resize(kind.index() + 1, RunTime::UNKNOWN);
-    }
-    &mut run_times[kind.index()]
+fn post(
+    journal: &mut Vec<FinishedRun>,
+    ledger: &mut Ledger,
+    estimates: &mut Estimates,
+    now: Nanos,
+) {
+    estimates.learn(journal, now);
+    journal.drain(..).for_each(|run| ledger.count_run(run));
 }

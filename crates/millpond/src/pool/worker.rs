@@ -124,7 +124,7 @@ impl<'a> Worker<'a> {
             }
 
             // Anything unusual, such as a pause, a waiter or an alarm that is due, needs both locks.
-            if self.parker.is_none() || !head.fast_starts.contains(&now) {
+            if self.parker.is_none() || !head.fast_starts.contains(&now) || head.is_gate_shut() {
                 break (shared.lock_rest(head), now);
             }
 
@@ -207,13 +207,15 @@ impl<'a> Worker<'a> {
         if head.alarms.due() == NEVER || !next.is_some_and(|it| shed::is_candidate(head, it, now)) {
             return true;
         }
-        head.tasks.post_journal(self.runner);
+        head.tasks.post_journal(self.runner, now);
         shed::shed_overdue(pool, now)
     }
 
     fn find_next(&self, head: &Head) -> Option<Place> {
         // A worker on a shared thread gives the thread back after each task.
-        let may_start = head.may_start_tasks() && (self.parker.is_some() || self.streak == 0);
+        let may_start = head.may_start_tasks()
+            && !head.is_gate_shut()
+            && (self.parker.is_some() || self.streak == 0);
         head.tasks.queue().next().filter(|_| may_start).map(|(_, place)| place)
     }
 
@@ -239,7 +241,9 @@ impl<'a> Worker<'a> {
 
     /// When this worker should leave if it stays idle.
     fn leaves_at(&mut self, head: &Head) -> Nanos {
-        let has_no_work = head.tasks.queue().ready() == 0 || head.state == State::Stopping;
+        // Behind a shut gate, the busy workers will finish the queue, and nobody would wake this one.
+        let has_no_work =
+            head.tasks.queue().ready() == 0 || head.is_gate_shut() || head.state == State::Stopping;
         if head.state != State::Running && has_no_work {
             0
         } else if head.settings.core_timeout || head.threads.workers() > head.settings.core_threads
@@ -299,7 +303,7 @@ impl<'a> Worker<'a> {
     fn leave(&self, pool: &mut PoolGuard<'_>) -> Action {
         let earlier = pool.head.threads.take_ended();
         pool.head.threads.remove(self.id);
-        pool.head.tasks.close_runner(self.runner);
+        pool.head.tasks.close_runner(self.runner, self.shared.clock().stamp());
         if self.parker.is_none() {
             // Such workers sleep after each task, so others may have since a shutdown woke them.
             pool.notify_all();

@@ -38,6 +38,8 @@ pub(crate) struct Signal {
     /// The running task's kind. It is here so that the task can read it without its pool's lock.
     /// Only that task's thread uses it, so the models need not follow it.
     kind: std::sync::atomic::AtomicU8,
+    /// The task has called `report_overload`. The pool reads it once the closure has returned.
+    is_overloaded: std::sync::atomic::AtomicBool,
     /// A stack, since the calls that listen nest.
     listeners: Lock<Vec<Listener>>,
 }
@@ -51,6 +53,17 @@ impl Signal {
     #[inline]
     pub(crate) fn set_kind(&self, kind: Kind) {
         self.kind.store(kind.0, Ordering::Relaxed);
+    }
+
+    pub(crate) fn report_overload(&self) {
+        self.is_overloaded.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the last task reported an overload. The next one starts with none.
+    #[inline]
+    pub(crate) fn take_overload(&self) -> bool {
+        self.is_overloaded.load(Ordering::Relaxed)
+            && self.is_overloaded.swap(false, Ordering::Relaxed)
     }
 
     /// Looks on behalf of the pool. The task learns nothing from it.

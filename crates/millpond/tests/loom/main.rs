@@ -10,6 +10,7 @@
 //! guards.
 #![cfg(loom)]
 
+mod adaptive;
 mod cancel;
 mod credit;
 mod mutex;

@@ -122,6 +122,19 @@ fn an_idle_pool_wakes_no_thread() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn an_idle_adaptive_pool_wakes_no_thread() {
+    isolated(|| {
+        let pool = sized(2, 4, 10).growth(millpond::Growth::Adaptive).build().unwrap();
+        let busy = occupy(&pool, 2);
+        let last = pool.submit(|| ()).unwrap();
+        busy.open();
+        value(last);
+        await_silence();
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn a_distant_timer_wakes_no_thread() {
     isolated(|| {
         let pool = sized(4, 4, 4).build().unwrap();

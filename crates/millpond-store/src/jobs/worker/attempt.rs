@@ -1,6 +1,7 @@
 //! What a handler knows of the attempt that it is in.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use crate::jobs::exchange::{Claimed, Lease};
@@ -17,28 +18,25 @@ pub struct Attempt {
     facts: Arc<Facts>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Facts {
     lease: Option<Lease>,
     number: u32,
     trace: Option<String>,
     slot: Option<SystemTime>,
     progress: Lock<Option<Progress>>,
+    is_overloaded: AtomicBool,
 }
 
 impl Attempt {
     pub(super) fn of_claim(job: &Claimed) -> Self {
-        let lease = Some(job.lease);
-        let trace = job.trace.clone();
-        let progress = Lock::default();
-        Self {
-            facts: Arc::new(Facts { lease, number: job.attempt, trace, slot: job.slot, progress }),
-        }
+        let (lease, trace) = (Some(job.lease), job.trace.clone());
+        let facts = Facts { lease, number: job.attempt, trace, slot: job.slot, ..Facts::default() };
+        Self { facts: Arc::new(facts) }
     }
 
     pub(super) fn in_memory(trace: Option<String>) -> Self {
-        let progress = Lock::default();
-        Self { facts: Arc::new(Facts { lease: None, number: 1, trace, slot: None, progress }) }
+        Self { facts: Arc::new(Facts { number: 1, trace, ..Facts::default() }) }
     }
 
     /// The job's id, which no other job of this store has had or will have. A job that
@@ -72,6 +70,16 @@ impl Attempt {
     /// Says how far it has come. It does not wait: the latest value is stored at the next poll.
     pub fn progress(&self, done: u64, total: u64) {
         *self.facts.progress.lock() = Some(Progress { done, total });
+    }
+
+    /// Says that the job's dependency has answered "too many". The adaptive pool or limiter that the
+    /// job runs under takes that as it does [`current::report_overload`](millpond::current::report_overload).
+    pub fn report_overload(&self) {
+        self.facts.is_overloaded.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_overloaded(&self) -> bool {
+        self.facts.is_overloaded.load(Ordering::Relaxed)
     }
 
     pub(super) fn latest_progress(&self) -> Option<Progress> {

@@ -35,6 +35,9 @@ fn perform(mut task: Task, token: &Token) -> Result<(), BoxError> {
     // An error's `Display` is the user's code too.
     let judged = || {
         let result = call(run, payload);
+        if run.attempt.is_overloaded() {
+            current::report_overload();
+        }
         judge(run, result, token.has_seen_signal())
     };
     match panic::catch_unwind(AssertUnwindSafe(judged)) {

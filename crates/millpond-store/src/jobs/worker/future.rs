@@ -90,6 +90,11 @@ async fn perform(mut spawned: Spawned, permit: Handle<Permit>) {
     }
     spawned.stage = Stage::Running;
     spawned.stage = Stage::Ended(guarded(&run, payload).await);
+    if let Ok(permit) = &permit
+        && run.attempt.is_overloaded()
+    {
+        permit.report_overload();
+    }
 }
 
 /// Polls the attempt under its trace context, and takes a panic for a failure.

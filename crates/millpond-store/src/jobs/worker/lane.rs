@@ -115,7 +115,9 @@ impl Lane {
             self.backlog.fell_behind(now);
             return Plan::Wait(None);
         }
-        let may_wait = || (self.prefetch.jobs() + 1).saturating_sub(claims.queued_of(&self.kinds));
+        let may_wait = |spare: usize| {
+            (self.prefetch.jobs() + spare + 1).saturating_sub(claims.queued_of(&self.kinds))
+        };
         match self.gauge.look(may_wait, now).jobs.saturating_sub(pending) {
             0 => {
                 self.backlog.fell_behind(now);
@@ -151,7 +153,7 @@ impl Lane {
         if let Some(before) = now.checked_sub(self.poll)
             && claims.queued_of(&self.kinds) > 0
         {
-            let keep = if self.gauge.look(|| 0, now).is_stuck { 0 } else { self.window() };
+            let keep = if self.gauge.look(|_| 0, now).is_stuck { 0 } else { self.window() };
             claims.shed(&self.kinds, keep, before);
         }
     }

@@ -40,12 +40,18 @@ impl Gauge {
         self.limiter.as_ref().map(identity) == limiter.map(identity)
     }
 
-    /// How many jobs can run at once.
+    /// How many jobs can run at once, with those that a tuner needs in waiting.
     pub(super) fn slots(&self) -> usize {
-        match &self.limiter {
-            None => threads(&self.pool.settings()),
-            Some(limiter) => limiter.settings().concurrency.min(MOST_ASYNC),
+        match (self.adaptive_limit(), &self.limiter) {
+            (Some(limit), None) => limit.saturating_add(spare_for(limit)),
+            (None, None) => threads(&self.pool.settings()),
+            (Some(limit), Some(_)) => limit.min(MOST_ASYNC) + spare_for(limit),
+            (None, Some(limiter)) => limiter.settings().concurrency.min(MOST_ASYNC),
         }
+    }
+
+    fn adaptive_limit(&self) -> Option<usize> {
+        self.limiter.as_ref().map_or_else(|| self.pool.adaptive_limit(), Limiter::adaptive_limit)
     }
 
     /// Notes that one of the worker's jobs has ended there.
@@ -53,8 +59,9 @@ impl Gauge {
         self.last_moved = Some(now);
     }
 
-    /// `may_wait` says how many more of the worker's jobs may wait for a limiter that is full.
-    pub(super) fn look(&mut self, may_wait: impl FnOnce() -> usize, now: Instant) -> Room {
+    /// `may_wait` says how many more of the worker's jobs may wait for a limiter that is full, if
+    /// its tuner needs so many in waiting.
+    pub(super) fn look(&mut self, may_wait: impl FnOnce(usize) -> usize, now: Instant) -> Room {
         let pool = self.pool.snapshot();
         if pool.paused || pool.state != millpond::State::Running {
             return Room { jobs: 0, is_stuck: true };
@@ -68,7 +75,7 @@ impl Gauge {
     /// A worker fills at most half of the queue, and leaves the rest to the pool's other users.
     fn look_at_threads(&mut self, pool: &millpond::Snapshot, now: Instant) -> Room {
         let settings = self.pool.settings();
-        let threads = threads(&settings);
+        let threads = pool.tuning.as_ref().map_or_else(|| threads(&settings), |it| it.limit);
         let starts = pool.tasks.started - pool.tasks.ran_async;
         let is_moving =
             self.is_moving(starts, &pool.tasks.run_time, now) && pool.lingering < threads;
@@ -81,18 +88,20 @@ impl Gauge {
     fn look_at_permits(
         &mut self,
         limiter: &Limiter,
-        may_wait: impl FnOnce() -> usize,
+        may_wait: impl FnOnce(usize) -> usize,
         now: Instant,
     ) -> Room {
         let settings = limiter.settings();
         let state = limiter.snapshot();
-        let slots = settings.concurrency.min(state.share.unwrap_or(usize::MAX));
+        let limit = state.tuning.as_ref().map(|tuning| tuning.limit);
+        let slots =
+            [limit, state.share].into_iter().flatten().fold(settings.concurrency, usize::min);
         let burst = if settings.rate.is_some() { settings.burst } else { usize::MAX };
         let free =
             if state.waiters > 0 { 0 } else { slots.saturating_sub(state.in_use).min(burst) };
         let is_moving = self.is_moving(state.acquired, &state.hold_time, now);
         let places = settings.max_waiters.saturating_sub(state.waiters);
-        let queue = if is_moving { may_wait().min(places) } else { 0 };
+        let queue = if is_moving { may_wait(limit.map_or(0, spare_for)).min(places) } else { 0 };
         // Under a low rate, permits are far apart and nothing is stuck.
         let is_stuck = !is_moving && state.in_use >= slots;
         Room { jobs: free.saturating_add(queue), is_stuck }
@@ -107,6 +116,11 @@ impl Gauge {
         let usual = times.sum().div_f64(times.count().max(1) as f64);
         self.last_moved.is_some_and(|moved| now - moved <= self.poll.max(usual * 2))
     }
+}
+
+/// A tuner experiments only while work waits, and does not see the jobs that wait in the store.
+fn spare_for(limit: usize) -> usize {
+    limit.min(MOST_ASYNC) / 4 + 1
 }
 
 /// The threads that jobs can count on. A pool that queues first grows only once its queue is full.

@@ -6,87 +6,47 @@
 //! best limit seems far off, it doubles or halves instead (`search.rs`). It remembers no baseline,
 //! so there is none to drift.
 
-#![allow(clippy::exhaustive_structs, reason = "a simulation fills in these records")]
-
+mod input;
+mod measurement;
 mod pairs;
 mod phases;
 mod search;
+mod story;
 mod tally;
 #[cfg(test)]
 mod tests;
 
+use std::mem;
 use std::ops::RangeInclusive;
-use std::{fmt, mem};
 
+pub use input::{Ending, Run, Situation};
+use measurement::Measurement;
 use pairs::{Direction, Pairs, Verdict};
 use phases::{Phase, Phases};
-use search::{Progress, Search};
-use tally::{Comparison, Level, Tally};
+use search::{Cause, Progress, Search};
+pub use story::{Experiment, Move, Tuning};
+use story::{Reason, Story};
+use tally::{Comparison, Level};
 
 /// A settled limit is tested in only one pair of this many.
 const SETTLED_PAIRS: u64 = 4;
-/// How long a limit that was refused, or found too high, is remembered, in seconds.
-const ROOF_LIFE: f64 = 5.0;
+/// The shortest and the longest time, in seconds, for which a limit that was refused is not tried.
+const ROOF_LIVES: [f64; 2] = [5.0, 20.0];
+/// How long a limit that was found too high is remembered.
 const KNEE_LIFE: f64 = 30.0;
+/// How long the longest run is remembered, so that others like it are not taken to be stuck.
+const LONGEST_LIFE: f64 = 60.0;
+/// No run is stuck before this many seconds.
+const STUCK_AFTER: f64 = 1.0;
 /// How often a limit that is not used comes down.
 const IDLE_REVIEW: f64 = 10.0;
-
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ending {
-    /// It did its work.
-    InTime,
-    /// It did its work, but took longer than the whole deadline.
-    Late,
-    /// Its dependency answered "too many".
-    Overloaded,
-}
-
-/// A run that has ended. One that failed for another reason says nothing, and is not reported.
-#[derive(Clone, Copy, Debug)]
-pub struct Run {
-    /// The row of its kind.
-    pub kind: usize,
-    /// How long it ran.
-    pub seconds: f64,
-    /// How many were running once it had started.
-    pub running: usize,
-    /// How it ended.
-    pub ending: Ending,
-}
-
-/// The pool at one moment. Times are in seconds.
-pub struct Situation<'a> {
-    /// By a clock that never steps.
-    pub now: f64,
-    /// Since the epoch.
-    pub wall: f64,
-    /// The thread time since the start, that of unfinished runs included.
-    pub busy_seconds: f64,
-    /// Whether any work waits.
-    pub has_backlog: bool,
-    /// Counts the stuck tasks: those that have run for longer than this, and than twice any deadline.
-    pub count_stuck: &'a dyn Fn(f64) -> usize,
-}
-
-impl fmt::Debug for Situation<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Situation").field("now", &self.now).finish_non_exhaustive()
-    }
-}
-
-/// The part of a phase that is measured, after the runs of the phase before have had time to end.
-#[derive(Clone, Debug, Default)]
-struct Measurement {
-    began: f64,
-    busy_before: f64,
-    tally: Tally,
-    overloaded: u32,
-    late: u32,
-    /// The most that were running when a run started that then succeeded.
-    most_running: usize,
-}
+/// A limit that does little harm if it is too high, and leaves room for a burst. One that is not
+/// used comes down no further.
+pub(crate) const MODEST_LIMIT: usize = 20;
+/// The shares by which a limit must have changed to count as a move: once it has come to rest, and
+/// while it is still on its way.
+const SETTLED_MOVE: f64 = 0.15;
+const DRIFT: f64 = 0.3;
 
 #[derive(Clone, Debug)]
 enum Stage {
@@ -116,11 +76,14 @@ pub struct Tuner {
     bounds: RangeInclusive<usize>,
     /// The best limit, as far as is known. Phases lie on either side of it.
     centre: f64,
+    /// What that was before the bounds last changed.
+    cut_from: f64,
     /// This phase's limit, before stuck tasks are made up for.
     wanted: usize,
     stuck: usize,
-    /// The smoothed mean run time.
+    /// The smoothed mean run time, and what that was a phase earlier.
     run_time: Option<f64>,
+    earlier_run_time: Option<f64>,
     stage: Stage,
     phases: Phases,
     measurement: Measurement,
@@ -134,24 +97,36 @@ pub struct Tuner {
     settled_at: Option<f64>,
     /// The most that the dependency accepts.
     roof: Memory,
+    roof_life: f64,
     /// The limit above which more threads gave nothing.
     knee: Memory,
     /// The run time with threads to spare.
     calm: Memory,
     /// The most that have run at once since the last review of an unused limit.
     peak: Memory,
+    /// The longest recent run that was in time.
+    longest: Memory,
+    story: Story,
 }
 
 impl Tuner {
-    /// Instances with the same `name` experiment in step. `bounds` must start at 1 or more.
-    pub fn new(name: &str, bounds: RangeInclusive<usize>, start: usize) -> Self {
+    /// Instances with the same `name` experiment in step. `unit` is what the limit counts, in the
+    /// plural, and `bounds` must start at 1 or more.
+    pub fn new(
+        name: &str,
+        unit: &'static str,
+        bounds: RangeInclusive<usize>,
+        start: usize,
+    ) -> Self {
         let wanted = start.clamp(*bounds.start(), *bounds.end());
         Self {
             bounds,
             centre: wanted as f64,
+            cut_from: 0.0,
             wanted,
             stuck: 0,
             run_time: None,
+            earlier_run_time: None,
             stage: Stage::Starting,
             phases: Phases::new(name),
             measurement: Measurement::default(),
@@ -162,34 +137,96 @@ impl Tuner {
             has_searched: false,
             settled_at: None,
             roof: Memory::default(),
+            roof_life: 0.0,
             knee: Memory::default(),
             calm: Memory::default(),
             peak: Memory::default(),
+            longest: Memory::default(),
+            story: Story::new(unit, wanted),
         }
     }
 
     /// How many tasks may run now.
     pub fn limit(&self) -> usize {
-        (self.wanted + self.stuck).min(*self.bounds.end())
+        self.wanted.saturating_add(self.stuck).min(*self.bounds.end())
+    }
+
+    /// The highest limit that its experiments would try if the upper bound were lifted.
+    pub(crate) fn appetite(&self) -> usize {
+        ((1.3 * self.wished()).ceil() as usize).max(self.wanted).saturating_add(self.stuck)
+    }
+
+    /// `now` is by the clock of [`Situation::now`].
+    pub fn read(&self, is_held: bool, now: f64) -> Tuning {
+        self.story.read(self.limit(), self.stuck, is_held, now)
+    }
+
+    /// The last move, with the number of moves so far.
+    pub(crate) fn last_move(&self) -> Option<(u64, &Move)> {
+        Some((self.story.move_count(), self.story.last_move()?))
+    }
+
+    /// Drops the experiment that is under way, and goes back to the best limit. The next tick
+    /// starts afresh.
+    pub(crate) fn interrupt(&mut self) {
+        self.stage = Stage::Starting;
+        self.first_of_pair = None;
+        self.wanted = self.bounded(self.centre);
+    }
+
+    pub(crate) fn bounds(&self) -> &RangeInclusive<usize> {
+        &self.bounds
+    }
+
+    /// True if that has interrupted it.
+    pub(crate) fn set_bounds(&mut self, bounds: RangeInclusive<usize>, wall: f64) -> bool {
+        let was_at_top = self.is_at_top();
+        let (wished, before) = (self.wished(), self.centre);
+        self.bounds = bounds;
+        self.centre = self.clamped(wished);
+        self.cut_from = wished;
+        if was_at_top && !self.is_at_top() {
+            self.has_searched = false;
+        }
+        // A fleet's share changes all the time, which must not keep experiments from ending.
+        let has_moved = self.centre != before || !self.bounds.contains(&self.wanted);
+        if has_moved {
+            self.interrupt();
+            self.note_move(SETTLED_MOVE, Reason::Bounds, wall);
+        }
+        has_moved
+    }
+
+    fn is_at_top(&self) -> bool {
+        1.1 * self.centre >= *self.bounds.end() as f64
+    }
+
+    /// Where the limit would be, had the upper bound not come down on it.
+    fn wished(&self) -> f64 {
+        if self.is_at_top() { self.centre.max(self.cut_from) } else { self.centre }
+    }
+
+    /// Lets one more task run than the `running` ones, all of which wait for it.
+    pub(crate) fn make_room(&mut self, running: usize, wall: f64) {
+        self.move_to((running + 1).saturating_sub(self.stuck) as f64);
+        self.interrupt();
+        self.note_move(0.0, Reason::Join, wall);
     }
 
     /// Takes in a run that ended at `now`.
-    pub fn record(&mut self, Run { kind, seconds, running, ending }: Run, now: f64) {
-        let measurement = &mut self.measurement;
-        self.peak.value = self.peak.value.max(running as f64);
-        if ending == Ending::Overloaded {
-            measurement.overloaded += 1;
-            return;
+    #[inline]
+    pub fn record(&mut self, run: Run, now: f64) {
+        if run.running as f64 > self.peak.value {
+            self.peak.value = run.running as f64;
         }
-        measurement.late += u32::from(ending == Ending::Late);
-        measurement.most_running = measurement.most_running.max(running);
-        // One that was stuck says nothing of this limit.
-        if self.run_time.is_some_and(|usual| seconds > 100.0 * usual) {
-            return;
-        }
-        measurement.tally.add(kind, seconds);
-        if let Stage::Searching(search) = &mut self.stage {
-            search.record(kind, seconds, now);
+        let is_late = run.ending == Ending::Late;
+        let was_stuck = is_late && self.run_time.is_some_and(|usual| run.seconds > 100.0 * usual);
+        self.measurement.record(run, !was_stuck);
+        if let Stage::Searching(search) = &mut self.stage
+            && !was_stuck
+            && run.ending != Ending::Overloaded
+        {
+            search.record(run.kind, run.seconds, is_late, now);
         }
     }
 
@@ -197,10 +234,12 @@ impl Tuner {
     pub fn tick(&mut self, pool: &Situation<'_>) -> f64 {
         match self.stage {
             Stage::Starting => {}
+            // A tick that comes so late has only the whole phase to go by.
+            Stage::Settling(phase, end) if pool.now >= end => self.end_phase(phase, pool),
             Stage::Settling(phase, end) => {
-                self.begin_measuring(pool);
+                self.measurement = Measurement::begin(pool);
                 self.stage = Stage::Measuring(phase);
-                return (end - pool.now).max(0.0);
+                return end - pool.now;
             }
             Stage::Measuring(phase) => self.end_phase(phase, pool),
             Stage::Searching(_) => self.go_on_searching(pool),
@@ -210,72 +249,84 @@ impl Tuner {
         (search.run_time().unwrap_or(0.0) / 2.0).clamp(0.02, 1.0)
     }
 
-    fn begin_measuring(&mut self, pool: &Situation<'_>) {
-        let busy_before = pool.busy_seconds;
-        self.measurement = Measurement { began: pool.now, busy_before, ..Measurement::default() };
-    }
-
     fn begin_phase(&mut self, pool: &Situation<'_>) -> f64 {
         let phase = self.phases.at(pool.wall);
         self.first_of_pair.take_if(|(first, _)| first.pair != phase.pair);
         if self.first_of_pair.is_none() {
             let is_due = self.settled_at.is_none() || phase.pair.is_multiple_of(SETTLED_PAIRS);
-            self.is_probing = self.is_saturated && is_due;
+            self.is_probing = self.is_saturated && is_due && self.roof.at(pool.now).is_none();
         }
         let low = self.bounded(self.centre * (-self.pairs.spread()).exp());
         let high = self.bounded((self.centre * self.pairs.spread().exp()).max(low as f64 + 1.0));
-        let wanted = match (self.is_probing, phase.is_high) {
+        self.wanted = match (self.is_probing, phase.is_high) {
             (true, true) => high,
             (true, false) => low,
             (false, _) => self.bounded(self.centre),
         };
-        self.wanted = self.roof.at(pool.now).map_or(wanted, |roof| wanted.min(self.bounded(roof)));
+        self.measurement = Measurement::begin(pool);
         self.stage = Stage::Settling(phase, pool.now + phase.seconds_left);
         (1.5 * self.run_time.unwrap_or(0.0)).min(0.4 * phase.seconds_left)
     }
 
     fn end_phase(&mut self, phase: Phase, pool: &Situation<'_>) {
-        let now = pool.now;
-        let Measurement { began, busy_before, .. } = self.measurement;
-        if now <= began {
+        let Some(level) = self.measurement.level(self.wanted, self.stuck, pool) else { return };
+        self.is_saturated = level.was_saturated();
+        let is_overloaded = self.back_off_if_overloaded(pool);
+        let Some(mean) = level.tally.mean() else {
+            // If only runs that seem stuck are ending, they are the usual ones now.
+            let growth = if self.measurement.has_late_runs() { 4.0 } else { 1.0 };
+            self.run_time = self.run_time.map(|usual| growth * usual);
             return;
-        }
-        let busy = (pool.busy_seconds - busy_before) / (now - began) - self.stuck as f64;
-        let level = Level { limit: self.wanted, busy, tally: self.measurement.tally.clone() };
-        self.is_saturated = busy >= 0.9 * self.wanted as f64;
-        let is_refused = self.back_off_if_refused(now);
-        let Some(mean) = level.tally.mean() else { return };
+        };
 
+        // A change in the middle of a phase shows partly in that one, and partly in the next.
         let usual = self.run_time.unwrap_or(mean);
-        self.run_time = Some((usual + mean) / 2.0);
-        let count = level.tally.count();
-        let is_late = self.measurement.late >= 3 && f64::from(self.measurement.late) > count / 2.0;
-        if is_refused {
-            return self.note_run_time(busy, pool);
-        } else if pool.has_backlog && (is_late || count >= 10.0 && mean > 2.0 * usual) {
-            let lower = level.limit as f64 * (usual / mean).clamp(0.125, 0.5);
-            self.search(level, lower, true, pool);
-        } else if !self.has_searched && level.was_full() && pool.has_backlog && count >= 6.0 {
+        let before = self.earlier_run_time.map_or(usual, |earlier| earlier.min(usual));
+        self.earlier_run_time = self.run_time.replace((usual + mean) / 2.0);
+        self.note_longest(pool.now);
+
+        let (busy, count) = (level.busy, level.tally.count());
+        let is_pressed = pool.has_backlog || level.has_refused;
+        let is_late = self.measurement.is_mostly_late();
+        let is_known = self.earlier_run_time.is_some() && self.measurement.is_representative(pool);
+        if is_overloaded {
+            // The limit has been lowered already.
+        } else if is_pressed && (is_late || count >= 10.0 && mean > 2.0 * before) {
+            self.story.forget_finding();
+            let lower = level.limit as f64 * (before / mean).clamp(0.125, 0.5);
+            self.search(level, lower, if is_late { Cause::Late } else { Cause::Jump }, pool);
+        } else if !self.has_searched && level.was_full() && is_pressed && is_known && count >= 6.0 {
             let higher = 2.0 * level.limit as f64;
-            self.search(level, higher, false, pool);
+            self.search(level, higher, Cause::Cold, pool);
         } else {
             self.complete_pair(phase, level, pool);
         }
         self.note_run_time(busy, pool);
     }
 
-    /// Harm needs no experiment. It is true if the dependency refused too many.
-    fn back_off_if_refused(&mut self, now: f64) -> bool {
-        let Measurement { overloaded, most_running, ref tally, .. } = self.measurement;
-        let is_refused = overloaded >= 3 && f64::from(overloaded) > 0.05 * tally.count();
-        if is_refused {
-            let worked = most_running.saturating_sub(self.stuck).min(self.wanted - 1);
-            self.move_to(worked as f64);
-            self.roof = Memory { value: self.centre, until: now + ROOF_LIFE };
-            self.knee = Memory { value: self.centre, until: now + KNEE_LIFE };
-            self.has_searched = true;
+    /// Harm needs no experiment. It is true if the dependency has often answered "too many".
+    fn back_off_if_overloaded(&mut self, pool: &Situation<'_>) -> bool {
+        let Some(accepted) = self.measurement.accepted(self.limit(), pool) else { return false };
+        self.move_to(accepted.saturating_sub(self.stuck).min(self.wanted - 1) as f64);
+        // Each try at going higher costs refused calls, so they become rarer while they fail.
+        let is_again = self.roof.value > 0.0 && pool.now < self.roof.until + self.roof_life;
+        self.roof_life =
+            if is_again { (2.0 * self.roof_life).min(ROOF_LIVES[1]) } else { ROOF_LIVES[0] };
+        self.roof = Memory { value: self.centre, until: pool.now + self.roof_life };
+        self.knee = Memory { value: self.centre, until: pool.now + KNEE_LIFE };
+        self.has_searched = true;
+        self.story.note_overload(self.wanted, pool.now);
+        if self.bounded(self.centre) < self.story.limit() {
+            self.note_move(0.0, Reason::Overloaded(self.wanted), pool.wall);
         }
-        is_refused
+        true
+    }
+
+    fn note_longest(&mut self, now: f64) {
+        let value = self.measurement.longest();
+        if self.longest.at(now).is_none_or(|longest| value >= longest) {
+            self.longest = Memory { value, until: now + LONGEST_LIFE };
+        }
     }
 
     fn note_run_time(&mut self, busy: f64, pool: &Situation<'_>) {
@@ -285,7 +336,8 @@ impl Tuner {
         }
         self.settled_at.take_if(|then| !(0.75..1.33).contains(&(run_time / *then)));
         // This is reached only when some run has ended, so a backend that hangs gets no more threads.
-        self.stuck = (pool.count_stuck)(10.0 * run_time);
+        let too_long = (10.0 * run_time).max(2.0 * self.longest.value).max(STUCK_AFTER);
+        self.stuck = (pool.count_stuck)(too_long);
         self.phases.fit(run_time, self.centre);
     }
 
@@ -295,72 +347,108 @@ impl Tuner {
             return;
         };
         let (low, high) = if first.is_high { (level, other) } else { (other, level) };
-        let is_experiment =
-            self.is_probing && low.was_full() && high.was_full() && high.limit > low.limit;
-        if !is_experiment {
-            if self.settled_at.is_none() || !self.is_saturated {
-                self.keep_headroom((low.busy + high.busy) / 2.0, pool.now);
-            }
-            return;
+        if self.is_probing && low.was_full() && high.was_full() && high.limit > low.limit {
+            self.judge(low, high, pool);
+        } else if self.settled_at.is_none() || !self.is_saturated {
+            self.keep_headroom((low.busy + high.busy) / 2.0, pool);
         }
-        match Comparison::of(&low, &high).map_or(Verdict::Undecided, |it| self.pairs.judge(it)) {
-            Verdict::Undecided => {}
+    }
+
+    fn judge(&mut self, low: Level, high: Level, pool: &Situation<'_>) {
+        let Some(comparison) = Comparison::of(&low, &high) else { return };
+        let (verdict, elasticity) = self.pairs.judge(comparison);
+        let helped =
+            matches!(verdict, Verdict::Step { size: 0.0.., .. } | Verdict::Far(Direction::Up));
+        let finding = low.finding(&high, elasticity, helped);
+        match verdict {
+            Verdict::Undecided => return self.settled_at = None,
             Verdict::Settled => self.settled_at = self.run_time,
             Verdict::Step { size, turned } => {
                 self.settled_at = self.run_time.filter(|_| turned);
                 // A small limit would otherwise take many steps to gain one thread.
-                let nudge = if size > 0.0 { 0.25 } else { 0.0 };
+                let nudge = if helped { 0.25 } else { 0.0 };
                 self.centre = self.clamped(self.centre * size.exp() + nudge);
-                if size < 0.0 {
+                if !helped {
                     self.knee = Memory { value: self.centre, until: pool.now + KNEE_LIFE };
                 }
             }
             Verdict::Far(Direction::Up) => {
-                self.search(high.clone(), 2.0 * high.limit as f64, false, pool)
+                let higher = 2.0 * high.limit as f64;
+                self.search(high, higher, Cause::Steps(finding), pool);
             }
             Verdict::Far(Direction::Down) => {
-                self.search(low.clone(), low.limit as f64 / 2.0, false, pool)
+                let lower = low.limit as f64 / 2.0;
+                self.search(low, lower, Cause::Steps(finding), pool);
             }
+        }
+        self.story.note_finding(finding, pool.now);
+        // A finding is evidence only for a move in its own direction.
+        if helped == (self.bounded(self.centre) > self.story.limit()) || verdict == Verdict::Settled
+        {
+            let least = if self.settled_at.is_some() { SETTLED_MOVE } else { DRIFT };
+            self.note_move(least, Reason::Found(finding), pool.wall);
         }
     }
 
     /// The demand is met. This keeps room above it, but not beyond a recent knee or twice the peak.
-    fn keep_headroom(&mut self, busy: f64, now: f64) {
+    fn keep_headroom(&mut self, busy: f64, pool: &Situation<'_>) {
+        let now = pool.now;
         let is_slower =
             self.calm.at(now).zip(self.run_time).is_some_and(|(calm, it)| it > 1.15 * calm);
         let is_below_knee = self.knee.at(now).is_none_or(|knee| self.centre < knee);
         if busy > 0.75 * self.centre && !is_slower && is_below_knee {
             self.centre = self.clamped(1.05 * self.centre);
+            self.note_move(DRIFT, Reason::Headroom(busy), pool.wall);
         }
         if now >= self.peak.until {
             let peak =
                 mem::replace(&mut self.peak, Memory { value: 0.0, until: now + IDLE_REVIEW });
-            self.centre = self.clamped(self.centre.min((2.0 * peak.value).max(0.7 * self.centre)));
+            let enough = (2.0 * peak.value).max(0.7 * self.centre).max(MODEST_LIMIT as f64);
+            if enough < self.centre {
+                self.centre = self.clamped(enough);
+                self.note_move(SETTLED_MOVE, Reason::Unused(peak.value), pool.wall);
+            }
         }
     }
 
-    fn search(&mut self, from: Level, limit: f64, has_jumped: bool, pool: &Situation<'_>) {
-        self.has_searched = true;
+    fn search(&mut self, from: Level, limit: f64, cause: Cause, pool: &Situation<'_>) {
         let limit = self.bounded(limit);
         if limit != from.limit {
-            self.stage = Stage::Searching(Box::new(Search::new(from, limit, has_jumped, pool.now)));
-            self.begin_measuring(pool);
+            self.has_searched = true;
+            self.stage = Stage::Searching(Box::new(Search::new(from, limit, cause, pool.now)));
+            self.measurement = Measurement::begin(pool);
         }
     }
 
     fn go_on_searching(&mut self, pool: &Situation<'_>) {
-        if self.back_off_if_refused(pool.now) {
+        if self.back_off_if_overloaded(pool) {
             self.stage = Stage::Starting;
         }
         let Stage::Searching(search) = &mut self.stage else { return };
-        let progress = search.look(pool.now, pool.busy_seconds, &self.bounds);
+        let progress = search.look(pool, &self.measurement, &self.bounds);
         self.run_time = search.run_time().or(self.run_time);
-        if let Progress::Found(limit) = progress {
-            self.move_to(limit);
-            self.knee = Memory { value: self.centre, until: pool.now + KNEE_LIFE };
-            self.phases.fit(self.run_time.unwrap_or(0.0), self.centre);
-            self.stage = Stage::Starting;
+        self.earlier_run_time = self.run_time;
+        match progress {
+            Progress::Measuring => return,
+            Progress::Stepped => return self.measurement = Measurement::begin(pool),
+            Progress::GaveUp(limit) => self.move_to(limit as f64),
+            Progress::Found(limit, reason, finding) => {
+                self.move_to(limit);
+                self.note_move(SETTLED_MOVE, reason, pool.wall);
+                match finding {
+                    Some(finding) => self.story.note_finding(finding, pool.now),
+                    // Where runs are late at any limit, the way back is long once they are not.
+                    None => self.has_searched = limit > *self.bounds.start() as f64,
+                }
+            }
         }
+        self.knee = Memory { value: self.centre, until: pool.now + KNEE_LIFE };
+        self.phases.fit(self.run_time.unwrap_or(0.0), self.centre);
+        self.stage = Stage::Starting;
+    }
+
+    fn note_move(&mut self, least: f64, reason: Reason, wall: f64) {
+        self.story.note_move(self.bounded(self.centre), least, reason, wall);
     }
 
     /// Starts afresh at a limit that was not reached by steps.

@@ -12,6 +12,8 @@ const MEMORY: f64 = 0.85;
 const SURPRISE: f64 = 2.5;
 /// With a smaller standard error and no verdict, the limit is where it should be.
 const CERTAIN: f64 = 0.12;
+/// A pair whose own elasticity is further than this from the worthwhile one is odd.
+const ODD: f64 = 0.4;
 /// How far the two phases lie from the limit, as logarithms. Noisy run times need the wider one.
 const SPREADS: [f64; 2] = [0.10, 0.25];
 /// The smallest and the largest step, as logarithms.
@@ -65,7 +67,8 @@ impl Pairs {
         (pair.elasticity() - self.gain / self.weight).abs() > SURPRISE * variance.sqrt()
     }
 
-    pub(super) fn judge(&mut self, pair: Comparison) -> Verdict {
+    /// It also gives the elasticity that the verdict rests on.
+    pub(super) fn judge(&mut self, pair: Comparison) -> (Verdict, f64) {
         let wanted = 2.0 * pair.variance.sqrt();
         self.spread = (0.7 * self.spread + 0.3 * wanted).clamp(SPREADS[0], SPREADS[1]);
         if self.is_surprise(pair) {
@@ -80,7 +83,12 @@ impl Pairs {
         } else if elasticity + CONFIDENCE * error < WORTHWHILE {
             (Direction::Down, elasticity < 0.1)
         } else {
-            return if error < CERTAIN { Verdict::Settled } else { Verdict::Undecided };
+            // One pair that points far off is no proof, but is worth a second look without delay.
+            let is_odd = (pair.elasticity() - WORTHWHILE).abs() > ODD;
+            return (
+                if error < CERTAIN && !is_odd { Verdict::Settled } else { Verdict::Undecided },
+                elasticity,
+            );
         };
 
         let earlier = self.streak.filter(|(way, _)| *way == direction).map(|(_, points)| points);
@@ -90,10 +98,11 @@ impl Pairs {
             if is_clear && earlier.is_some() { (3.0 * self.step).min(STEPS[1]) } else { STEPS[0] };
         *self =
             Self { step, streak: Some((direction, points)), spread: self.spread, ..Self::new() };
-        match direction {
+        let verdict = match direction {
             _ if is_clear && points >= FAR => Verdict::Far(direction),
             Direction::Up => Verdict::Step { size: step, turned },
             Direction::Down => Verdict::Step { size: -step, turned },
-        }
+        };
+        (verdict, elasticity)
     }
 }

@@ -1,5 +1,7 @@
 //! The run times at one limit, and what two limits' run times say about adding threads.
 
+use super::story::Finding;
+
 /// Run times never repeat more closely than this share, however many there are.
 const LEAST_NOISE: f64 = 0.015;
 
@@ -26,6 +28,7 @@ impl Runs {
 pub(super) struct Tally(Vec<Runs>);
 
 impl Tally {
+    #[inline]
     pub(super) fn add(&mut self, kind: usize, seconds: f64) {
         if self.0.len() <= kind {
             self.0.resize(kind + 1, Runs::default());
@@ -40,9 +43,13 @@ impl Tally {
         self.0.iter().map(|runs| runs.count).sum()
     }
 
+    pub(super) fn seconds(&self) -> f64 {
+        self.0.iter().map(|runs| runs.sum).sum()
+    }
+
     pub(super) fn mean(&self) -> Option<f64> {
         let count = self.count();
-        (count > 0.0).then(|| self.0.iter().map(|runs| runs.sum).sum::<f64>() / count)
+        (count > 0.0).then(|| self.seconds() / count)
     }
 }
 
@@ -52,13 +59,31 @@ pub(super) struct Level {
     pub(super) limit: usize,
     /// The mean number of tasks that ran at once.
     pub(super) busy: f64,
+    /// Callers found no room. With no queue, threads idle between tasks even then.
+    pub(super) has_refused: bool,
     pub(super) tally: Tally,
 }
 
 impl Level {
     /// Whether it was the limit, and not the demand, that decided how many ran.
     pub(super) fn was_full(&self) -> bool {
-        self.busy >= 0.95 * self.limit as f64
+        self.is_busy_for(0.95)
+    }
+
+    /// Whether it was nearly so.
+    pub(super) fn was_saturated(&self) -> bool {
+        self.is_busy_for(0.9)
+    }
+
+    fn is_busy_for(&self, share: f64) -> bool {
+        self.busy >= self.limit as f64 * if self.has_refused { 0.5 } else { share }
+    }
+
+    /// What `elasticity` means for a step from this level up to `higher`.
+    pub(super) fn finding(&self, higher: &Self, elasticity: f64, helped: bool) -> Finding {
+        let used = if higher.was_full() { higher.limit } else { higher.busy.ceil() as usize };
+        let gain = (higher.busy / self.busy).powf(elasticity) - 1.0;
+        Finding { lower: self.limit, higher: used.max(self.limit + 1), gain, helped }
     }
 }
 

@@ -23,7 +23,7 @@ struct Rig {
 impl Rig {
     fn new(slots: usize, start: usize) -> Self {
         Self {
-            tuner: Tuner::new("orders", 2..=200, start),
+            tuner: Tuner::new("orders", "threads", 2..=200, start),
             slots,
             call_seconds: 0.02,
             refuses: false,
@@ -52,6 +52,7 @@ impl Rig {
                 wall: self.now + self.wall_offset,
                 busy_seconds: self.busy_seconds,
                 has_backlog: self.demand > self.running.len(),
+                refused: 0,
                 count_stuck: &|_| 0,
             });
             assert!((0.0..=16.0).contains(&pause), "{pause}");
@@ -126,9 +127,9 @@ fn it_stays_at_what_the_dependency_accepts() {
 
 #[test]
 fn a_limit_that_is_not_used_comes_down_to_twice_the_peak() {
-    let mut rig = Rig { demand: 5, ..Rig::new(40, 100) };
+    let mut rig = Rig { demand: 15, ..Rig::new(40, 200) };
     rig.pass(90);
-    assert_eq!(rig.pass(1), 10.0);
+    assert_eq!(rig.pass(1), 30.0);
 }
 
 #[test]
