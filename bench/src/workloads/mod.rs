@@ -35,6 +35,7 @@ pub fn all() -> Vec<Workload> {
         service::plain(),
         service::pool_timeouts(),
         service::deadline(),
+        service::adaptive(),
         service::in_a_span(),
         service::own_timeout(),
         service::priorities(),

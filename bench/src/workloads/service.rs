@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use millpond::Growth;
 use tokio::runtime::Builder;
 use tokio::task::spawn_blocking;
 use tracing::Span;
@@ -41,6 +42,25 @@ pub fn deadline() -> Workload {
         let pool: Millpond = watch::pool(builder.build().unwrap()).warmed(WORKERS);
         round(|n| pool.execute(task(n)).unwrap())
     })
+}
+
+pub fn adaptive() -> Workload {
+    let fixed = Rivals { label: "a fixed pool", names: &["fixed"] };
+    Workload {
+        name: "service-adaptive",
+        title: "On an adaptive pool of 2 to 200 threads",
+        contenders: vec![
+            Contender::rust("millpond", || {
+                install_subscriber();
+                let builder =
+                    bounded().core_threads(WORKERS).max_threads(200).growth(Growth::Adaptive);
+                let pool: Millpond = watch::pool(builder.build().unwrap()).warmed(WORKERS);
+                round(|n| pool.execute(task(n)).unwrap())
+            }),
+            Contender::rust("fixed", plain_round::<Millpond>),
+        ],
+        measures: vec![cost().at_least(1.0 / 1.1, fixed)],
+    }
 }
 
 pub fn in_a_span() -> Workload {

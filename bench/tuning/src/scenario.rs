@@ -25,6 +25,14 @@ pub struct World {
     pub burst_rate: Option<f64>,
 }
 
+impl World {
+    /// The mean time of a call while the backend has that many callers, waiting ones included.
+    pub fn seconds_beside(&self, callers: usize) -> f64 {
+        let crowding = (callers as f64 / self.slots as f64 - 1.0).max(0.0);
+        self.call_seconds * (1.0 + self.thrash * crowding)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub name: &'static str,
@@ -60,7 +68,17 @@ const THRASHING: World = World { thrash: 0.15, ..FLAT };
 impl Scenario {
     fn new(name: &'static str, seconds: usize, world: World) -> Self {
         let (instances, phases) = (vec![(20, 1.0)], vec![(0, world)]);
-        Self { name, seconds, warm_up: 10, deadline: 0.5, queue_capacity: 1024, stops_at_deadline: false, instances, clock_spread: 0.02, phases }
+        Self {
+            name,
+            seconds,
+            warm_up: 10,
+            deadline: 0.5,
+            queue_capacity: 1024,
+            stops_at_deadline: false,
+            instances,
+            clock_spread: 0.02,
+            phases,
+        }
     }
 
     fn starting_at(self, limit: usize) -> Self {

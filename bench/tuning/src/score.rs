@@ -1,6 +1,6 @@
 //! Goodput as a share of the best fixed limit of each phase.
 
-use millpond::tuner::Run;
+use millpond::tuner::{Run, Situation, Tuner};
 
 use crate::scenario::Scenario;
 use crate::simulation::{Controller, MOST_THREADS, Outcome, simulate};
@@ -17,6 +17,24 @@ impl Controller for Fixed {
     }
 
     fn record(&mut self, _: Run, _: f64) {}
+}
+
+impl Controller for Tuner {
+    fn limit(&self) -> usize {
+        Tuner::limit(self)
+    }
+
+    fn record(&mut self, run: Run, now: f64) {
+        Tuner::record(self, run, now);
+    }
+
+    fn tick(&mut self, pool: &Situation<'_>) -> f64 {
+        Tuner::tick(self, pool)
+    }
+}
+
+pub fn ours(start: usize) -> Box<dyn Controller> {
+    Box::new(Tuner::new("orders", "threads", 1..=MOST_THREADS, start))
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -55,7 +73,7 @@ impl Yardstick {
         yardstick
     }
 
-    fn share(&self, good: &[f64]) -> f64 {
+    pub fn share(&self, good: &[f64]) -> f64 {
         let total = |seconds: &[f64]| seconds[self.scenario.warm_up..].iter().sum::<f64>();
         total(good) / total(&self.best)
     }

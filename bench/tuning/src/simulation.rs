@@ -257,8 +257,14 @@ impl Simulation<'_> {
             self.pools[pool].running.push(self.now);
             self.pools[pool].controller.start(self.now);
             let running = self.pools[pool].running.len();
-            let call =
-                Call { pool, task, started: self.now, running, ending: Some(Ending::InTime), is_cut_short: false };
+            let call = Call {
+                pool,
+                task,
+                started: self.now,
+                running,
+                ending: Some(Ending::InTime),
+                is_cut_short: false,
+            };
             if self.chance.f64() < self.world.hanging {
                 self.after(HANG_SECONDS, Event::Returned(Call { ending: None, ..call }));
             } else if self.world.refuses && self.in_slots >= self.world.slots {
@@ -274,16 +280,14 @@ impl Simulation<'_> {
     }
 
     fn fill_slots(&mut self) {
-        let World { slots, call_seconds, thrash, frozen_until, .. } = self.world;
+        let World { slots, frozen_until, .. } = self.world;
         while self.in_slots < slots
             && let Some(mut call) = self.in_backend.pop_front()
         {
             self.in_slots += 1;
-            let crowding =
-                ((self.in_slots + self.in_backend.len()) as f64 / slots as f64 - 1.0).max(0.0);
-            let size = if call.task.is_heavy { 20.0 } else { 1.0 } * self.log_normal();
-            let mut seconds =
-                (frozen_until - self.now).max(0.0) + call_seconds * size * (1.0 + thrash * crowding);
+            let usual = self.world.seconds_beside(self.in_slots + self.in_backend.len());
+            let size = if call.task.is_heavy { 20.0 } else { 1.0 } * log_normal(&mut self.chance);
+            let mut seconds = (frozen_until - self.now).max(0.0) + usual * size;
             let time_left = call.task.arrived + self.scenario.deadline - self.now;
             if self.scenario.stops_at_deadline && seconds > time_left {
                 seconds = time_left.max(0.0);
@@ -291,13 +295,6 @@ impl Simulation<'_> {
             }
             self.after(seconds, Event::Served(call));
         }
-    }
-
-    /// Its mean is 1.
-    fn log_normal(&mut self) -> f64 {
-        let radius = (-2.0 * (1.0 - self.chance.f64()).ln()).sqrt();
-        let normal = radius * (std::f64::consts::TAU * self.chance.f64()).cos();
-        (VARIATION * normal - VARIATION * VARIATION / 2.0).exp()
     }
 
     fn finish(&mut self, Call { pool: index, task, started, running, ending, is_cut_short }: Call) {
@@ -327,4 +324,11 @@ impl Simulation<'_> {
         }
         self.start_tasks(index);
     }
+}
+
+/// A factor on a call's time. Its mean is 1.
+pub fn log_normal(chance: &mut fastrand::Rng) -> f64 {
+    let radius = (-2.0 * (1.0 - chance.f64()).ln()).sqrt();
+    let normal = radius * (std::f64::consts::TAU * chance.f64()).cos();
+    (VARIATION * normal - VARIATION * VARIATION / 2.0).exp()
 }

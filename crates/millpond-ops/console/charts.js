@@ -56,13 +56,18 @@ const percentiles = (field) => [
  * @returns {Chart[]}
  */
 export function chartsOf(isPool, periods) {
+  const isAdaptive = periods.some(({ gauges }) => typeof gauges.adaptive_limit === "number");
   /** @type {Series[]} */
   const threads = [
     { label: isPool ? "Busy" : "In use", colour: "blue", read: (p) => p.mean_busy_threads, filled: true },
     { label: "Wasted", colour: "red", read: (p) => Math.min(p.mean_wasted_threads, p.mean_busy_threads) },
-    { label: "Alive", colour: "purple", read: (p) => p.gauges.threads },
-    { label: "Limit", colour: "grey", read: (p) => p.gauges.max_threads, limit: true },
+    // An adaptive pool keeps the threads of its widest experiment, which would dwarf the rest.
+    { label: "Alive", colour: "purple", read: (p) => p.gauges.threads, limit: isAdaptive },
+    { label: isAdaptive ? "Most" : "Limit", colour: "grey", read: (p) => p.gauges.max_threads, limit: true },
   ];
+  if (isAdaptive) {
+    threads.unshift({ label: "Adaptive limit", colour: "green", read: (p) => p.gauges.adaptive_limit });
+  }
   /** @type {Series} */
   const capacity = { label: "Capacity", colour: "grey", read: (p) => p.gauges.queue_capacity, limit: true };
   /** @type {Series[]} */

@@ -175,7 +175,7 @@ function row(status) {
     badge(verdictOf(status)),
     h("div.trend", {}, sparkline(periods, FLOW, 1), `${number(recent.arrival_rate)} → ${rate(recent.goodput_rate)}`),
     h("div.trend", {}, sparkline(periods, [BACKLOG], 10), number(backlog(gauges))),
-    `${number(recent.mean_busy_threads)} of ${gauges.max_threads ?? "∞"}`,
+    `${number(recent.mean_busy_threads)} of ${gauges.adaptive_limit ?? gauges.max_threads ?? "∞"}`,
     loss(wastedPercent(recent), (percent) => `${percent}%`),
     duration(recent.queue_wait_seconds?.p99),
     duration(recent.run_time_seconds?.p99),

@@ -13,6 +13,7 @@ import { settingsCard } from "./settings.js";
 import { stacksCard } from "./stacks.js";
 import { canChange, state } from "./store.js";
 import { kinds, running } from "./tasks.js";
+import { tuningCard } from "./tuning.js";
 import { alertsOf, backlog, explain, givenUp, turnedAway, verdictOf, wastedPercent } from "./verdict.js";
 
 /** @param {Status} status */
@@ -39,6 +40,7 @@ export function poolPage(status) {
     detail && lastChange(status, detail.revisions),
     figures(status, diagnosis),
     detail ? charts(status, detail) : empty("Loading…"),
+    tuningCard(status),
     isPool && detail && [running(detail, diagnosis), stacksCard(status.name), kinds(status, diagnosis)],
     detail?.permits && permitCards(detail.permits),
     detail && h("div.pair", {}, settingsCard(status), history(status, detail.revisions)),
@@ -99,7 +101,7 @@ function verdictCard(status, diagnosis) {
  */
 function suggestion(status, change) {
   const settings = Object.entries(change).map(([key, value]) =>
-    key.endsWith("threads") ? `${value} threads` : `${key} = ${value}`,
+    key.endsWith("threads") && key !== "max_threads" ? `${value} threads` : `${key} = ${value}`,
   );
   // The editor has a field for each of the two settings that `threads` stands for.
   const { threads, ...rest } = change;
@@ -119,6 +121,10 @@ function figures({ resource, gauges, recent }, diagnosis) {
   const longest = Math.max(gauges.oldest_wait_seconds, gauges.oldest_job_wait_seconds);
   const oldest = longest > 0 ? `oldest for ${duration(longest)}` : "now";
   const wasted = wastedPercent(recent);
+  const most =
+    gauges.adaptive_limit === null
+      ? `of at most ${gauges.max_threads ?? "∞"}`
+      : `adaptive limit ${gauges.adaptive_limit}`;
   const all = [
     ["Arrivals", rate(recent.arrival_rate), usual ? `usually ${rate(usual.arrival_rate)}` : "last 10 s"],
     [
@@ -130,7 +136,7 @@ function figures({ resource, gauges, recent }, diagnosis) {
     [
       isPool ? "Busy threads" : "Permits in use",
       number(gauges.busy_threads),
-      `of at most ${gauges.max_threads ?? "∞"}${wasted > 0 ? `, ${wasted}% wasted` : ""}`,
+      `${most}${wasted > 0 ? `, ${wasted}% wasted` : ""}`,
     ],
     [
       "Wait p99",

@@ -138,6 +138,7 @@ pub use model::{
     Incident, IncidentAlert, IncidentList, IncidentMoment, IncidentState, IncidentSubject,
     IncidentSummary, LeftBehind, TaskList,
 };
+pub use model::{LimitMove, TuningStatus};
 pub use monitor::{DownstreamGauge, Executor, ExecutorProbe, ExecutorReading};
 pub use registry::{CloseReport, Registry, RegistryBuilder};
 pub use settings::{Change, Difference, Layer, Origin, Receipt, Revision, Trigger};

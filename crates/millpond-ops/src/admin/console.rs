@@ -31,7 +31,7 @@ const FILES: &[(&str, &str, &str)] = files! {
         "format.js", "incident.js", "incidents.js", "job-actions.js", "job-feeds.js",
         "job-parts.js", "job.js", "jobs.js", "main.js", "overview.js", "parts.js", "permits.js",
         "pool.js", "queue.js", "revisions.js", "settings.js", "sign-in.js", "stacks.js", "store.js",
-        "tasks.js", "verdict.js";
+        "tasks.js", "tuning.js", "verdict.js";
 };
 
 /// The page, or with `?file=NAME` a file that it links to.

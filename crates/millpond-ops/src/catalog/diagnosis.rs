@@ -16,7 +16,9 @@ pub(crate) fn diagnose(entry: &Entry, patience: Instant) -> Diagnosis {
     let (name, resource) = (entry.subject.name(), entry.subject.resource());
     let (most_threads, held_by_budget) = (most_threads(entry), entry.subject.held_by_budget());
     let critical = entry.history.lock().layers.section.critical;
-    let facts = Facts { name, resource, critical, running: &running, most_threads, held_by_budget };
+    let tuning = entry.subject.tuning();
+    let facts =
+        Facts { name, resource, critical, running: &running, most_threads, held_by_budget, tuning };
     let window = entry.series.lock().whole();
     let mut diagnosis = Diagnosis::with(&window, &facts);
     explain_lack_of_share(entry, &mut diagnosis);

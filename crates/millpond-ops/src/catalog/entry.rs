@@ -11,7 +11,7 @@ use crate::lock::Lock;
 use crate::settings::{SettingsHistory, Subject, settings_of};
 use crate::stacks::Captures;
 use crate::window::Series;
-use crate::{Error, ErrorKind, Permits, RunningTask, Stacks, Status, config};
+use crate::{Error, ErrorKind, Permits, RunningTask, Stacks, Status, TuningStatus, config};
 
 /// The period of a status's `recent` figures.
 pub(crate) const RECENT: Duration = Duration::from_secs(10);
@@ -26,6 +26,8 @@ pub(crate) struct Entry {
     pub(crate) described: bool,
     /// The program has it. Set under the lock of the catalog, and never unset.
     in_use: AtomicBool,
+    /// What the subject was last told of guards.
+    is_guarded: AtomicBool,
     closed: OnceLock<Instant>,
     captures: Arc<Captures>,
     clock: Arc<Clock>,
@@ -48,6 +50,7 @@ impl Entry {
             quota: quota.map(Arc::new),
             described,
             in_use,
+            is_guarded: AtomicBool::new(false),
             closed: OnceLock::new(),
             captures: Arc::default(),
             clock: Arc::clone(clock),
@@ -76,6 +79,14 @@ impl Entry {
 
     pub(super) fn mark_in_use(&self) {
         self.in_use.store(true, Ordering::Relaxed);
+    }
+
+    /// Keeps an adaptive limit still for as long as a guard is watching. The change lock is held.
+    pub(crate) fn follow_guards(&self) {
+        let is_on_trial = self.history.lock().is_on_trial();
+        if self.is_guarded.swap(is_on_trial, Ordering::Relaxed) != is_on_trial {
+            self.subject.set_guarded(is_on_trial);
+        }
     }
 
     /// Oldest first. A limiter has none.
@@ -117,6 +128,7 @@ impl Entry {
             Some(State::Stopping) => "stopping",
             Some(_) => "terminated",
         };
+        let tuning = self.subject.tuning().map(TuningStatus::of);
         let history = self.history.lock();
         let (name, section) = (self.subject.name(), &history.layers.section);
         let bounds = section.bounds.iter().map(|(key, bound)| {
@@ -135,6 +147,7 @@ impl Entry {
             guard: history.guard().cloned(),
             warnings: config::lint(name, &values, section.critical),
             gauges: now.gauges,
+            tuning,
             totals: now.counts,
             recent: recent.summary(),
         }

@@ -54,8 +54,8 @@ fn in_pool(
     patience: Instant,
 ) -> Option<Found> {
     let gauges = &diagnosis.recent.gauges;
-    let is_full =
-        gauges.backlog() > 0 || gauges.threads > 1 && gauges.busy_threads >= gauges.threads;
+    let is_full = gauges.backlog() > 0
+        || gauges.usable_threads() > 1 && gauges.busy_threads >= gauges.usable_threads();
     let is_wanted = match diagnosis.cause {
         Cause::Stalled | Cause::SlowTasks => true,
         _ if is_full && still_seconds(window.samples()) >= ALMOST_STALLED => true,

@@ -3,13 +3,14 @@
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use millpond::Builder;
+use millpond::{Builder, Growth};
 
 use super::history_file;
 use super::history_writer::HistoryWriter;
 use crate::alerts::Alerts;
 use crate::catalog::{Catalog, Entry};
 use crate::clock::Clock;
+use crate::config::{Key, Value};
 use crate::incidents::Incidents;
 use crate::membership::{FleetSettings, Membership};
 use crate::settings::{Line, Plan, SavedHistories};
@@ -60,6 +61,11 @@ impl Editor<'_> {
         let differences = plan.differences.clone();
         let (expires, redoes) = (plan.expires, plan.redoes);
         let mut warnings = plan.warnings(&change.name);
+        let is_adaptive = plan.values.get(&Key::Growth) == Some(&Value::Growth(Growth::Adaptive))
+            || plan.values.get(&Key::Adaptive) == Some(&Value::Flag(true));
+        if is_adaptive && plan.guard.is_some() {
+            warnings.push("its adaptive limit holds still until the guard has judged".to_owned());
+        }
         if plan.pause == Some(true) {
             warnings.push("a restart will resume it".to_owned());
         } else if self.writer.is_none() && plan.has_overrides() && !differences.is_empty() {
@@ -143,6 +149,7 @@ impl Editor<'_> {
     }
 
     fn publish(&mut self, entry: &Entry) {
+        entry.follow_guards();
         let mut history = entry.history.lock();
         // `register` may yet replace it, and then its settings were never anyone's.
         if !entry.in_use() && history.is_untouched() {

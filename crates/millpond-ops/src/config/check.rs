@@ -79,6 +79,12 @@ pub(crate) fn lint(name: &str, values: &Values, critical: bool) -> Vec<String> {
             ));
         }
     }
+    if s.growth == Growth::Adaptive && s.max_threads <= core.max(1) {
+        warnings.push(format!(
+            "it is adaptive, but core_threads and max_threads leave it no size but {max}; set them \
+             far apart, such as 2 and 200"
+        ));
+    }
     if critical && matches!(s.when_full, WhenFull::Discard | WhenFull::DiscardOldest) {
         warnings.push(format!(
             "it is critical, but when_full = \"{}\" drops tasks while their submission succeeds; \

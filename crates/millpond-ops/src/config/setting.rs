@@ -49,9 +49,14 @@ impl Resource {
                 Key::Deadline,
                 Key::TenantThreads,
             ],
-            Self::Limiter => {
-                &[Key::Concurrency, Key::Rate, Key::Burst, Key::MaxWaiters, Key::Deadline]
-            }
+            Self::Limiter => &[
+                Key::Concurrency,
+                Key::Adaptive,
+                Key::Rate,
+                Key::Burst,
+                Key::MaxWaiters,
+                Key::Deadline,
+            ],
         }
     }
 
@@ -88,6 +93,7 @@ pub(crate) enum Key {
     Deadline,
     TenantThreads,
     Concurrency,
+    Adaptive,
     Rate,
     Burst,
 }
@@ -110,6 +116,7 @@ impl Key {
             Self::Deadline => "deadline",
             Self::TenantThreads => "tenant_threads",
             Self::Concurrency => "concurrency",
+            Self::Adaptive => "adaptive",
             Self::Rate => "rate",
             Self::Burst => "burst",
         }
@@ -144,7 +151,7 @@ impl Key {
             Self::QueueBytes => number::bytes(text).map(Value::Bytes),
             Self::KeepAlive => super::duration::parse(text).map(Value::Duration),
             Self::QueueTimeout | Self::RunTimeout | Self::Deadline => value::timeout(text),
-            Self::CoreTimeout => value::flag(text).map(Value::Flag),
+            Self::CoreTimeout | Self::Adaptive => value::flag(text).map(Value::Flag),
             Self::WhenFull => value::when_full(text).map(Value::WhenFull),
             Self::Growth => value::growth(text).map(Value::Growth),
             Self::Rate => rate::parse(text).map(|rate| rate.map_or(Value::None, Value::Rate)),
@@ -162,6 +169,6 @@ impl Key {
 
     /// Whether its values have an order, so that it can have bounds.
     pub(super) fn is_ordered(self) -> bool {
-        !matches!(self, Self::CoreTimeout | Self::WhenFull | Self::Growth)
+        !matches!(self, Self::CoreTimeout | Self::WhenFull | Self::Growth | Self::Adaptive)
     }
 }

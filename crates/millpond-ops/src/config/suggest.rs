@@ -93,6 +93,10 @@ pub(super) fn setting(resource: Resource, name: &str, further: &[&'static str]) 
         format!("this key can be set only in the {resource}'s own section of the config")
     } else if let Some(ours) = renamed.filter(|ours| known.contains(ours)) {
         format!("unknown key; Millpond calls this `{ours}`")
+    } else if resource == Resource::Pool && name == "adaptive" {
+        "this is a limiter's key; for a pool, write growth = \"adaptive\"".to_owned()
+    } else if resource == Resource::Limiter && name == "growth" {
+        "this is a pool's key; for a limiter that tunes itself, write adaptive = true".to_owned()
     } else if other.find(renamed.unwrap_or(name)).is_some() || POOL_ONLY.contains(&name) {
         format!("this is a {other}'s key; a {resource} has {}", known.join(", "))
     } else if let Some(instead) = entry_for(name, REPLACED).filter(|_| resource == Resource::Pool) {

@@ -108,8 +108,11 @@ const FOREIGN_POLICIES: &[(&str, &str)] = &[
     ("syncputqueue", "wait 500ms"),
 ];
 
-const GROWTHS: &[(&str, Growth)] =
-    &[("queue-first", Growth::QueueFirst), ("threads-first", Growth::ThreadsFirst)];
+const GROWTHS: &[(&str, Growth)] = &[
+    ("queue-first", Growth::QueueFirst),
+    ("threads-first", Growth::ThreadsFirst),
+    ("adaptive", Growth::Adaptive),
+];
 
 fn word_for<T: PartialEq + fmt::Debug>(value: T, words: &[(&str, T)]) -> String {
     let word = words.iter().find(|(_, known)| *known == value);
@@ -149,7 +152,7 @@ pub(super) fn when_full(text: &str) -> Result<WhenFull, String> {
 }
 
 pub(super) fn growth(text: &str) -> Result<Growth, String> {
-    choose(text, GROWTHS, "queue-first or threads-first")
+    choose(text, GROWTHS, "queue-first, threads-first or adaptive")
 }
 
 pub(super) fn flag(text: &str) -> Result<bool, String> {

@@ -37,6 +37,7 @@ pub(crate) fn of_pool(s: &Settings) -> Values {
 pub(crate) fn of_limiter(s: &LimiterSettings) -> Values {
     Values::from([
         (Key::Concurrency, Value::Count(s.concurrency)),
+        (Key::Adaptive, Value::Flag(s.adaptive)),
         (Key::Rate, s.rate.map_or(Value::None, Value::Rate)),
         (Key::Burst, Value::Count(s.burst)),
         (Key::MaxWaiters, Value::Count(s.max_waiters)),
@@ -75,6 +76,7 @@ pub(crate) fn set_limiter(s: &mut LimiterSettings, values: &Values) {
     for (&key, &value) in values {
         match (key, value) {
             (Key::Concurrency, Value::Count(n)) => s.concurrency = n,
+            (Key::Adaptive, Value::Flag(on)) => s.adaptive = on,
             (Key::Rate, Value::Rate(rate)) => s.rate = Some(rate),
             (Key::Rate, Value::None) => s.rate = None,
             (Key::Burst, Value::Count(n)) => s.burst = n,

@@ -3,6 +3,7 @@
 use super::Cause;
 use super::deadline::{Basis, Deadline};
 use super::remedy::Remedy;
+use super::tried::Tried;
 use super::words::Words;
 use crate::config::show_duration;
 
@@ -73,11 +74,20 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
             it enters, or give it a pool of its own."
                 .into()
         }
+        Cause::DownstreamWait if evidence.is_at_its_best() && evidence.downstream_to_spare() => {
+            format!(
+                "Relieve what {culprit} share, such as a database or a lock: send it less, make the \
+                 calls cheaper, or give it more capacity. The limit is already where it gets the most done."
+            )
+        }
         Cause::DownstreamWait => "Relieve what it waits for: send it less, or re-divide its \
             budget among its users. More threads would only wait too."
             .into(),
         Cause::CpuSaturated => {
             "Do less work, or add machines. More threads would only share the same CPU.".into()
+        }
+        Cause::SlowTasks if evidence.tried.is_some_and(Tried::more_would_help) => {
+            format!("Find what made {culprit} slow: their code or a dependency.")
         }
         Cause::SlowTasks => format!(
             "Find what made {culprit} slow: their code or a dependency. More at once would \
@@ -106,6 +116,9 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
 }
 
 fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
+    if remedy.is_rising {
+        return Some("Its adaptive limit rises by itself, for as long as that helps.".to_owned());
+    }
     let (facts, needed) = (words.facts, remedy.threads_needed?);
     let wanted = words.threads(needed);
     if facts.held_by_budget {
@@ -119,6 +132,7 @@ fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
         return Some(format!("It needs {wanted}, but may have only {}.", facts.most_threads?));
     };
     let condition = match (words.is_pool(), remedy.deadline) {
+        _ if words.evidence.tried.is_some() => "More have helped so far, so",
         (false, _) => "If the resource can take it,",
         (true, Some(_)) if remedy.change.contains_key(key) => "There is CPU to spare, so also",
         (true, Some(_)) => "Then, if what the tasks call can take more,",

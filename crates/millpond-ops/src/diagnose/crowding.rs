@@ -12,7 +12,8 @@ const GROWTH: f64 = 0.15;
 pub(super) fn hot_key(recent: &Window) -> Option<Occupant> {
     let waits_for_keys = |sample: &Sample| {
         let (gauges, line) = (&sample.gauges, sample.hot_key.as_ref().map_or(0, |key| key.queued));
-        let has_idle_thread = gauges.busy_threads < gauges.threads || !sample.has_no_free_thread();
+        let has_idle_thread =
+            gauges.busy_threads < gauges.usable_threads() || !sample.has_no_free_thread();
         line > 0
             && (2 * line > gauges.queued
                 || 2 * gauges.waiting_for_key > gauges.queued && has_idle_thread)

@@ -2,6 +2,7 @@
 
 use super::crowding::{self, LeadingTenant};
 use super::episode::{Course, Episode, FAILING, WASTING};
+use super::tried::Tried;
 use super::{Cause, Facts};
 use crate::window::progress::{LONE_STALL, stall_seconds, still_seconds};
 use crate::window::{Downstream, NOTICEABLE, Occupant, Percentiles, Sample, Summary, Window};
@@ -15,7 +16,9 @@ const UNQUEUED_STALL: f64 = 10.0;
 const MUCH_WASTE: f64 = 0.25;
 /// From this share of its quota, a process has no CPU to spare.
 pub(super) const CPU_FULL: f64 = 0.85;
-/// So has one whose cgroup is throttled in this share of its periods, whatever its mean use.
+/// A tuner stops adding threads a little before that.
+const CPU_FULL_WHEN_TUNED: f64 = 0.7;
+/// Nor has one whose cgroup is throttled in this share of its periods, whatever its mean use.
 const THROTTLED: f64 = 0.25;
 
 #[derive(Debug)]
@@ -27,6 +30,7 @@ pub(super) struct Evidence {
     pub(super) silent_seconds: f64,
     pub(super) hot_key: Option<Occupant>,
     pub(super) tenant: Option<LeadingTenant>,
+    pub(super) tried: Option<Tried>,
     critical: bool,
     pub(super) is_limiter: bool,
 }
@@ -48,8 +52,10 @@ fn share_of_arrivals(period: &Summary, tasks: u64) -> f64 {
 impl Evidence {
     pub(super) fn of(window: &Window, facts: &Facts<'_>) -> Self {
         let episode = Episode::of(window);
+        let now = episode.recent.summary();
         Self {
-            now: episode.recent.summary(),
+            tried: facts.tuning.as_ref().and_then(|tuning| Tried::of(tuning, &now.gauges)),
+            now,
             usual: episode.baseline.as_ref().map(Window::summary),
             silent_seconds: still_seconds(window.samples()),
             hot_key: crowding::hot_key(&episode.recent),
@@ -93,6 +99,8 @@ impl Evidence {
             Cause::NoisyTenant
         } else if self.threads_are_busy() && self.cpu_is_full() {
             Cause::CpuSaturated
+        } else if self.is_at_its_best() && self.lacks_threads() {
+            Cause::DownstreamWait
         } else if slower.is_some() && slower >= busier {
             Cause::SlowTasks
         } else if self.is_held_at_core() && self.downstream_to_spare() {
@@ -103,7 +111,7 @@ impl Evidence {
             Cause::PastDeadline
         } else if !self.downstream_to_spare() {
             Cause::DownstreamWait
-        } else if self.lacks_threads() && self.usual.is_some() {
+        } else if self.lacks_threads() && (self.usual.is_some() || self.tried.is_some()) {
             Cause::Undersized
         } else {
             Cause::Unknown
@@ -181,7 +189,7 @@ impl Evidence {
     /// Nothing finishes, and either work waits or the next task would.
     pub(super) fn is_stalled(&self) -> bool {
         let is_full = self.episode.recent.samples().last().is_some_and(Sample::has_no_free_thread);
-        let is_lone = self.now.gauges.threads == 1 && !self.critical;
+        let is_lone = self.now.gauges.usable_threads() == 1 && !self.critical;
         let unqueued = if is_lone { LONE_STALL } else { UNQUEUED_STALL };
         self.silent_seconds >= self.stuck_after()
             && (self.is_backed_up() || is_full && self.silent_seconds >= unqueued)
@@ -191,15 +199,24 @@ impl Evidence {
     pub(super) fn is_held_at_core(&self) -> bool {
         let is_held = |sample: &Sample| {
             let gauges = &sample.gauges;
-            let may_grow = gauges.max_threads.is_none_or(|most| most > gauges.threads);
+            let may_grow = gauges.max_threads.is_none_or(|most| most > gauges.usable_threads());
             let has_ready_work = gauges.backlog() > gauges.waiting_for_key + gauges.held_back;
-            may_grow && has_ready_work && sample.has_no_free_thread()
+            may_grow
+                && gauges.adaptive_limit.is_none()
+                && has_ready_work
+                && sample.has_no_free_thread()
         };
         self.episode.recent.share(is_held) >= 0.7
     }
 
+    /// Its tuner has tried more threads, and they did not help.
+    pub(super) fn is_at_its_best(&self) -> bool {
+        self.tried.is_some_and(|tried| !tried.more_would_help())
+    }
+
     fn threads_are_busy(&self) -> bool {
-        let threads = self.episode.recent.mean(|sample| Some(sample.gauges.threads as f64));
+        let threads =
+            self.episode.recent.mean(|sample| Some(sample.gauges.usable_threads() as f64));
         self.now.mean_busy_threads >= 0.7 * threads.unwrap_or(0.0)
     }
 
@@ -239,7 +256,9 @@ impl Evidence {
     }
 
     pub(super) fn cpu_is_full(&self) -> bool {
-        self.cpu_share().is_some_and(|share| share >= CPU_FULL)
+        let is_tuned = matches!(self.tried, Some(Tried::Saturated(_)));
+        let full = if is_tuned { CPU_FULL_WHEN_TUNED } else { CPU_FULL };
+        self.cpu_share().is_some_and(|share| share >= full)
             || self.now.process.cpu_throttled_share.is_some_and(|share| share >= THROTTLED)
             || self.is_starved() == Some(true)
     }

@@ -6,6 +6,7 @@ mod deadline;
 mod episode;
 mod evidence;
 mod remedy;
+mod tried;
 pub(crate) mod whereabouts;
 mod words;
 
@@ -35,7 +36,8 @@ pub enum Cause {
     Healthy,
     /// Threads are busy, and nothing finishes.
     Stalled,
-    /// Threads mostly wait on a limiter or a saturated downstream gauge.
+    /// Threads mostly wait on a limiter, a saturated downstream gauge, or something that the tuner
+    /// has found to be saturated.
     DownstreamWait,
     /// Threads are busy, and the CPU quota is used up.
     CpuSaturated,
@@ -128,12 +130,14 @@ pub(crate) struct Facts<'a> {
     pub(crate) most_threads: Option<usize>,
     /// It is a limiter whose share of a budget is below its own `concurrency`.
     pub(crate) held_by_budget: bool,
+    pub(crate) tuning: Option<millpond::Tuning>,
 }
 
 impl Diagnosis {
     /// Diagnoses a pool's window alone, such as a stored one.
     ///
-    /// [`Registry::diagnose`](crate::Registry::diagnose) also knows the running tasks and the bounds.
+    /// [`Registry::diagnose`](crate::Registry::diagnose) also knows the running tasks, the bounds
+    /// and the tuner's experiments.
     pub fn of(window: &Window) -> Self {
         Self::with(window, &Facts::default())
     }
@@ -154,7 +158,7 @@ impl Diagnosis {
             summary,
             advice: advice::advise(&words, &remedy),
             command: remedy.command(facts.name),
-            more_threads_would_help: remedy.threads_needed.is_some(),
+            more_threads_would_help: remedy.threads_needed.is_some() || remedy.is_rising,
             suggested_threads: remedy.suggested_threads,
             change: remedy.change,
             stuck: evidence.stuck(facts).take(MAX_STUCK).cloned().collect(),

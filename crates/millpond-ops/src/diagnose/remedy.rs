@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::deadline::{Basis, Deadline};
 use super::evidence::{CPU_FULL, Evidence, task_seconds};
+use super::tried::Tried;
 use super::{Cause, Facts};
 use crate::Resource;
 use crate::config::show_duration;
@@ -27,7 +28,11 @@ pub(super) struct Remedy {
     pub(super) resize: BTreeMap<String, String>,
     /// What to change first.
     pub(super) change: BTreeMap<String, String>,
+    /// It is adaptive, and will take the threads that help with no change of its settings.
+    pub(super) is_rising: bool,
     is_paused: bool,
+    /// A guard would hold the limit still, and so keep the change from having any effect.
+    needs_no_guard: bool,
 }
 
 impl Remedy {
@@ -37,21 +42,35 @@ impl Remedy {
             return Self { is_paused: gauges.paused && cause == Cause::Unknown, ..Self::default() };
         }
         let deadline = Deadline::to_set(evidence);
-        let threads_needed = threads_needed(evidence, cause);
+        let is_adaptive = gauges.adaptive_limit.is_some();
+        let needed = threads_needed(evidence, cause);
+        let is_rising = is_adaptive && needed.is_some() && !is_at_most(evidence);
+        let threads_needed = needed.filter(|_| !is_rising);
+        let present = gauges.max_threads.filter(|_| is_adaptive).unwrap_or(gauges.threads);
         let suggested_threads = threads_needed
             .map(|needed| needed.min(facts.most_threads.unwrap_or(needed)))
-            .filter(|threads| *threads > gauges.threads);
+            .filter(|threads| *threads > present);
         let resize = suggested_threads.filter(|_| !facts.held_by_budget);
         let resize = resize.map(|threads| resize_to(threads, evidence, facts)).unwrap_or_default();
         // A deadline helps whatever the threads wait for, and more threads only if that can take more.
         // But a guessed one may fail callers who would have waited, so a modest resize goes with it.
-        let is_modest = suggested_threads.is_some_and(|threads| threads <= 2 * gauges.threads);
+        let is_modest = suggested_threads.is_some_and(|threads| threads <= 2 * present);
         let mut change = BTreeMap::new();
         if deadline.is_none_or(|deadline| deadline.basis == Basis::Guess && is_modest) {
             change.clone_from(&resize);
         }
         change.extend(deadline.map(|it| ("deadline".to_owned(), show_duration(it.time))));
-        Self { deadline, threads_needed, suggested_threads, resize, change, is_paused: false }
+        let needs_no_guard = is_adaptive && deadline.is_none();
+        Self {
+            deadline,
+            threads_needed,
+            suggested_threads,
+            resize,
+            change,
+            is_rising,
+            is_paused: false,
+            needs_no_guard,
+        }
     }
 
     /// `None` if there is nothing to run, or no name to run it on.
@@ -61,6 +80,7 @@ impl Remedy {
         let (verb, settings, flags) = match settings.collect::<String>() {
             _ if self.is_paused => ("resume", String::new(), String::new()),
             settings if settings.is_empty() => return None,
+            settings if self.needs_no_guard => ("set", settings, String::new()),
             settings => ("set", settings, format!(" --guard {GUARD}")),
         };
         Some(if name.starts_with('-') {
@@ -78,10 +98,17 @@ fn setting(key: &str, value: impl ToString) -> BTreeMap<String, String> {
 fn resize_to(threads: usize, evidence: &Evidence, facts: &Facts<'_>) -> BTreeMap<String, String> {
     match evidence.now.gauges.max_threads {
         _ if facts.resource == Resource::Limiter => setting("concurrency", threads),
+        _ if evidence.now.gauges.adaptive_limit.is_some() => setting("max_threads", threads),
         Some(most) if most < threads => setting("threads", threads),
         Some(_) if evidence.is_held_at_core() => setting("growth", "threads-first"),
         _ => setting("core_threads", threads),
     }
+}
+
+/// Whether an adaptive limit has got as high as it may.
+fn is_at_most(evidence: &Evidence) -> bool {
+    let gauges = &evidence.now.gauges;
+    matches!(evidence.tried, Some(Tried::AtMost(_))) || gauges.adaptive_limit == gauges.max_threads
 }
 
 fn threads_needed(evidence: &Evidence, cause: Cause) -> Option<usize> {
@@ -89,21 +116,24 @@ fn threads_needed(evidence: &Evidence, cause: Cause) -> Option<usize> {
         Cause::Undersized | Cause::TrafficSurge => true,
         Cause::PastDeadline => !evidence.outlasts_deadline(),
         Cause::NoisyTenant => evidence.now.gauges.held_back == 0,
+        Cause::SlowTasks => true,
         _ => false,
     };
-    // Tasks that have also slowed may be pressing on something that the pool cannot see.
-    let has_room =
-        evidence.downstream_to_spare() && !evidence.cpu_is_full() && evidence.slowdown().is_none();
+    // Tasks that have also slowed may be pressing on something that only a tuner can see.
+    let takes_more = evidence.tried.map_or(evidence.slowdown().is_none(), Tried::more_would_help);
+    let has_room = evidence.downstream_to_spare() && !evidence.cpu_is_full() && takes_more;
     if !(curable && evidence.lacks_threads() && has_room) {
         return None;
     }
     let Evidence { now, usual, .. } = evidence;
-    let threads = now.gauges.threads;
+    let at_most =
+        now.gauges.adaptive_limit.and(now.gauges.max_threads).filter(|_| is_at_most(evidence));
+    let threads = at_most.unwrap_or(now.gauges.usable_threads());
     let run = task_seconds(now)?.max(evidence.own_run_time()?.mean);
     let wanted = match usual {
         // Stored jobs are there to be done as fast as may be, whatever the rate of new ones.
         _ if now.gauges.jobs_waiting > 0 => {
-            let before = usual.as_ref().map_or(0, |usual| usual.gauges.threads);
+            let before = usual.as_ref().map_or(0, |usual| usual.gauges.usable_threads());
             (now.thread_arrival_rate() * run / UTILISATION).max(before.max(2 * threads) as f64)
         }
         // Callers that wait for room arrive no faster than tasks finish.

@@ -3,6 +3,7 @@
 use super::episode::Course;
 use super::evidence::{Evidence, task_seconds};
 use super::remedy::kind_in;
+use super::tried::Tried;
 use super::{Cause, Facts};
 use crate::Resource;
 use crate::text::{count, number, percent, rate, seconds};
@@ -29,7 +30,7 @@ impl Words<'_> {
 
     pub(super) fn summary(&self) -> String {
         let Evidence { now, episode, .. } = self.evidence;
-        let (threads, backlog) = (self.threads(now.gauges.threads), now.gauges.backlog());
+        let (threads, backlog) = (self.threads(now.gauges.usable_threads()), now.gauges.backlog());
         let known = |words: Option<String>| words.unwrap_or_default();
         match self.cause {
             Cause::Healthy => match episode.course {
@@ -39,7 +40,9 @@ impl Words<'_> {
                 Course::Troubled => "It is busy, but nothing waits for long.".into(),
             },
             Cause::Stalled => known(self.stall()),
-            Cause::DownstreamWait => known(self.downstream().into_iter().next()),
+            Cause::DownstreamWait => {
+                known(self.downstream().into_iter().next().or_else(|| self.tuner()))
+            }
             Cause::CpuSaturated => known(self.cpu()),
             Cause::SlowTasks => known(self.slowdown()),
             Cause::TrafficSurge => known(self.surge()),
@@ -66,7 +69,11 @@ impl Words<'_> {
             findings.extend([self.hot_key(), self.noisy_tenant()].into_iter().flatten());
             findings.extend(self.downstream());
             findings.extend([self.cpu(), self.slowdown(), self.surge()].into_iter().flatten());
-            findings.extend([self.deadline(), self.unused_max()].into_iter().flatten());
+            findings.extend(
+                [self.deadline(), self.unused_max(), self.tuner(), self.hold()]
+                    .into_iter()
+                    .flatten(),
+            );
             if !self.evidence.episode.was_healthy {
                 findings.push(
                     "It has not been seen healthy, so \"usual\" is only how it began.".into(),
@@ -94,7 +101,8 @@ impl Words<'_> {
 
     fn shortfall(&self) -> String {
         let now = &self.evidence.now;
-        let (threads, done) = (self.threads(now.gauges.threads), rate(now.completion_rate));
+        let (threads, done) =
+            (self.threads(now.gauges.usable_threads()), rate(now.completion_rate));
         match now.gauges.jobs_waiting {
             0 if now.gauges.waiters > 0 => {
                 format!("With {threads} it finishes {done}, and holds its submitters to that pace.")
@@ -132,7 +140,7 @@ impl Words<'_> {
             tenant.queued,
             gauges.queued.max(tenant.queued),
             tenant.running,
-            self.threads(gauges.threads)
+            self.threads(gauges.usable_threads())
         ))
     }
 
@@ -184,6 +192,29 @@ impl Words<'_> {
             format!("Downstream, {name:?} is saturated: it reads {value}, and is full from {full}.")
         });
         limiter.into_iter().chain(gauges).collect()
+    }
+
+    fn tuner(&self) -> Option<String> {
+        let tried = self.evidence.tried?;
+        let (limit, words) = (self.evidence.now.gauges.adaptive_limit?, tried.words());
+        let subject = if self.is_pool() { "What its tasks call" } else { "Its resource" };
+        Some(match tried {
+            Tried::Saturated(_) if self.cause != Cause::DownstreamWait => {
+                format!("Its adaptive limit stays near {limit}, because {words}.")
+            }
+            Tried::Saturated(_) | Tried::Refused(_) => format!("{subject} is saturated: {words}."),
+            Tried::Rising(_) | Tried::AtMost(_) => {
+                format!("{subject} can take more at once: {words}.")
+            }
+        })
+    }
+
+    fn hold(&self) -> Option<String> {
+        let tuning = self.facts.tuning.as_ref().filter(|tuning| tuning.is_held)?;
+        Some(format!(
+            "Its adaptive limit is being held at {}, as by a guard or a pause.",
+            tuning.limit
+        ))
     }
 
     fn cpu(&self) -> Option<String> {
@@ -277,7 +308,7 @@ impl Words<'_> {
             format!(
                 "It has only {}, although max_threads is {most}: without growth=threads-first, it \
                  grows only once its queue is full.",
-                self.threads(gauges.threads)
+                self.threads(gauges.usable_threads())
             )
         })
     }

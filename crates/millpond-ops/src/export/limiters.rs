@@ -52,6 +52,16 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
         "Its share of a fleet-wide budget; +Inf if it draws on none.",
         |l| l.now.share.unwrap_or(UNBOUNDED),
     );
+    limiters.gauge(
+        "millpond_limiter_adaptive_limit",
+        "How many permits an adaptive limiter lets out now.",
+        |l| l.now.tuning.as_ref().map(|tuning| tuning.limit),
+    );
+    limiters.counter(
+        "millpond_limiter_adaptive_moves_total",
+        "Settled moves of an adaptive limiter's limit.",
+        |l| l.now.tuning.as_ref().map(|tuning| tuning.move_count),
+    );
     limiters.gauge("millpond_limiter_rate", "The rate setting, in permits a second.", |l| {
         l.settings.rate.unwrap_or(f64::INFINITY)
     });

@@ -80,6 +80,16 @@ fn state(pools: &mut Table<'_, &PoolView>) {
         "How long the oldest queued task has waited.",
         |p| p.now.oldest_wait,
     );
+    pools.gauge(
+        "millpond_pool_adaptive_limit",
+        "How many threads an adaptive pool lets work now.",
+        |p| p.now.tuning.as_ref().map(|tuning| tuning.limit),
+    );
+    pools.counter(
+        "millpond_pool_adaptive_moves_total",
+        "Settled moves of an adaptive pool's limit.",
+        |p| p.now.tuning.as_ref().map(|tuning| tuning.move_count),
+    );
     pools.gauge("millpond_pool_paused", "1 while the pool is paused.", |p| p.now.paused);
     pools.gauge("millpond_pool_shut_down", "1 once the pool has been shut down.", |p| {
         p.now.state != State::Running

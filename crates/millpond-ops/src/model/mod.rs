@@ -4,6 +4,7 @@ mod health;
 mod incident;
 mod stacks;
 mod status;
+mod tuning;
 
 pub(crate) use health::FleetHealth;
 pub use health::{Health, SourceHealth};
@@ -13,3 +14,4 @@ pub use incident::{
 };
 pub use stacks::{CallerGroup, Permits, StackFrame, StackGroup, StackThread, Stacks};
 pub use status::{ExecutorStatus, Overview, RunningTask, Status};
+pub use tuning::{LimitMove, TuningStatus};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::health::Health;
+use super::tuning::TuningStatus;
 use crate::{
     Counts, Downstream, Gauges, GuardReport, JobQueueStatus, Origin, Process, Resource, Summary,
 };
@@ -71,6 +72,9 @@ pub struct Status {
     pub warnings: Vec<String>,
     /// What is so at this moment.
     pub gauges: Gauges,
+    /// Its limit and the reasons for that, if it is adaptive.
+    #[serde(default)]
+    pub tuning: Option<TuningStatus>,
     /// The ledger since the start.
     pub totals: Counts,
     /// The last ten seconds.

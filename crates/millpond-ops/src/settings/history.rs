@@ -93,6 +93,11 @@ impl SettingsHistory {
         self.records.back()?.guard.as_ref()
     }
 
+    /// Whether any guard is still watching.
+    pub(crate) fn is_on_trial(&self) -> bool {
+        !self.trials.is_empty()
+    }
+
     /// Whether committing `plan` makes a revision.
     pub(crate) fn is_news(&self, plan: &Plan) -> bool {
         let Some(last) = self.records.back() else { return true };

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use millpond::{Limiter, Pool, Shape};
+use millpond::{Limiter, Pool, Shape, Tuning};
 
 use crate::config::{self, Resource, Values};
 use crate::window::Reading;
@@ -61,6 +61,22 @@ impl Subject {
         match self {
             Self::Pool(pool) => Reading::of_pool(pool),
             Self::Limiter(limiter) => Reading::of_limiter(limiter),
+        }
+    }
+
+    /// `None` unless it is adaptive.
+    pub(crate) fn tuning(&self) -> Option<Tuning> {
+        match self {
+            Self::Pool(pool) => pool.adaptive_limit().and_then(|_| pool.snapshot().tuning),
+            Self::Limiter(it) => it.adaptive_limit().and_then(|_| it.snapshot().tuning),
+        }
+    }
+
+    /// Holds an adaptive limit still, or lets it move again. That may run user code.
+    pub(crate) fn set_guarded(&self, is_guarded: bool) {
+        match self {
+            Self::Pool(pool) => pool.set_guarded(is_guarded),
+            Self::Limiter(limiter) => limiter.set_guarded(is_guarded),
         }
     }
 

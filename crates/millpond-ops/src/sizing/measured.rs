@@ -61,7 +61,7 @@ impl Sizing {
         }
         if !found.more_threads_would_help {
             let gauges = &found.recent.gauges;
-            let present = gauges.max_threads.unwrap_or(gauges.threads) as u64;
+            let present = gauges.limit().unwrap_or(gauges.threads) as u64;
             advice.limit_threads(present, "the diagnosis, which says that more would not help");
         }
         Ok(all)
@@ -98,8 +98,9 @@ impl Sizing {
         notes.fill(&mut all.wait, wait, |t| format!("wait = {}, the rest of a task", shown(t)));
         notes.fill(&mut all.utilization, wait.map(|_| 1.0), |_| "utilization = 1, assumed".into());
 
-        let threads = gauges.max_threads.map(|n| n as u64);
-        notes.fill(&mut all.threads, threads, |n| format!("threads = {n}, its max_threads"));
+        let threads = gauges.limit().map(|n| n as u64);
+        let source = if gauges.adaptive_limit.is_some() { "adaptive limit" } else { "max_threads" };
+        notes.fill(&mut all.threads, threads, |n| format!("threads = {n}, its {source}"));
         let is_limited = pool.limiter_share() >= LIMITED;
         let working = all.threads.map(|n| if is_limited { busy } else { n as f64 });
         let drain = working.map(|threads| threads / task_time.as_secs_f64());
@@ -128,6 +129,11 @@ impl Sizing {
         if is_limited {
             let working = (busy / BUSY).ceil().min(gauges.threads as f64);
             advice.limit_threads(working as u64, "the limiter that they wait for");
+        }
+        if gauges.adaptive_limit.is_some() {
+            advice
+                .warnings
+                .push("it is adaptive, so it finds its own size within its bounds".into());
         }
         if self.task_time.is_none() {
             advice.warnings.extend(doubts(pool));

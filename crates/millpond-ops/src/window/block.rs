@@ -116,6 +116,7 @@ fn visit_gauges<C: Codec>(codec: &mut C, gauges: &mut Gauges) {
         threads,
         busy_threads,
         max_threads,
+        adaptive_limit,
         lingering,
         queued,
         waiting_for_key,
@@ -143,6 +144,7 @@ fn visit_gauges<C: Codec>(codec: &mut C, gauges: &mut Gauges) {
     for size in [lingering, waiting_for_key, held_back, tenants, waiters, scheduled] {
         codec.size(size);
     }
+    codec.optional(adaptive_limit, C::size);
     codec.size(job_workers);
     codec.size(jobs_waiting);
     codec.amount(oldest_job_wait_seconds);

@@ -20,6 +20,8 @@ pub struct Gauges {
     pub busy_threads: usize,
     /// The most threads allowed; `None` is no limit.
     pub max_threads: Option<usize>,
+    /// How many of those its tuner lets work now. `None` unless it is adaptive.
+    pub adaptive_limit: Option<usize>,
     /// Tasks that were cancelled or timed out, and still hold a thread.
     pub lingering: usize,
     /// Tasks waiting for a thread, a key or their tenant's limit.
@@ -53,6 +55,17 @@ pub struct Gauges {
 }
 
 impl Gauges {
+    /// The most threads that may work now; `None` is no limit.
+    pub fn limit(&self) -> Option<usize> {
+        self.adaptive_limit.or(self.max_threads)
+    }
+
+    /// The threads alive, less those that sleep above an adaptive limit.
+    pub fn usable_threads(&self) -> usize {
+        self.adaptive_limit
+            .map_or(self.threads, |limit| self.threads.min(limit.max(self.busy_threads)))
+    }
+
     /// Everything that waits: in the queue, for room in it, or in a job store.
     pub fn backlog(&self) -> usize {
         self.queued.saturating_add(self.waiters).saturating_add(self.jobs_waiting)
@@ -118,6 +131,7 @@ fn queues_from(settings: &Settings) -> Option<usize> {
 impl Reading {
     pub(crate) fn of_pool(pool: &Pool) -> Self {
         let (settings, now) = (pool.settings(), pool.snapshot());
+        let adaptive_limit = now.tuning.as_ref().map(|tuning| tuning.limit);
         let kinds = now.kinds.iter().map(|(kind, tasks)| KindReading {
             kind,
             counts: Counts::of(tasks),
@@ -140,6 +154,7 @@ impl Reading {
                 threads: now.threads,
                 busy_threads: now.busy_threads,
                 max_threads: limit(settings.max_threads),
+                adaptive_limit,
                 lingering: now.lingering,
                 queued: now.queued,
                 waiting_for_key: now.waiting_for_key,
@@ -156,7 +171,7 @@ impl Reading {
                 oldest_job_wait_seconds: now.oldest_job_wait.as_secs_f64(),
                 paused: now.paused,
             },
-            queues_from: queues_from(&settings),
+            queues_from: adaptive_limit.or(queues_from(&settings)),
             hot_key,
             heaviest_tenant,
             counts: Counts::of(&now.tasks),
@@ -174,11 +189,15 @@ impl Reading {
     pub(crate) fn of_limiter(limiter: &Limiter) -> Self {
         let (settings, now) = (limiter.settings(), limiter.snapshot());
         let permits = limit(settings.concurrency.min(now.share.unwrap_or(UNBOUNDED)));
+        // The tuner keeps its figure while a ceiling of 0 allows nothing.
+        let adaptive_limit =
+            now.tuning.as_ref().map(|it| it.limit.min(permits.unwrap_or(UNBOUNDED)));
         Self {
             gauges: Gauges {
-                threads: permits.unwrap_or(0).max(now.in_use),
+                threads: adaptive_limit.or(permits).unwrap_or(0).max(now.in_use),
                 busy_threads: now.in_use,
                 max_threads: permits,
+                adaptive_limit,
                 queued: now.waiters,
                 queue_capacity: limit(settings.max_waiters),
                 oldest_wait_seconds: now.oldest_wait.as_secs_f64(),

@@ -166,7 +166,7 @@ impl Sample {
         let loses_callers =
             self.patience.least().is_some_and(|least| oldest > (least / 2.0).max(NOTICEABLE));
         gauges.queued > 0 && (none_prompt || loses_callers || oldest >= self.seconds)
-            || gauges.waiters > 0 && gauges.busy_threads >= gauges.threads
+            || gauges.waiters > 0 && gauges.busy_threads >= gauges.usable_threads()
             || gauges.jobs_waiting > 0 && gauges.oldest_job_wait_seconds >= self.seconds
     }
 
@@ -177,7 +177,7 @@ impl Sample {
 
     /// Every thread is in a task, and the next task would not get a new one.
     pub(crate) fn has_no_free_thread(&self) -> bool {
-        let Gauges { threads, busy_threads, .. } = self.gauges;
+        let (threads, busy_threads) = (self.gauges.usable_threads(), self.gauges.busy_threads);
         busy_threads >= threads.max(1) && self.queues_from.is_some_and(|from| threads >= from)
     }
 

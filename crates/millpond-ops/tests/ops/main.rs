@@ -15,3 +15,4 @@ mod overload;
 mod registry;
 mod sizing;
 mod support;
+mod tuning;

@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use millpond::{BoxError, Handle, Permit};
 use millpond_ops::{Change, Registry};
 
-use super::service::{DATABASE, EXPORTS, LOGINS, ORDERS, Service, Store};
+use super::service::{DATABASE, EXPORTS, LOGINS, ORDERS, SEARCH, Service, Store};
 use super::traffic::Traffic;
 
 pub(super) const GUARD: Duration = Duration::from_secs(10);
@@ -37,6 +37,8 @@ pub(super) enum Scenario {
     StuckTask,
     /// A pool is cut to one thread, under a guard
     BadChange,
+    /// Searches pour into an adaptive pool and a fixed one, and their cost changes twice
+    SelfTuning,
 }
 
 impl fmt::Display for Scenario {
@@ -63,6 +65,7 @@ impl Scenario {
         match self {
             Self::CpuSaturation => LOGINS,
             Self::StuckTask => EXPORTS,
+            Self::SelfTuning => SEARCH,
             _ => ORDERS,
         }
     }
@@ -79,6 +82,7 @@ impl Scenario {
             Self::CpuSaturation => "A bot starts guessing passwords.",
             Self::StuckTask => "A backup locks the report file, and hangs.",
             Self::BadChange => "An operator shrinks a pool, under a guard.",
+            Self::SelfTuning => "Searches pour in. One pool is adaptive, and its twin is not.",
         }
     }
 
@@ -98,6 +102,7 @@ impl Scenario {
             Self::ImpatientCallers => flood(&traffic.flood_impatiently),
             Self::NoisyTenant => flood(&traffic.flood_from_one_shop),
             Self::CpuSaturation => flood(&traffic.flood_logins),
+            Self::SelfTuning => flood(&traffic.flood_searches),
             Self::SlowQuery => {
                 service.database.with_store(Store::drop_index)?;
                 Fault::NoIndex(service)

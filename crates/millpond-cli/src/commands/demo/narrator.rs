@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use millpond_ops::{Cause, Diagnosis, Registry, Revision, Rule, Trigger, Verdict};
+use millpond_ops::{Cause, Diagnosis, Registry, Revision, Rule, Status, Trigger, Verdict};
 
 use crate::report::to_stdout;
 use crate::show::Page;
@@ -23,6 +23,8 @@ pub(super) struct Narrator {
     causes: BTreeMap<String, Cause>,
     /// The last revision told of each name, and the last whose guard's verdict was.
     revisions: BTreeMap<String, (u64, u64)>,
+    /// When the last move of each adaptive limit that was told had settled.
+    moves: BTreeMap<String, SystemTime>,
     firing: BTreeSet<(String, Rule)>,
     config_error: Option<String>,
 }
@@ -35,6 +37,7 @@ impl Narrator {
             start: Instant::now(),
             causes: BTreeMap::new(),
             revisions: BTreeMap::new(),
+            moves: BTreeMap::new(),
             firing: BTreeSet::new(),
             config_error: None,
         }
@@ -90,8 +93,23 @@ impl Narrator {
                 rate(recent.completion_rate),
                 optional(recent.run_time_seconds.map(|run| run.mean), seconds),
                 number(recent.mean_busy_threads),
-                recent.gauges.threads,
+                recent.gauges.usable_threads(),
             ));
+        }
+    }
+
+    /// The goodput of two pools in the last seconds.
+    pub(super) fn compare(&self, one: &str, other: &str) {
+        let goodput = |name: &str| {
+            let status = self.registry.status(name).ok()?;
+            let threads = number(status.recent.mean_busy_threads.round());
+            Some(format!(
+                "{name} answers {} in time with {threads} threads",
+                rate(status.recent.goodput_rate)
+            ))
+        };
+        if let Some((one, other)) = goodput(one).zip(goodput(other)) {
+            self.note(format!("{one}; {other}."));
         }
     }
 
@@ -100,6 +118,7 @@ impl Narrator {
         for status in overview.pools.iter().chain(&overview.limiters) {
             let records = self.registry.history(&status.name);
             records.iter().flatten().for_each(|record| self.tell_change(record));
+            self.tell_moves(status);
         }
         for pool in &overview.pools {
             if let Ok(diagnosis) = self.registry.diagnose(&pool.name) {
@@ -117,6 +136,15 @@ impl Narrator {
                 None => self.note("config: good again."),
             }
             self.config_error = error;
+        }
+    }
+
+    fn tell_moves(&mut self, Status { name, tuning, .. }: &Status) {
+        for made in tuning.iter().flat_map(|tuning| &tuning.moves) {
+            if self.moves.get(name).is_none_or(|told| made.time > *told) {
+                self.note(format!("{name}: {made}."));
+                self.moves.insert(name.clone(), made.time);
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use millpond_ops::{Cause, Registry};
 use super::closing::{self, Scene};
 use super::faults::{Fault, GUARD, Scenario};
 use super::narrator::Narrator;
-use super::service::{GRACE, Service};
+use super::service::{Cost, FIXED_SEARCH, GRACE, SEARCH, Service};
 use super::traffic::Traffic;
 use crate::report::Report;
 use crate::show::figures::seconds;
@@ -96,9 +96,31 @@ impl<'a> Tour<'a> {
             }
         }
         let revision = if let Fault::Change(revision) = self.fault { Some(revision) } else { None };
+        if scenario == Scenario::SelfTuning {
+            self.change_search_costs();
+        }
         self.watch(length);
+        if scenario == Scenario::SelfTuning {
+            self.narrator.compare(SEARCH, FIXED_SEARCH);
+        }
         self.scenes.push(Scene::now(self.registry, scenario, revision)?);
         Ok(())
+    }
+
+    /// It leaves the last cost in force, for the rest of the scene.
+    fn change_search_costs(&mut self) {
+        let changes = [
+            (Cost::WAITING, "Queries now wait for a remote disk, which can serve many at once."),
+            (Cost::COMPUTING, "Queries now compute, on the search server's four cores."),
+        ];
+        for (cost, story) in changes {
+            self.watch(FAULT);
+            if !self.is_over() {
+                self.narrator.compare(SEARCH, FIXED_SEARCH);
+                self.narrator.note(story);
+                self.service.search.set_cost(cost);
+            }
+        }
     }
 
     fn recover(&mut self) -> Result<(), BoxError> {

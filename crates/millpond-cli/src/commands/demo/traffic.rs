@@ -19,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const LITTLE_PATIENCE: Duration = Duration::from_millis(500);
 /// The customer whose shop is the noisy tenant.
 const IMPORTER: u32 = 7;
+/// Searches a second. Their server is modelled, so they need no fitting to the machine.
+const SEARCHES: f64 = 10.0;
+const SEARCH_FLOOD: f64 = 500.0;
 
 /// Requests a second.
 #[derive(Debug)]
@@ -39,6 +42,7 @@ pub(super) struct Traffic {
     /// The same flood, from one shop.
     pub(super) flood_from_one_shop: AtomicBool,
     pub(super) flood_logins: AtomicBool,
+    pub(super) flood_searches: AtomicBool,
     waiting: WaitingRoom,
     stopped: AtomicBool,
 }
@@ -51,6 +55,7 @@ impl Traffic {
             flood_impatiently: AtomicBool::new(false),
             flood_from_one_shop: AtomicBool::new(false),
             flood_logins: AtomicBool::new(false),
+            flood_searches: AtomicBool::new(false),
             waiting: WaitingRoom::default(),
             stopped: AtomicBool::new(false),
         }
@@ -77,6 +82,8 @@ impl Traffic {
             let guess = flood_logins.load(Relaxed).then(|| format!("password{n}"));
             drop(service.log_in(guess.unwrap_or_else(|| PASSWORD.to_owned())));
         })?;
+        let searches = || if self.flood_searches.load(Relaxed) { SEARCH_FLOOD } else { SEARCHES };
+        self.stream(scope, searches, |_| service.search.send())?;
         self.stream(scope, || rates.exports, |n| drop(service.export_report(n)))
     }
 

@@ -206,7 +206,7 @@ fn samples(series: &[Summary], all: bool) -> Table {
             point.time.map(utc).unwrap_or_default(),
             rate(point.arrival_rate),
             rate(point.goodput_rate),
-            out_of(gauges.busy_threads, gauges.max_threads),
+            out_of(gauges.busy_threads, gauges.limit()),
             gauges.backlog().to_string(),
             seconds(gauges.oldest_wait_seconds),
             optional(point.run_time_seconds.map(|run| run.mean), seconds),

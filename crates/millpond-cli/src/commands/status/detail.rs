@@ -6,7 +6,7 @@ use millpond_ops::{Counts, Layer, Occupant, Percentiles, Permits, Resource, Runn
 use crate::show::figures::{moment, number, out_of, percent, rate, seconds};
 use crate::show::{Page, Table, stacks, tasks, words};
 
-/// The most kinds, and the most running tasks, that are listed.
+/// The most kinds, running tasks and moves that are listed.
 const SHOWN: usize = 5;
 
 pub(super) fn describe(status: &Status, running: &[RunningTask], permits: &Permits) -> Page {
@@ -18,6 +18,7 @@ pub(super) fn describe(status: &Status, running: &[RunningTask], permits: &Permi
     page.lines("", status.guard.iter().flat_map(words::guard));
     page.lines("", words::warnings(status));
     page.section(figures(status));
+    page.section(moves(status));
     page.section(tasks::kinds(&status.recent, SHOWN));
     page.section(tasks::oldest(running, SHOWN));
     page.section(stacks::permits(permits));
@@ -28,7 +29,7 @@ pub(super) fn describe(status: &Status, running: &[RunningTask], permits: &Permi
 fn figures(status: &Status) -> Table {
     let Status { gauges, recent, .. } = status;
     let is_pool = status.resource == Resource::Pool;
-    let busy = out_of(gauges.busy_threads, gauges.max_threads);
+    let busy = out_of(gauges.busy_threads, gauges.limit());
     let mut queue = format!("{} waiting", out_of(gauges.queued, gauges.queue_capacity));
     if gauges.queued > 0 {
         queue += &format!(", the oldest for {}", seconds(gauges.oldest_wait_seconds));
@@ -41,6 +42,17 @@ fn figures(status: &Status) -> Table {
         table.row(["Threads", &format!("{busy} busy, {} alive{lingering}", gauges.threads)]);
     } else {
         table.row(["Permits", &format!("{busy} held")]);
+    }
+    if let Some(tuning) = &status.tuning {
+        let most = gauges.max_threads.map(|most| format!(" of at most {most}")).unwrap_or_default();
+        let held = if tuning.held { ", and held still" } else { "" };
+        let stuck = any(tuning.stuck, "make up for stuck work");
+        table.row(["  adaptive", &format!("the limit is {}{most}{held}{stuck}", tuning.limit)]);
+        if let Some(evidence) = &tuning.evidence {
+            let age =
+                tuning.evidence_age_seconds.map(|age| format!(", {} ago", seconds(age.ceil())));
+            table.row(["  evidence", &format!("{evidence}{}", age.unwrap_or_default())]);
+        }
     }
     queue += &(any(gauges.waiters, "waiting for room") + &any(gauges.scheduled, "not yet due"));
     queue += &any(gauges.waiting_for_key, "wait for their key");
@@ -83,6 +95,20 @@ fn figures(status: &Status) -> Table {
     let totals = &status.totals;
     let (arrived, succeeded, mishaps) = (totals.submitted, totals.succeeded, mishaps(totals));
     table.row(["Since start", &format!("{arrived} in, {succeeded} succeeded{mishaps}")]);
+    table
+}
+
+/// The latest moves of an adaptive limit.
+fn moves(status: &Status) -> Table {
+    let mut table = Table::new(&["LIMIT MOVED", ">FROM", ">TO", "EVIDENCE"]);
+    for made in status.tuning.iter().flat_map(|tuning| tuning.moves.iter().rev().take(SHOWN)) {
+        table.row([
+            moment(made.time),
+            made.from.to_string(),
+            made.to.to_string(),
+            made.evidence.clone(),
+        ]);
+    }
     table
 }
 

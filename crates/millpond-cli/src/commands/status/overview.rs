@@ -70,7 +70,7 @@ fn table(headings: &[&'static str], statuses: &[Status]) -> Table {
         let can_fail = status.resource == Resource::Pool;
         table.row([
             status.name.clone(),
-            out_of(gauges.busy_threads, gauges.max_threads),
+            out_of(gauges.busy_threads, gauges.limit()),
             out_of(gauges.queued, gauges.queue_capacity),
             rate(recent.arrival_rate),
             rate(recent.goodput_rate),

@@ -20,8 +20,8 @@ fn work_waits(sample: &Sample) -> bool {
 /// keeps up with its work is no trouble, however busy it is.
 fn is_full(case: &Case<'_>) -> bool {
     let (last, gauges) = (case.last, &case.last.gauges);
-    gauges.busy_threads >= gauges.threads.max(1)
-        && (work_waits(last) || (last.has_no_free_thread() && gauges.threads > 1))
+    gauges.busy_threads >= gauges.usable_threads().max(1)
+        && (work_waits(last) || (last.has_no_free_thread() && gauges.usable_threads() > 1))
 }
 
 /// The seconds at the end of the window in which `holds`.
@@ -33,7 +33,7 @@ fn lasted(case: &Case<'_>, holds: impl Fn(&Sample) -> bool) -> f64 {
 fn thread_figures(case: &Case<'_>) -> Vec<(&'static str, f64)> {
     let gauges = &case.last.gauges;
     let mut figures = vec![
-        ("threads", gauges.threads as f64),
+        ("threads", gauges.usable_threads() as f64),
         ("busy_threads", gauges.busy_threads as f64),
         ("backlog", gauges.backlog() as f64),
     ];
@@ -50,13 +50,20 @@ impl Condition for AllBusy {
         }
         // Bursts in step with the samples would fool the gauges alone.
         let last = case.last;
-        let used = last.busy_seconds / (last.seconds * last.gauges.threads.max(1) as f64);
+        let used = last.busy_seconds / (last.seconds * last.gauges.usable_threads().max(1) as f64);
         Level::of(used >= BUSY && !(case.is_draining)(), used < SPARE)
     }
 
     fn account(&self, case: &Case<'_>) -> Account {
         let gauges = &case.last.gauges;
-        let (busy, threads, backlog) = (gauges.busy_threads, gauges.threads, gauges.backlog());
+        let (busy, threads, backlog) =
+            (gauges.busy_threads, gauges.usable_threads(), gauges.backlog());
+        if gauges.adaptive_limit.is_some() {
+            let summary = format!(
+                "{busy} threads are busy, which is its adaptive limit, with {backlog} waiting."
+            );
+            return (summary, thread_figures(case));
+        }
         let mut summary = format!("{busy} of {threads} live threads are busy");
         let most = gauges.max_threads.filter(|most| *most > threads);
         summary.extend(most.map(|most| format!(" (max_threads is {most})")));
@@ -80,7 +87,8 @@ impl Condition for Stall {
         }
         let usual =
             SparseHistogram::merge((case.window)().samples().map(|sample| &sample.run_time));
-        let is_lone = case.last.gauges.threads == 1 && !work_waits(case.last) && !case.critical;
+        let is_lone =
+            case.last.gauges.usable_threads() == 1 && !work_waits(case.last) && !case.critical;
         let least = if is_lone { LONE_STALL } else { 0.0 };
         let long = stall_seconds(usual).max(least);
         Level::of(still_seconds((case.window)().samples()) >= long, false)
@@ -94,7 +102,8 @@ impl Condition for Stall {
         } else {
             format!("Tasks finish at {}", rate(completion_rate))
         };
-        let (busy, threads, backlog) = (gauges.busy_threads, gauges.threads, gauges.backlog());
+        let (busy, threads, backlog) =
+            (gauges.busy_threads, gauges.usable_threads(), gauges.backlog());
         let mut figures = thread_figures(case);
         figures.push(("stalled_seconds", still));
         (format!("{progress}, with {busy} of {threads} busy and {backlog} waiting."), figures)

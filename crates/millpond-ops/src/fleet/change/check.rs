@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use millpond::Shape;
+use millpond::{Growth, Shape};
 
-use crate::config::{self, Bound, Key, Values};
+use crate::config::{self, Bound, Key, Value, Values};
 use crate::fleet::roster::{PoolReport, RosterEntry};
 use crate::settings::read_values;
 use crate::{Error, ErrorKind, Resource};
@@ -65,6 +65,12 @@ fn problem(section: &BTreeMap<String, String>, pool: &PoolReport) -> Option<(Err
     let values = config::complete(pool.resource, &given);
     if let Some(problem) = config::out_of_bounds(&bounds.collect(), &values) {
         return Some((ErrorKind::OutOfBounds, problem));
+    }
+    // The release that lacks `deadline` has the key `growth`, but not this value of it.
+    let is_adaptive = values.get(&Key::Growth) == Some(&Value::Growth(Growth::Adaptive));
+    if is_adaptive && !pool.settings.contains_key(Key::Deadline.name()) {
+        let problem = "its version of Millpond has no adaptive growth; upgrade it first";
+        return Some((ErrorKind::Invalid, problem.to_owned()));
     }
     let mut shape = Shape::default();
     shape.serial = pool.serial;

@@ -103,8 +103,10 @@ fn the_budget_holds_while_the_last_release_is_replaced() {
     let revision =
         fleet.apply(FleetChange::to("orders").set("queue_capacity", 7)).unwrap().revision;
     until(|| fleet.status().unwrap().instances.iter().all(|it| it.revision == revision));
-    let refusal = fleet.apply(FleetChange::to("orders").set("deadline", "1s")).unwrap_err();
-    assert!(refusal.to_string().contains("old would refuse it"), "{refusal}");
+    for (key, value) in [("deadline", "1s"), ("growth", "adaptive")] {
+        let refusal = fleet.apply(FleetChange::to("orders").set(key, value)).unwrap_err();
+        assert!(refusal.to_string().contains("old would refuse it"), "{refusal}");
+    }
 
     drop(old.stdin.take());
     assert!(old.wait().unwrap().success());

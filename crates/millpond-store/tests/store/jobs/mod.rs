@@ -1,5 +1,6 @@
 //! The conformance suite: every test here runs on every store.
 
+mod adaptive;
 #[cfg(feature = "tokio")]
 mod async_handlers;
 mod backlog;

@@ -270,7 +270,8 @@ impl Tuner {
 
     fn end_phase(&mut self, phase: Phase, pool: &Situation<'_>) {
         let Some(level) = self.measurement.level(self.wanted, self.stuck, pool) else { return };
-        self.is_saturated = level.was_saturated();
+        // While nothing ends, an experiment could tell nothing.
+        self.is_saturated = level.was_saturated() && level.tally.count() > 0.0;
         let is_overloaded = self.back_off_if_overloaded(pool);
         let Some(mean) = level.tally.mean() else {
             // If only runs that seem stuck are ending, they are the usual ones now.

@@ -170,7 +170,10 @@ impl Search {
             return Progress::Found(knee, reason, Some(finding));
         }
         if !level.was_full() || level.limit >= most {
-            return Progress::Found(level.limit as f64, Reason::Found(finding), Some(finding));
+            // If the demand has been met, this leaves room above it.
+            let enough = (1.4 * level.busy).clamp(self.previous.limit as f64, level.limit as f64);
+            let limit = if level.was_full() { level.limit as f64 } else { enough };
+            return Progress::Found(limit, Reason::Found(finding), Some(finding));
         }
         let next = level.limit.saturating_mul(2).min(most);
         *self = Self::new(level, next, Cause::Steps(finding), now);

@@ -141,7 +141,7 @@ fn an_overload_is_named_as_the_reason_for_a_move() {
 fn other_failures_move_nothing() {
     let mut rig = Rig::new(sized(4, 16, 1000), 8);
     rig.ending = || Err("no such order");
-    assert!((4.0..5.0).contains(&rig.pass(3)));
+    assert_eq!(rig.pass(3), 4.0);
     assert_eq!(rig.tuning().move_count, 0);
 }
 

@@ -6,6 +6,7 @@
 mod database;
 mod passwords;
 mod receipts;
+mod search;
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -21,10 +22,14 @@ use millpond_store::{Jobs, Worker};
 pub(super) use database::{CUSTOMERS, Database, Order, Store};
 pub(super) use passwords::{PASSWORD, Passwords};
 use receipts::SendReceipt;
+pub(super) use search::Cost;
+use search::Search;
 
 pub(super) const ORDERS: &str = "orders";
 pub(super) const LOGINS: &str = "logins";
 pub(super) const EXPORTS: &str = "exports";
+pub(super) const SEARCH: &str = "search";
+pub(super) const FIXED_SEARCH: &str = "search-fixed";
 pub(super) const DATABASE: &str = "orders-db";
 const HOUSEKEEPING: &str = "housekeeping";
 const RECEIPTS: &str = "receipts";
@@ -69,6 +74,18 @@ queue_timeout = "5s"
 threads = 2
 queue_capacity = 20
 
+# No one size suits the search server all day, so this pool finds its own.
+[pools.{SEARCH}]
+growth = "adaptive"
+core_threads = 2
+max_threads = 200
+deadline = "1s"
+
+# For comparison, the same searches at the size that suits the server's usual queries.
+[pools.{FIXED_SEARCH}]
+threads = 12
+deadline = "1s"
+
 # Receipts are durable jobs. They wait in a file, and come here as threads are free.
 [pools.{RECEIPTS}]
 threads = 4
@@ -94,6 +111,7 @@ pub(super) struct Service {
     worker: Worker,
     passwords: Arc<Passwords>,
     pub(super) database: Arc<Database>,
+    pub(super) search: Search,
     /// One export writes it at a time.
     pub(super) report: Arc<Mutex<File>>,
 }
@@ -129,6 +147,7 @@ impl Service {
             exports: registry.pool(EXPORTS)?,
             passwords: Arc::new(passwords),
             database,
+            search: Search::new([registry.pool(SEARCH)?, registry.pool(FIXED_SEARCH)?]),
             report: Arc::new(Mutex::new(File::create(folder.join("report.csv"))?)),
         })
     }

@@ -30,12 +30,12 @@ struct Plot {
     series: [(&'static str, Figure); 2],
 }
 
-fn plots(resource: Resource) -> [Plot; 6] {
+fn plots(resource: Resource, is_adaptive: bool) -> [Plot; 6] {
     let is_pool = resource == Resource::Pool;
     let counts = |title, show, series| Plot { title, show, least_top: 2.0, series };
     let times = |title, series| Plot { title, show: seconds, least_top: 0.001, series };
     let used: Figure = |s| Some(s.mean_busy_threads);
-    let room: Figure = |s| Some(s.gauges.max_threads? as f64);
+    let room: Figure = |s| Some(s.gauges.limit()? as f64);
     let alive: Figure = |s| Some(s.gauges.threads as f64);
     [
         counts(
@@ -44,7 +44,8 @@ fn plots(resource: Resource) -> [Plot; 6] {
             [("in", |s| Some(s.arrival_rate)), ("goodput", |s| Some(s.goodput_rate))],
         ),
         if is_pool {
-            counts("Threads", number, [("alive", alive), ("busy", used)])
+            let bound = if is_adaptive { ("limit", room) } else { ("alive", alive) };
+            counts("Threads", number, [bound, ("busy", used)])
         } else {
             counts("Permits", number, [("limit", room), ("held", used)])
         },
@@ -90,7 +91,7 @@ pub(super) fn draw_all(status: &Status, periods: &[Summary], sheet: &mut Sheet) 
         return sheet.write([line("There is nothing to chart until the first sample.", PLAIN)]);
     }
     let across = usize::from(sheet.width() / LEAST_WIDTH).clamp(1, 3);
-    for plots in plots(status.resource).chunks(across) {
+    for plots in plots(status.resource, status.tuning.is_some()).chunks(across) {
         let (area, out) = sheet.extend(HEIGHT);
         let areas = Layout::horizontal(vec![Constraint::Fill(1); across]).spacing(2).split(area);
         plots.iter().zip(&*areas).for_each(|(plot, area)| plot.draw(periods, *area, out));

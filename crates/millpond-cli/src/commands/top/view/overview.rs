@@ -100,7 +100,7 @@ fn cells(row: &Row, name_width: usize) -> [String; COLUMNS.len()] {
         shorten(&printable(name), name_width),
         resource.to_string(),
         row.verdict(),
-        out_of(gauges.busy_threads, gauges.max_threads),
+        out_of(gauges.busy_threads, gauges.limit()),
         out_of(gauges.queued, gauges.queue_capacity),
         measured(rate(recent.arrival_rate)),
         measured(rate(recent.goodput_rate)),

@@ -1,0 +1,156 @@
+//! Adaptive pools and limiters, as an operator sees and changes them.
+
+use std::collections::VecDeque;
+use std::iter;
+use std::sync::{Arc, Barrier};
+use std::time::Duration;
+
+use millpond::{Handle, Limiter, ManualClock, Permit, current};
+use millpond_ops::{Cause, Change, Config, Diagnosis, Format, Rule};
+
+use crate::support::{Service, assert_says, eventually, secs};
+
+/// Callers of an adaptive limiter, in waves. Each second of the registry is a second of calls.
+struct Rig {
+    service: Service,
+    limiter: Limiter,
+    clock: ManualClock,
+    line: VecDeque<Handle<Permit>>,
+    /// How far the calls are ahead of the registry.
+    ahead: Duration,
+}
+
+impl Rig {
+    fn new(concurrency: usize) -> Self {
+        let (service, clock) = (Service::new("[pools.other]"), ManualClock::new());
+        let builder =
+            Limiter::builder("db").concurrency(concurrency).adaptive(true).deadline(secs(5));
+        let limiter = builder.clock(&clock).build().unwrap();
+        service.register_limiter(&limiter).unwrap();
+        let mut rig =
+            Self { service, limiter, clock, line: VecDeque::new(), ahead: Duration::ZERO };
+        rig.run(20, 5, 1000, 50);
+        rig
+    }
+
+    /// That many `callers` use a backend which serves `slots` of them at once, in `millis` each.
+    fn run(&mut self, seconds: usize, callers: usize, slots: usize, millis: u64) -> Diagnosis {
+        for _ in 0..seconds {
+            while self.ahead < secs(1) {
+                self.line.resize_with(callers, || self.limiter.acquire());
+                let served =
+                    iter::from_fn(|| self.line.pop_front_if(|it| it.wait_timeout(Duration::ZERO)));
+                let permits = Vec::from_iter(served.filter_map(|it| it.join().ok()));
+                let crowding = (permits.len() as f64 / slots as f64).max(1.0);
+                let time = Duration::from_millis(millis).mul_f64(crowding);
+                self.clock.advance(time);
+                self.ahead += time;
+            }
+            self.ahead -= secs(1);
+            self.service.tick();
+        }
+        self.service.diagnose("db").unwrap()
+    }
+
+    fn limit(&self) -> usize {
+        self.service.status("db").unwrap().tuning.unwrap().limit
+    }
+}
+
+#[test]
+fn a_saturated_resource_is_told_from_slow_calls_with_no_gauge() {
+    let saturated = Rig::new(30).run(25, 200, 8, 50);
+    assert_eq!(
+        (saturated.cause, saturated.more_threads_would_help),
+        (Cause::DownstreamWait, false)
+    );
+    assert_says(&saturated.summary, "Its resource is saturated: ");
+    assert_says(&saturated.summary, " permits gave ");
+    assert_eq!(saturated.command, None);
+
+    let slow = Rig::new(30).run(25, 200, 1000, 400);
+    assert_eq!((slow.cause, slow.more_threads_would_help), (Cause::SlowTasks, true));
+    assert_says(slow.findings.join(" "), "can take more at once: 30 permits gave");
+    let command = slow.command.unwrap();
+    assert!(command.starts_with("millpond set db concurrency=") && !command.contains("guard"));
+}
+
+#[test]
+fn the_limit_and_its_moves_are_in_the_status_the_samples_and_the_metrics() {
+    let mut rig = Rig::new(200);
+    let gauges = rig.run(15, 300, 60, 50).recent.gauges;
+    assert!(matches!(gauges.adaptive_limit, Some(50..=75)), "{gauges:?}");
+    assert_eq!((gauges.limit(), gauges.max_threads), (gauges.adaptive_limit, Some(200)));
+
+    let tuning = rig.service.status("db").unwrap().tuning.unwrap();
+    assert_says(&tuning.moves[0], "limit 20 → ");
+    let metrics = rig.service.prometheus();
+    assert_says(
+        &metrics,
+        &format!("millpond_limiter_adaptive_limit{{limiter=\"db\"}} {}", tuning.limit),
+    );
+    assert_says(&metrics, "millpond_limiter_adaptive_moves_total{limiter=\"db\"} ");
+    assert_eq!(rig.service.history("db").unwrap().len(), 1, "a move is no revision");
+}
+
+#[test]
+fn a_guard_holds_the_limit_still_until_it_has_judged() {
+    let mut rig = Rig::new(200);
+    let receipt =
+        rig.service.apply(Change::to("db").set("max_waiters", 999).guard(secs(10))).unwrap();
+    assert_says(receipt.warnings.join(" "), "holds still");
+    let diagnosis = rig.run(9, 300, 60, 50);
+    assert_eq!(rig.limit(), 20);
+    assert_says(diagnosis.findings.join(" "), "being held at 20");
+    rig.run(10, 300, 60, 50);
+    assert!(rig.limit() > 45);
+}
+
+#[test]
+fn it_is_set_in_the_config_and_live() {
+    let service = Service::new(
+        "[pools.orders]\ngrowth = 'adaptive'\ncore_threads = 3\nmax_threads = 200\n\
+         [pools.mail]\nserial = true\n[limiters.db]\nadaptive = true\nconcurrency = 8",
+    );
+    let limit = |name: &str| service.status(name).unwrap().gauges.adaptive_limit;
+    assert_eq!(["orders", "mail", "db"].map(limit), [Some(3), None, Some(8)]);
+    assert!(!service.prometheus().contains("adaptive_limit{pool=\"mail\"}"));
+
+    service.apply(Change::to("db").set("adaptive", false)).unwrap();
+    assert_eq!(limit("db"), None);
+    let pinned = service.apply(Change::to("orders").set("threads", 16)).unwrap();
+    assert_eq!(limit("orders"), Some(16));
+    assert_says(pinned.warnings.join(" "), "no size but 16");
+    let refusal = service.apply(Change::to("mail").set("growth", "adaptive")).unwrap_err();
+    assert_says(refusal, "a serial pool has one thread");
+}
+
+#[test]
+fn the_key_of_a_pool_and_that_of_a_limiter_point_to_each_other() {
+    let refusal = |text: &str| Config::parse(text, Format::Toml, "test").unwrap_err();
+    assert_says(refusal("[pools.a]\nadaptive = true"), "growth = \"adaptive\"");
+    assert_says(refusal("[limiters.a]\ngrowth = 'adaptive'"), "adaptive = true");
+}
+
+#[test]
+fn threads_that_sleep_above_the_limit_do_not_hide_a_stall() {
+    let service = Service::new("[pools.orders]\ngrowth = 'adaptive'\nthreads = 8");
+    let pool = service.pool("orders").unwrap();
+    pool.prestart().unwrap();
+    service.apply(Change::to("orders").set("core_threads", 2)).unwrap();
+    while pool.snapshot().tuning.unwrap().limit > 2 {
+        (0..3).for_each(|_| pool.submit(current::report_overload).unwrap().join().unwrap());
+        service.tick();
+    }
+
+    let stuck = Arc::new(Barrier::new(3));
+    for stuck in [Arc::clone(&stuck), Arc::clone(&stuck)] {
+        pool.execute(move || _ = stuck.wait()).unwrap();
+    }
+    eventually(|| pool.snapshot().busy_threads == 2);
+    service.pass(70);
+    assert_eq!(pool.snapshot().threads, 8);
+    assert_eq!(service.diagnose("orders").unwrap().cause, Cause::Stalled);
+    assert!(service.alerts().iter().any(|alert| alert.rule == Rule::Stall));
+    stuck.wait();
+}
