@@ -155,7 +155,10 @@ fn json_is_the_report_alone_and_its_ledger_balances() {
     let report: Json = serde_json::from_str(&run.stdout).unwrap();
     let pools = report["pools"].as_array().unwrap();
     let names: Vec<_> = pools.iter().map(|pool| &pool["name"]).collect();
-    assert_eq!(names, ["exports", "housekeeping", "logins", "orders", "receipts"]);
+    assert_eq!(
+        names,
+        ["exports", "housekeeping", "logins", "orders", "receipts", "search", "search-fixed"]
+    );
     for pool in pools {
         let counts = pool["ledger"].as_object().unwrap();
         let others =
@@ -170,7 +173,7 @@ fn json_is_the_report_alone_and_its_ledger_balances() {
 #[test]
 fn an_unknown_scenario_is_refused_with_the_list() {
     let list = "steady, surge, impatient-callers, noisy-tenant, slow-query, exhausted-database, \
-                cpu-saturation, stuck-task, bad-change";
+                cpu-saturation, stuck-task, bad-change, self-tuning";
     Run::of(&mut demo(&["--scenario", "flood"])).fails(2, &["'flood'", list]);
 }
 
