@@ -79,6 +79,8 @@ impl<'a> Actor<'a> {
                 3 => current::on_cancel(thread::yield_now, || current::sleep(moment / 8))?,
                 4 => limiter.acquire().timeout(moment).join().map(|_permit| room.visit(PERMITS))?,
                 5 => thread::yield_now(),
+                6 | 7 => current::report_overload(),
+                8 => limiter.try_acquire()?.report_overload(),
                 _ => {}
             }
             Ok(())
@@ -170,8 +172,10 @@ impl<'a> Actor<'a> {
             3 => drop(self.limiter.reconfigure(|s| {
                 s.concurrency = 1 + n % PERMITS;
                 s.deadline = flag.then_some(moment);
+                s.adaptive = n > 1;
             })),
-            4 => _ = pool.wait_idle(moment),
+            4 if flag => _ = pool.wait_idle(moment),
+            4 => pool.set_guarded(n == 0),
             // Many of these are invalid for the pool's shape, and must change nothing.
             key => drop(pool.reconfigure(|s| match key {
                 5 => s.core_threads = n,
@@ -184,7 +188,7 @@ impl<'a> Actor<'a> {
                 }
                 11 => {
                     (s.core_timeout, s.growth) =
-                        (flag, [Growth::QueueFirst, Growth::ThreadsFirst][n % 2])
+                        (flag, [Growth::QueueFirst, Growth::ThreadsFirst, Growth::Adaptive][n % 3])
                 }
                 12 => s.queue_bytes = 32 << n,
                 13 => s.deadline = flag.then_some(moment),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use fastrand::Rng;
-use millpond::{Builder, Limiter, Pool};
+use millpond::{Builder, Growth, Limiter, Pool};
 
 use self::actor::{Actor, PERMITS};
 use self::tickets::Tickets;
@@ -63,6 +63,7 @@ fn shape(name: &str, random: &mut Rng) -> (Builder, bool) {
         1 => builder.cached(threads),
         #[cfg(feature = "rayon")]
         2 => return (builder.work_stealing(threads), true),
+        3 | 4 => builder.core_threads(1).max_threads(2 * threads).growth(Growth::Adaptive),
         _ => builder.core_threads(random.usize(..=threads)).max_threads(threads),
     };
     let (luck, failures) =
