@@ -11,6 +11,8 @@ const collisions = (page) =>
     .locator("td, .tiles dd, .bar nav, html")
     .evaluateAll((all) => all.filter((it) => it.scrollWidth > it.clientWidth + 1).map((it) => it.textContent));
 
+const adaptive = () => CONFIG.replace("threads = 2", 'growth = "adaptive"\ncore_threads = 2\nmax_threads = 32');
+
 describe("the console's pages", { concurrency: 3 }, () => {
   const scenario = scenariosOf("console_service");
 
@@ -34,6 +36,19 @@ describe("the console's pages", { concurrency: 3 }, () => {
     await press("Show all");
     await region("Running tasks").getByRole("row").nth(12).waitFor();
   });
+
+  scenario(
+    "an adaptive pool shows its limit, and each move with its evidence",
+    async ({ service, page, visit, region }) => {
+      service.tell(120);
+      await visit("orders");
+      await sees(region("Adaptive limit"), /The limit is \d+/);
+      await sees(region("Adaptive limit").getByRole("table"), /threads (gave|were in use)/);
+      await sees(page.getByRole("figure", { name: "Threads" }), "Adaptive limit");
+    },
+    undefined,
+    { config: adaptive },
+  );
 
   scenario("the charts mark the start of trouble", async ({ service, page, visit }) => {
     service.tell(60);

@@ -14,7 +14,7 @@ export function tuningCard({ tuning }) {
   const facts = [
     `The limit is ${exact(limit)}${held ? ", and is being held still" : ""}.`,
     stuck > 0 && ` That includes ${exact(stuck)} in place of stuck work.`,
-    evidence && ` ${age === null ? "Lately" : `${duration(Math.ceil(age))} ago`}, ${evidence}.`,
+    evidence && ` Latest evidence${age === null ? "" : `, from ${duration(Math.ceil(age))} ago`}: ${evidence}.`,
   ];
   const rows = [...moves].reverse().map(({ time, from, to, evidence: why }) => ({
     key: `${time} ${to}`,

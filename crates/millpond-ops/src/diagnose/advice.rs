@@ -117,7 +117,11 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
 
 fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
     if remedy.is_rising {
-        return Some("Its adaptive limit rises by itself, for as long as that helps.".to_owned());
+        let course = match words.evidence.tried {
+            Some(_) => "rises by itself, for as long as that helps",
+            None => "is being tested, and will rise by itself if that helps",
+        };
+        return Some(format!("Its adaptive limit {course}."));
     }
     let (facts, needed) = (words.facts, remedy.threads_needed?);
     let wanted = words.threads(needed);
