@@ -7,10 +7,10 @@ use regex_lite::Regex;
 use crate::promise::Promise;
 use crate::rustdoc::without_private_modules;
 
-pub const SECTION: &str = "## Unreleased";
 pub const HEADING: &str = "### Removed or changed";
 
-/// The names that stand before an upgrade step, in the list of unreleased breaks.
+/// The names that stand before an upgrade step, in the lists of breaks. `changelog` has only the
+/// sections that are newer than the release.
 pub fn listed_names(changelog: &str) -> HashSet<String> {
     let entry: Regex =
         Regex::new(r"^- (`[^`]+`(?:,\s+`[^`]+`)*):\s+\S").expect("the pattern is valid");
@@ -29,11 +29,15 @@ pub fn listed_names(changelog: &str) -> HashSet<String> {
 
 /// The unindented lines under the heading, each joined to the indented lines that continue it.
 fn entries(changelog: &str) -> Vec<String> {
-    let section = changelog.lines().map(str::trim_end).skip_while(|line| *line != SECTION).skip(1);
-    let section = section.take_while(|line| !line.starts_with("## "));
-    let list = section.skip_while(|line| *line != HEADING).skip(1);
     let mut entries: Vec<String> = Vec::new();
-    for line in list.take_while(|line| !line.starts_with("### ")) {
+    let mut is_listing: bool = false;
+    for line in changelog.lines().map(str::trim_end) {
+        if line.starts_with('#') {
+            is_listing = line == HEADING;
+        }
+        if !is_listing {
+            continue;
+        }
         match entries.last_mut() {
             Some(entry) if line.starts_with(' ') => entry.push_str(line),
             _ => entries.push(line.to_owned()),
@@ -63,13 +67,10 @@ mod tests {
 - We removed `Prose`: do without.
 ### Fixed
 - `Fixed`: works.
-## 0.1.0
-### Removed or changed
-- `Old`: do without.
 ";
 
     #[test]
-    fn only_names_before_a_step_in_the_unreleased_list_count() {
+    fn only_names_before_a_step_in_a_list_of_breaks_count() {
         let mut names: Vec<String> = listed_names(CHANGELOG).into_iter().collect();
         names.sort();
         assert_eq!(names, ["Pool::pause", "Slot", "millpond::Pool::pause", "millpond::Slot"]);

@@ -59,9 +59,8 @@ fn compare(old: &str, new: &str, changelog: &str, pages: &[String]) -> ExitCode 
         eprintln!("  `{}`: {}", promise.name, promise.line);
     }
     eprintln!(
-        "Restore each, or list it in CHANGELOG.md under \"{}\", \"{}\", as:\n  \
+        "Restore each, or list it in CHANGELOG.md under \"{}\" of the coming release, as:\n  \
          - `name`: the step that upgrades a program.",
-        changelog::SECTION,
         changelog::HEADING,
     );
     ExitCode::FAILURE
