@@ -327,3 +327,15 @@ fn callers_who_leave_while_they_hold_a_permit_get_a_deadline_that_the_guard_keep
     let (verdict, why) = guarded(&service, advised(&found), traffic);
     assert_eq!(verdict, Verdict::Kept, "{why}");
 }
+
+#[test]
+fn a_moment_of_waste_pages_nobody_once_it_is_over() {
+    let (service, mut callers) = overloaded(&format!("{ORDERS}queue_capacity = 4"), 60, 3);
+    callers.patience = 1;
+    callers.run(3, 24);
+    callers.patience = 60;
+    for _ in 0..6 {
+        callers.run(1, 24);
+        assert_eq!(critical_rules(&service), []);
+    }
+}

@@ -35,7 +35,9 @@ impl Condition for WastedWork {
         }
         let now = lately(case);
         let (share, tasks) = (now.wasted_share(), now.counts.given_up() + now.counts.timed_out);
-        let over = share > 0.0 && share >= case.share() && tasks >= LEAST_WASTED;
+        // The span would otherwise stretch a few seconds of waste past the hold time.
+        let goes_on = case.span().take(2).any(|sample| sample.wasted_seconds > 0.0);
+        let over = goes_on && share >= case.share() && tasks >= LEAST_WASTED;
         Level::of(over, share <= case.share() / 2.0)
     }
 
