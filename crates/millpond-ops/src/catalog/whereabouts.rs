@@ -42,7 +42,10 @@ fn in_limiter(entry: &Entry, diagnosis: &Diagnosis) -> Option<Found> {
     let permits = (diagnosis.cause != Cause::Healthy).then(|| entry.permits())?;
     let main_holder = permits.holders.iter().max_by_key(|group| group.count)?;
     let advice = main_holder.pool.as_ref().map(|pool| {
-        format!("See what its holders are blocked on with `millpond stacks {pool}`, and give that call a timeout.")
+        let command = command_on("stacks", pool);
+        format!(
+            "See what its holders are blocked on with `{command}`, and give that call a timeout."
+        )
     });
     Some((held_by(&permits)?, advice))
 }
@@ -77,9 +80,27 @@ fn in_pool(
     let Some(limiter) = awaited_limiter(&diagnosis.recent) else {
         return (!places.is_empty()).then(|| (places, advice_on_lock(latest)));
     };
-    let advice = format!(
-        "See who holds its permits with `millpond status {limiter}`. More threads would wait too."
-    );
+    let command = command_on("status", limiter);
+    let advice =
+        format!("See who holds its permits with `{command}`. More threads would wait too.");
     let places = format!("Most of its threads wait for limiter {limiter:?}. {places}");
     Some((places.trim_end().to_owned(), Some(advice)))
+}
+
+/// A command that can be pasted into a shell, whatever the name.
+fn command_on(verb: &str, name: &str) -> String {
+    let quoted = shlex::try_quote(name).expect("a name has no control character");
+    format!("millpond {verb} {}{quoted}", if name.starts_with('-') { "-- " } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::command_on;
+
+    #[test]
+    fn a_name_in_a_command_stays_one_word() {
+        assert_eq!(command_on("stacks", "orders-db"), "millpond stacks orders-db");
+        assert_eq!(command_on("stacks", "a; b"), "millpond stacks 'a; b'");
+        assert_eq!(command_on("status", "-x"), "millpond status -- -x");
+    }
 }
