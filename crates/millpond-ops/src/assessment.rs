@@ -24,6 +24,9 @@ pub struct Assessment {
     #[serde(default)]
     pub concern: Concern,
     /// Its place among all pools and limiters, from 0 for the worst.
+    ///
+    /// The order is by `concern`, then those marked `critical`, then pools before limiters, then by
+    /// name.
     #[serde(default)]
     pub rank: usize,
 }

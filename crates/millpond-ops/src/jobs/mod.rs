@@ -30,6 +30,7 @@ pub trait JobQueue: Send + Sync + 'static {
 
     /// Lets the admin API and the console list this queue's jobs and change them. Without it they
     /// show only the counts. It must not block.
+    #[doc(hidden)]
     fn as_admin(&self) -> Option<&dyn JobAdmin> {
         None
     }
@@ -87,7 +88,7 @@ pub struct JobQueueStatus {
     /// The first 63 paused kinds by name, including any that are counted as `other`.
     #[serde(default)]
     pub paused_kinds: Vec<String>,
-    /// Whether the admin API can list and change its jobs, through a [`JobAdmin`].
+    /// Whether the admin API can list and change its jobs, as it can those of `millpond-store`.
     #[serde(default)]
     pub operable: bool,
 }

@@ -71,6 +71,10 @@ impl Registry {
     ///
     /// It takes the place of one that the config describes, unless [`pool`](Self::pool) has already
     /// given that out, and of one that is shut down. Otherwise a name that is taken is a `Conflict`.
+    ///
+    /// A pool that replaces one that is shut down continues its history. A registered pool is
+    /// forgotten a minute after it has terminated. Its config section cannot have `serial` or
+    /// `stack_size`.
     pub fn register(&self, pool: &Pool) -> Result<(), Error> {
         self.parts().changes.register(Subject::Pool(pool.clone()))
     }
@@ -84,6 +88,9 @@ impl Registry {
     ///
     /// It waits up to 5 s for the history file to reach the disk. Do not call it from an
     /// observer or a thread spawner, which another change may be running.
+    ///
+    /// The settings must be valid for the pool both now and after each pending expiry. A refused
+    /// change alters nothing, and a change that makes no difference makes no revision.
     pub fn apply(&self, change: Change) -> Result<Receipt, Error> {
         self.parts().changes.apply(&change)
     }
@@ -158,6 +165,66 @@ impl Registry {
     /// println!("{}: {} {}", diagnosis.cause, diagnosis.summary, diagnosis.advice);
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
+    ///
+    /// # What counts as trouble
+    ///
+    /// - **A lasting backlog.** The queue has not emptied for 6 s, and is not falling by more than
+    ///   chance. Something has waited for over twice the usual mean run time and over 50 ms, or
+    ///   callers give up or wait for room. Jobs that wait for the pool are backlog too, and are
+    ///   trouble even while they drain, if that will take over a minute.
+    /// - **Repeated shedding.** At least 0.5% of arrivals were rejected, discarded, expired,
+    ///   forwarded or run in the caller, in three or more different seconds that span at least 5 s
+    ///   and are at most 6 s apart.
+    /// - **Runs that end badly**, as often as that: over 10% fail, panic or time out, by more than
+    ///   chance, or over 75% of the busy time is wasted.
+    /// - **A stall**, as below.
+    ///
+    /// # The baseline
+    ///
+    /// At most the last 10 s of the trouble are compared with the latest five minutes without any.
+    /// The baseline leaves out the 2 s before each spell of trouble, and needs at least 8 s. When
+    /// trouble outlasts the 16 minutes of samples, the last quiet minute is kept. A pool that was
+    /// never healthy is compared with how it began, and a finding says so.
+    ///
+    /// # Causes
+    ///
+    /// The first row that fits is the main cause. "More than chance" is 2.5 standard errors. There
+    /// is "room" when neither the CPU nor anything downstream is short, and either tasks have not
+    /// slowed or the tuner has found that more threads help.
+    ///
+    /// | `cause` | Evidence | Advice | More threads |
+    /// |---|---|---|---|
+    /// | `healthy` | No trouble | None | |
+    /// | `stalled` | Threads are busy, and nothing has finished for 4.5 s and for three times the usual p99 run time. With nothing queued, every thread is busy, and it is 10 s, or 60 s for a lone thread of a pool that is not `critical`. | Give the blocked call a timeout. It names the function that blocks, and lists up to 16 stuck tasks by kind, id, age and call site. | No |
+    /// | `past-deadline` | Half of the work is wasted because tasks need the whole `deadline`, and they have not slowed | Raise it | No |
+    /// | `failing` | Runs end badly with no backlog. If they time out or are cancelled because they have slowed, it is `slow-tasks`. | Read the errors, or roll back | No |
+    /// | `hot-key` | Most of the queue is in one key's line, or waits for keys beside idle threads | Send that key less, or use finer keys | No |
+    /// | `downstream-wait` | Half of the busy threads' time goes on waiting for limiters. Or a gauge is saturated 70% of the time, tasks are mostly off the CPU, and they take over 1.2 times as long, unless it always was saturated. | Send it less, or re-divide its budget | No |
+    /// | `failing` | Over half of the runs fail or panic | As above | No |
+    /// | `noisy-tenant` | One tenant has most of the backlog. Its share of the threads has grown by 15 points, `tenant_threads` holds it back, or it has every thread while others wait. | Limit its rate, or give it a pool | If there is room, and no cap |
+    /// | `cpu-saturated` | 70% of the threads are busy, and the process uses 85% of its CPU quota or its cgroup is throttled in 25% of its periods. Or tasks that only compute have a busy thread on every core, and other processes take the rest. | Do less work, or add machines | No |
+    /// | `downstream-wait` | An adaptive pool has found within the last minute that more threads do not help, or has been told "too many". From 70% of the CPU quota, it is `cpu-saturated`. | Relieve what the tasks call | No |
+    /// | `slow-tasks` | Tasks take over 1.3 times as long, by more than chance, and arrivals rose less than that | Fix that kind, or its dependency. A few samples of its stacks show where the time goes. | If the tuner has found so |
+    /// | `undersized` | It may have more threads, but starts none because its queue is not full | Set `growth=threads-first` | Yes |
+    /// | `traffic-surge` | Arrivals are over 1.25 times the usual, by more than chance | Limit the rate, scale out, or store the work | If there is room |
+    /// | `past-deadline` | 1% of arrivals expire, or time out having mostly queued. Or the share whose callers give up is 5 points above twice the usual. A `deadline` that sheds with little waste does not count. | Set a deadline | If there is room |
+    /// | `downstream-wait` | Limiters take 15% of the threads' time, or a gauge is saturated | As above | No |
+    /// | `undersized` | The threads cannot keep up with the usual traffic | Set the number of threads that it gives | Yes |
+    /// | `unknown` | There are too few samples, the pool is paused, or work waits beside idle threads | Ask again, resume it, or look for what holds it back | |
+    ///
+    /// # The advised deadline
+    ///
+    /// If a caller waits on 80% of the tasks that queue, and the queue takes a good part of their
+    /// time, the advised change is a `deadline`. More threads come second, or in the same command
+    /// if the deadline is a guess and the threads at most double. The command never has a deadline
+    /// for durable jobs, or for tasks that nobody is seen to wait for.
+    ///
+    /// | What it sees | The deadline |
+    /// |---|---|
+    /// | Callers cancel or drop their handles | The p95 of how long they had waited |
+    /// | A limiter's permits come back early, after a long wait | That wait and hold together |
+    /// | Tasks expire, or time out | About when they do |
+    /// | More arrives than is answered, and nobody says that they have left | A guess: five mean run times, twice the p99, or 500 ms, whichever is longest. Use the callers' real timeout if you know it. |
     pub fn diagnose(&self, name: &str) -> Result<Diagnosis, Error> {
         self.parts().diagnose(name, Parts::patience())
     }
@@ -232,8 +299,8 @@ impl Registry {
         self.parts().monitor.add_gauge(gauge)
     }
 
-    /// Shows a queue of durable jobs in the overview and the metrics, and alerts on it. If it has a
-    /// [`JobAdmin`](crate::JobAdmin), the admin API and the console can also list and change its jobs.
+    /// Shows a queue of durable jobs in the overview and the metrics, and alerts on it. If it is a
+    /// `Jobs` of `millpond-store`, the admin API and the console can also list and change its jobs.
     ///
     /// It is read every 5 seconds on a thread of its own, and less often if reads are slow. On a
     /// manual clock, [`tick`](Self::tick) reads it. It may share its name with the pool that runs
@@ -260,6 +327,12 @@ impl Registry {
     /// assert_eq!(registry.overview().jobs[0].counts.waiting, 3);
     /// # Ok::<(), BoxError>(())
     /// ```
+    ///
+    /// # Slow stores
+    ///
+    /// After a read, the thread rests 49 times as long as the read took, but at least 5 s and at
+    /// most a minute. A change through the admin API brings the next read forward. The queue counts
+    /// as unreadable until its first read, after a read fails, and once a read has taken 15 s.
     pub fn watch_jobs(&self, name: impl Into<String>, queue: impl JobQueue) -> Result<(), Error> {
         self.parts().monitor.queues.add(name.into(), queue)
     }
@@ -275,6 +348,18 @@ impl Registry {
     /// assert!(registry.prometheus().contains(r#"millpond_pool_max_threads{pool="render"} 4"#));
     /// # Ok::<(), millpond::BoxError>(())
     /// ```
+    ///
+    /// # Details
+    ///
+    /// - Pools and limiters are read at the moment of the call. Executors, downstream gauges,
+    ///   memory and the CPU quota come from the last one-second sample.
+    /// - A `peak` gauge is the highest of the last minute's samples and the present value, so it
+    ///   can miss a burst that is shorter than a second.
+    /// - Every histogram's `le` doubles from 0.000016383 to 274.877906943 (2ⁿ − 1 nanoseconds).
+    ///   Those are edges of the pool's own buckets, so the counts are exact.
+    /// - All ten outcomes of a pool are present from the start, at zero. Submitted tasks equal the
+    ///   outcomes plus the running, queued and scheduled tasks.
+    /// - A job queue's kind `other` counts as paused if any of the kinds in it is.
     pub fn prometheus(&self) -> String {
         self.parts().prometheus()
     }
@@ -284,6 +369,10 @@ impl Registry {
     /// Call it just before the exporter renders, or every few seconds. Counters and histograms get
     /// what is new since the last call, so install the recorder first. Its counters are integers,
     /// so those of seconds rise in whole ones; a histogram's samples are within 7%.
+    ///
+    /// It needs the `metrics` feature and a recorder of `metrics` 0.25. Fractions of a second are
+    /// carried over to the next call, and the exporter chooses the histograms' buckets. A recorder
+    /// cannot remove a series, so a gauge that is gone or has a gap is set to NaN.
     #[cfg(feature = "metrics")]
     pub fn publish_metrics(&self) {
         self.0.publisher.publish(|| self.parts().scrape().families());

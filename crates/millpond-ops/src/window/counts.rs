@@ -68,16 +68,19 @@ impl Counts {
     }
 
     /// Tasks whose caller left: `cancelled` and `unwanted`.
+    #[doc(hidden)]
     pub fn given_up(&self) -> u64 {
         self.cancelled.saturating_add(self.unwanted)
     }
 
     /// Tasks that ran and went wrong: `failed`, `panicked` and `timed_out`.
+    #[doc(hidden)]
     pub fn failures(&self) -> u64 {
         self.errors().saturating_add(self.timed_out)
     }
 
     /// Tasks that the pool had no room or no time for: `rejected`, `discarded` and `expired`.
+    #[doc(hidden)]
     pub fn turned_away(&self) -> u64 {
         self.rejected.saturating_add(self.discarded).saturating_add(self.expired)
     }

@@ -56,11 +56,13 @@ pub struct Gauges {
 
 impl Gauges {
     /// The most threads that may work now; `None` is no limit.
+    #[doc(hidden)]
     pub fn limit(&self) -> Option<usize> {
         self.adaptive_limit.or(self.max_threads)
     }
 
     /// The threads alive, less those that sleep above an adaptive limit.
+    #[doc(hidden)]
     pub fn usable_threads(&self) -> usize {
         self.adaptive_limit
             .map_or(self.threads, |limit| self.threads.min(limit.max(self.busy_threads)))
@@ -72,6 +74,7 @@ impl Gauges {
     }
 
     /// How long the oldest task or job has waited.
+    #[doc(hidden)]
     pub fn longest_wait_seconds(&self) -> f64 {
         self.oldest_wait_seconds.max(self.oldest_job_wait_seconds)
     }

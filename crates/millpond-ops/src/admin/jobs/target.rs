@@ -38,8 +38,8 @@ impl FromRequestParts<Arc<Api>> for Target {
         let watch = api.parts()?.monitor.queues.find(&queue)?;
         if !watch.is_operable() {
             let message = format!(
-                "job queue {queue:?} gives only the counts in /api/jobs; to list and change its \
-                 jobs, its JobQueue must implement `as_admin`"
+                "job queue {queue:?} gives only the counts in /api/jobs; only the jobs of \
+                 millpond-store can be listed and changed"
             );
             return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, "unsupported", message));
         }

@@ -181,7 +181,7 @@ fn a_queue_that_only_counts_is_listed_and_says_what_it_lacks() {
     let queue = &client.get("/api/jobs").ok()[0];
     assert_eq!((&queue["operable"], &queue["waiting"]), (&json!(false), &json!(3)));
     client.get("/api/jobs/own/jobs").is_refusal(501, "unsupported", "only the counts");
-    client.post("/api/jobs/own/jobs/1/retry", "").is_refusal(501, "unsupported", "as_admin");
+    client.post("/api/jobs/own/jobs/1/retry", "").is_refusal(501, "unsupported", "only the counts");
 }
 
 #[test]
