@@ -20,6 +20,10 @@ pub(crate) struct Options {
     #[arg(default_value = DEFAULT_URL)]
     pub(crate) url: String,
     /// Print one JSON value, for errors too
+    ///
+    /// An error is {"error": {"kind", "message"}}, sometimes with a hint. Its kind is one of the
+    /// admin API's, or usage, config, source, store, denied, unreachable, timeout, redirect or
+    /// not-millpond.
     #[arg(long, global = true)]
     pub(crate) json: bool,
     /// Who makes a change, for the history [default: the login name]

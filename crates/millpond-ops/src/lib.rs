@@ -119,6 +119,7 @@ mod window;
 pub use admin::{Admin, AdminBody, AdminService};
 pub use alerts::{Alert, AlertState, Notifier, NotifierHealth, Rule, Severity};
 #[cfg(feature = "admin")]
+#[doc(hidden)]
 pub use assessment::{Assessment, Concern};
 #[cfg(feature = "http")]
 pub use config::UrlSource;
@@ -126,11 +127,13 @@ pub use config::{Config, FileSource, Format, Resource, Source, parse_duration};
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, ErrorKind};
 pub use guard::{Evidence, GuardReport, Verdict};
+// These are how millpond-store offers its jobs to the admin API.
+#[doc(hidden)]
 pub use jobs::{
-    JobAdmin, JobAdminError, JobBulk, JobContent, JobCounts, JobFailure, JobKindStatus,
-    JobKindTotals, JobProgress, JobQuery, JobQueue, JobQueueStatus, JobSchedule, StoredJob,
-    StoredJobState,
+    JobAdmin, JobAdminError, JobBulk, JobContent, JobFailure, JobKindTotals, JobProgress, JobQuery,
+    JobSchedule, StoredJob, StoredJobState,
 };
+pub use jobs::{JobCounts, JobKindStatus, JobQueue, JobQueueStatus};
 pub use load::{Arrivals, LoadReport, LoadStep, LoadTest, Sweep, Work};
 pub use model::{CallerGroup, Permits, StackFrame, StackGroup, StackThread, Stacks};
 pub use model::{ExecutorStatus, Health, Overview, RunningTask, SourceHealth, Status};
@@ -150,6 +153,8 @@ pub use window::{
 /// Runs the snippets of the manual as tests.
 #[cfg(all(doctest, feature = "admin", feature = "http"))]
 mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
     #[doc = include_str!("../../../docs/operations.md")]
     struct Operations;
     #[doc = include_str!("../../../docs/config.md")]

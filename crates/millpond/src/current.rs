@@ -23,6 +23,21 @@
 //! ```
 //!
 //! On a work-stealing pool these functions see no signal. Use [`with_token`] there.
+//!
+//! If a task on such a pool asks for its signal without a token, the pool logs a warning, once.
+//!
+//! # Waits that the signal ends
+//!
+//! | Wait | Gives |
+//! |---|---|
+//! | `join`, also on `reserve()` or a limiter's `acquire()` | `Cancelled`; the handle is dropped as usual, and no slot or permit is taken |
+//! | `wait_timeout`, `wait_idle` | `false` |
+//! | `execute` or `submit` under `Wait` | `Cancelled`; the new task is never admitted |
+//! | Iterating `Completions` | `Cancelled` for each unfinished handle, which is dropped |
+//! | `scope` | `Cancelled`, once it has cancelled its tasks and their closures are gone |
+//!
+//! A task that has seen the signal of a shutdown in any of these ways is `Cancelled`, and so is its
+//! `scope` or `repeat`. A task that finishes without seeing that signal keeps its result.
 
 use std::fmt;
 use std::sync::Arc;

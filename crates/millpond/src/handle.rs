@@ -51,6 +51,11 @@ impl<T> Handle<T> {
     /// no lock or `RefCell` that the task needs. Inside any task, the wait fails with `Cancelled`
     /// once that task is signalled, and with `Deadlock` if it provably cannot end. The handle is
     /// then dropped as usual.
+    ///
+    /// A child also gets a borrowed thread if the joiner is short of stack, or if the joiner or
+    /// this wait can time out. A joiner borrows one thread at a time, not counting those of
+    /// children that have timed out, and a pool borrows at most `max_threads` + 128. Joins nest at
+    /// most 128 × `max_threads` deep.
     #[doc(alias = "get")]
     #[inline]
     pub fn join(mut self) -> Result<T, Error> {

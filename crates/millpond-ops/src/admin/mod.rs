@@ -51,6 +51,37 @@ use crate::{Error, ErrorKind, Registry};
 /// let app: axum::Router = axum::Router::new().nest_service("/millpond", admin);
 /// # Ok::<(), millpond::BoxError>(())
 /// ```
+///
+/// # Requests
+///
+/// `docs/admin-api.md` lists the routes. These are the finer points.
+///
+/// - `Origin`, if sent, must be the request's own host and port, or a name given to
+///   [`host`](Self::host).
+/// - A repeated field in a body is refused. Malformed HTTP (400) and oversized headers (431) get a
+///   status with no body.
+/// - `/healthz` says `false` while the config source, the history file, the fleet or another part
+///   of the registry fails.
+/// - `/api/fleet` is at most a second old, and gives 503 while the fleet's database cannot be read.
+/// - `series` also takes an executor's name. `stacks` gives 400 for a limiter.
+/// - A rollback gives 409 if it would redo a change without `to`, or bring back only what has
+///   expired.
+/// - A job's payload and result are strings of JSON, as stored. A list of jobs leaves both out, and
+///   has only the first 300 characters of the last error.
+///
+/// # Limits
+///
+/// | What | Limit |
+/// |---|---|
+/// | Body | 64 KiB, within 10 s |
+/// | Changes to pools | One at a time. Up to 63 more wait 5 s for their turn. One that is blocked for 20 s gives 504. Reads never wait for them. |
+/// | Calls to a job store | For each queue, 1 count, 4 reads and 2 changes at a time, with up to 16 requests of each sort. They wait 5 s for their turn. One that takes 20 s gives 504, and goes on. |
+/// | Counts of a queue's kinds | Reused for 9 times as long as they took, from 1 s to a minute, or until this API changes a job |
+/// | Headers | 100 and 32 KiB, within 10 s; an idle connection is closed after the same time |
+/// | A request and its answer | 60 s |
+/// | Connections | 128. A new one replaces the one that has been quiet for longest, unless that awaits a change. |
+///
+/// For a mounted API, the last three are up to your server.
 #[must_use]
 pub struct Admin {
     registry: Registry,

@@ -2,6 +2,14 @@
 //!
 //! Each line is a revision with `format` and the `overrides` that a restart restores. When a guard
 //! ends, its record is written again, and the later line counts.
+//!
+//! Each override has its `key`, `value` and `expires`, what the `config` said for the key, and
+//! whether `code` set it. A line's `fleet` is what a fleet set beneath those overrides. The file is
+//! private to its owner, and is synced before a change is acknowledged. A last line that a crash
+//! tore is dropped.
+//!
+//! Once the file has 8 MiB and has doubled since the last time, it is cut to the last 200 revisions
+//! of each name. The file before that is kept under the ending `.1`.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Seek, Write};

@@ -1,4 +1,7 @@
 //! Brings the catalog in line with a config, or with a pool from code: all of it, or none.
+//!
+//! When a config drops a section, a pool or limiter that the program never asked for is removed. A
+//! `[jobs.NAME]` section for a queue that the program does not watch is a warning in the health.
 
 use std::slice;
 use std::sync::Arc;

@@ -8,6 +8,53 @@ use serde::{Deserialize, Serialize};
 use super::{Resource, Section};
 
 /// The rules. Each is a key under `alerts` in the config.
+///
+/// `docs/alerts.md` has each rule's default threshold and hold. These are the finer conditions.
+///
+/// - Rates, ratios and percentiles cover the last 10 s, or 4 s for `wasted_work` and
+///   `callers_waiting`.
+/// - `all_busy` needs every live thread busy for 95% of each second, with no backlog draining. It
+///   ignores a lone thread with nothing waiting, and a pool that would start a thread for its next
+///   task.
+/// - `callers_waiting` is for callers who leave without saying so. It needs more arrivals than
+///   answers, a wait of five run times, a caller on 80% of the tasks that queue, and no `deadline`.
+/// - `stall` needs work waiting or every thread busy, and also waits for three times the pool's p99
+///   run time. A lone thread with nothing waiting gets a minute, unless its pool is `critical`.
+/// - `quiet` needs earlier traffic that lasted twice the hold, with no gap above a quarter of the
+///   hold, so it never fires for a periodic or unused pool. A hold above 5 minutes counts as 5
+///   here.
+/// - `fleet_no_permits` fires when a limiter with a budget has had no share for a lease, its floor
+///   has ended in an outage, or the program has not joined.
+/// - The default `silence` is 5 minutes, or an hour for `quiet`, `config_source` and `jobs_dead`.
+/// - Key by key, a pool's own table beats what `critical` implies, which beats `[defaults.alerts]`.
+///
+/// # When a rule is clear
+///
+/// Seconds between the threshold and the clear level neither count towards the hold nor restart it,
+/// so trouble that comes with every burst adds up. Removing a pool or turning a rule off resolves
+/// its alerts. If a warning comes and goes within its silence, one resolved message tells of it.
+///
+/// | Rule | Clear when |
+/// |---|---|
+/// | `queue_high` | Below ¾ of the threshold |
+/// | `falling_behind` | Below half of the threshold |
+/// | `wait_near_timeout` | Below ¾ of the threshold |
+/// | `all_busy` | A thread is free, or below 90% |
+/// | `stall` | A task returns |
+/// | `quiet` | A task arrives |
+/// | `failures` | Below half of the threshold, over 20 s |
+/// | `timeouts` | Below half of the threshold, over 20 s |
+/// | `rejections` | Below half of the threshold, over 20 s |
+/// | `wasted_work` | Below half of the threshold, or nothing waits |
+/// | `callers_waiting` | Below ¾ of the threshold |
+/// | `executor_blocked` | No task has waited that long for 10 s |
+/// | `config_source` | The config is good again |
+/// | `fleet_cut_off` | The database answers again |
+/// | `fleet_no_permits` | The limiter has a share |
+/// | `jobs_late` | Below ¾ of the threshold |
+/// | `jobs_backlog` | Below ¾ of the threshold |
+/// | `jobs_dead` | Below the threshold |
+/// | `jobs_unreadable` | A read succeeds |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]

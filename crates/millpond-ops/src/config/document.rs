@@ -26,6 +26,20 @@ use crate::{Error, ErrorKind};
 /// );
 /// # Ok::<(), millpond_ops::Error>(())
 /// ```
+///
+/// # Syntax
+///
+/// - Text is UTF-8; a BOM and CRLF are accepted. A top-level `$schema` is ignored.
+/// - YAML may use anchors and merges, which expand to at most 1 MiB, but not custom tags or a
+///   second document.
+/// - Words take any case and separator: `CallerRuns` is `caller-runs`.
+/// - A flag is `true`, `false`, `yes`, `no`, `on` or `off`. A count may be quoted, a timeout may be
+///   null, and `wait 500ms` may be written `{ wait = "500ms" }`. `10 MB` is 10,000,000 bytes.
+/// - In `bounds`, `unbounded` and `none` are above every amount.
+/// - A `serial` pool ignores the thread counts in `defaults`.
+///
+/// An error suggests Millpond's key for Java's, Spring's and DynamicTp's spellings. It never
+/// repeats a value that it cannot read, which might be a secret.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     /// For pools only.
@@ -139,6 +153,8 @@ impl Config {
     }
 
     /// What is valid but probably not meant, such as a `max_threads` that cannot be reached.
+    ///
+    /// An unbounded queue is a warning too, as is a `critical` pool that discards tasks.
     pub fn warnings(&self) -> Vec<String> {
         let of_pools = self
             .of(Resource::Pool)

@@ -1,4 +1,4 @@
-//! How large a document may be. `docs/config.md` states each of these.
+//! How large a document may be. `docs/config.md` lists the limits.
 
 /// Bytes in a document, and bytes that YAML aliases may add to it.
 pub(super) const BYTES: usize = 1 << 20;

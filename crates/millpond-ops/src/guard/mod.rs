@@ -41,6 +41,50 @@ impl GuardReport {
 }
 
 /// What a guard made of a change.
+///
+/// # Findings
+///
+/// A guard compares whole one-second samples from before and after the change. A change that is
+/// made during trouble is compared with the trouble alone.
+///
+/// | Finding | Rule |
+/// |---|---|
+/// | Goodput | Goodput fell by over 20% and by over three standard errors, while demand held: tasks or jobs waited in 80% of the samples, or arrivals kept 80% of their rate and over 10% of them got no result |
+/// | Failures | The share of tasks that failed or panicked rose by over half, by over one point, and by over three standard errors |
+/// | Rejections, timeouts, cancellations | The same, for each of these; rejections include tasks that are discarded or expire |
+/// | Wait | The p95 queue wait, or the oldest queued task's if longer, is over three times what it was, plus three mean run times (at least 20 ms) |
+/// | CPU | The pool's CPU rose by 0.1 core beyond the larger of 30% and three standard errors |
+/// | Limiter wait | The wait on a limiter, for each task, is over 1.5 times what it was, plus 10 ms |
+/// | Gauge | A [downstream gauge](#gauges-and-executors) averages at least its `saturated_at`, and over 1.5 times what it did |
+///
+/// An overloaded pool loses tasks whatever is set. So if over 4% of the arrivals went unanswered
+/// before the change, failures, rejections, timeouts and cancellations count only if goodput also
+/// fell by over 10%. Cancellations do not count in a pool that has a job worker.
+///
+/// # From findings to a verdict
+///
+/// The first two findings are harm. The rest are costs, which a pool that does more work may well
+/// have. The first row that fits decides, and a revert is a new revision.
+///
+/// | Case | Verdict | The change |
+/// |---|---|---|
+/// | Later changes set all of its keys again | `superseded` | stays |
+/// | The process restarted first | `reverted` | is undone |
+/// | Under 20 tasks before; or under 20 after, with no lasting backlog | `inconclusive` | stays |
+/// | A new or lower `deadline`, after which runs are longer, as many threads are busy, and little is wasted: callers had been leaving in the middle | `kept` | stays |
+/// | Harm | `reverted` | is undone |
+/// | Goodput fell by over a third, and either demand did too or the tasks were too few to rule out chance | `inconclusive` | stays |
+/// | No costs, or goodput rose by over 10% | `kept`, but `inconclusive` if the process was stopped for 2 s or more | stays |
+/// | Costs, but arrivals rose by over 25% | `inconclusive` | stays |
+/// | Costs | `reverted` | is undone |
+///
+/// # Other changes meanwhile
+///
+/// A guard continues through other changes, reloads and expiries, and reverts only the keys that
+/// its own change set. A pause stops the guard's clock until the backlog from the pause has gone.
+///
+/// When two guarded changes overlap and there is harm, the earlier is reverted, unless it had shown
+/// itself harmless before the later came. After a revert, the other guard starts over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::status::RunningTask;
 
 /// Where each of a pool's running tasks was at one moment. The words are for people, and may change.
+///
+/// A `stalled` diagnosis and its alerts name the blocking function from such a capture. A
+/// `slow-tasks` diagnosis says where the threads were in up to five captures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]

@@ -21,6 +21,8 @@ use crate::{Error, ErrorKind};
 /// registry.add_gauge(DownstreamGauge::new("orders-db", connections_in_use).saturated_at(20.0).pool("orders"))?;
 /// # Ok::<(), millpond_ops::Error>(())
 /// ```
+///
+/// The gauge is read on a thread of its own. A read that panics or is not finite leaves a gap.
 #[must_use]
 pub struct DownstreamGauge {
     name: Arc<str>,

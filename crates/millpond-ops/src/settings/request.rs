@@ -113,6 +113,9 @@ impl Change {
     /// That is a new revision. Values that were temporary keep their ends.
     ///
     /// Without `to`, it refuses to redo a change that a rollback or a guard has undone.
+    ///
+    /// The settings come back as overrides wherever the config now differs, and today's bounds
+    /// apply. A value that has expired comes back only with [`expires_after`](Self::expires_after).
     pub fn rollback(name: impl Into<String>, to: Option<u64>) -> Self {
         Self::new(name.into(), Action::Rollback(to), Trigger::Rollback)
     }
@@ -160,6 +163,8 @@ impl Change {
     }
 
     /// Ends these overrides after `life`, at most a year.
+    ///
+    /// When an override expires, any longer-lived override beneath it is in force again.
     pub fn expires_after(self, life: Duration) -> Self {
         Self { life: Some(life), ..self }
     }

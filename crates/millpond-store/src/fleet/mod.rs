@@ -30,6 +30,39 @@ const MAX_HISTORY: usize = 1000;
 /// millpond_store::Fleet::join(&registry)?;
 /// # Ok::<(), millpond::BoxError>(())
 /// ```
+///
+/// # Settings
+///
+/// Each instance applies a revision into its own history. A pool takes all of its settings or none,
+/// and [`status`](Self::status) says why it refused, as when its bounds have changed since.
+///
+/// The status and each instance's health warn if a key or budget that the fleet sets has since been
+/// edited in the config, if the configs differ on a budget, or if different programs have a pool of
+/// the same name. Outside a deploy, the last two suggest that two services share one fleet name.
+///
+/// # Rollouts
+///
+/// A guard with no canaries makes every instance a canary. Of two processes with one name, only the
+/// one that reported last is chosen. If every canary's pool is changed again meanwhile, the rollout
+/// is left for you to decide. After losing the database, an instance decides nothing for a lease,
+/// which gives the canaries time to return.
+///
+/// # Budgets
+///
+/// Modest demands are met in full, and the other instances get equal parts. A permit is granted
+/// again only when its holder has given it up, or the holder's lease has ended. Where configs
+/// differ, the least `floor` holds.
+///
+/// Dead instances hold at most their floors, and cannot hear that a budget was lowered. If their
+/// floors would take nearly all of it, the living still get a permit each, up to half of the
+/// budget.
+///
+/// A process that starts after a crash earns its share over two leases, or until the lease of a
+/// long-running predecessor has ended. Meanwhile it gets what others do not want, but no floor, so
+/// an instance beside a crash loop keeps about half. This acts at once if the process keeps its
+/// name, and otherwise after 2.5 s.
+///
+/// The example `fleet_budget` shows a budget holding, against a database of yours.
 #[derive(Clone, Debug)]
 pub struct Fleet {
     store: Arc<PostgresFleet>,
@@ -44,6 +77,10 @@ impl Fleet {
     /// It waits up to three seconds for the fleet's settings and its first shares. A database that
     /// cannot be reached is no error: the instance starts on its last good settings and keeps
     /// trying. One that refuses it, as for a wrong password, is.
+    ///
+    /// Before this call, the callers of a limiter with a budget wait, and are refused after 10 s. A
+    /// file at the `cache` path that is not a cache is left alone, with a warning. An instance is
+    /// unhealthy as soon as a call to the database fails or times out.
     pub fn join(registry: &Registry) -> Result<Self, Error> {
         let me = Identity::of(registry)?;
         let database = Database::new(me.url())?;
@@ -75,6 +112,8 @@ impl Fleet {
     /// It is true once they have all been given back, and false if `timeout` came first or the
     /// database could not be told. Leaving goes on after a timeout. `Registry::close`, dropping the
     /// registry and a normal exit all leave too. For a fleet that was only opened, it does nothing.
+    ///
+    /// `Registry::close` leaves last, so tasks get permits for the whole of their grace.
     pub fn leave(&self, timeout: Duration) -> bool {
         self.presence.as_ref().is_none_or(|presence| presence.leave(timeout))
     }

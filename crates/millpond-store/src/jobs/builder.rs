@@ -44,6 +44,9 @@ impl JobsBuilder {
 
     /// Adds the store to a SQLite file that has tables of your own, so that a job can be enqueued in
     /// your transactions. Without this such a file is refused, as a likely slip.
+    ///
+    /// Insert into `millpond_enqueue`, whose columns are `kind`, `payload`, `delay`, `priority`,
+    /// `unique_key` and `trace`. A job with a unique key was stored if `total_changes()` has grown.
     pub fn beside_other_tables(self) -> Self {
         Self { beside_other_tables: true, ..self }
     }

@@ -38,6 +38,10 @@ impl Jobs {
 
     /// [`enqueue`](Self::enqueue), which also says whether the job was stored, or another job had
     /// its [unique key](NewJob::unique_key).
+    ///
+    /// If you call `millpond.enqueue` in your own PostgreSQL transaction instead, the job was
+    /// stored if its id equals `currval('millpond.job_ids')`. Other enqueues of that key wait for
+    /// your transaction, for up to 10 s. The function also takes a `trace`.
     pub fn enqueue_unique(&self, job: impl Into<NewJob>) -> Result<Enqueued, Error> {
         pollster::block_on(self.enqueue_unique_async(job))
     }

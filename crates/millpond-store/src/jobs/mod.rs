@@ -65,6 +65,39 @@ struct Shared {
 
 impl Jobs {
     /// Opens a SQLite file or a `postgres://` URL, and creates or migrates the store.
+    ///
+    /// A migration is one transaction. A newer schema, and a foreign, damaged or deleted file, each
+    /// give an error that says so.
+    ///
+    /// # PostgreSQL
+    ///
+    /// Each of libpq's options comes from the URL, or else from the service file, or else from its
+    /// environment variable. `sslmode` may be `disable`, `allow`, `prefer`, `require`, `verify-ca`
+    /// or `verify-full`. These are the differences from `psql`:
+    ///
+    /// | Case | Millpond |
+    /// |---|---|
+    /// | Several hosts, and no `target_session_attrs` | Takes `read-write` as the default, where `psql` takes `any` |
+    /// | `verify-full` with no file of roots | Trusts the system's roots |
+    /// | `sslrootcert` or `sslcrl` names a missing file, or `sslkey` cannot be used | Refuses, where `psql` may skip the check or go on in plain text |
+    /// | `gssencmode=require`, `requirepeer` on a socket, `replication`, or `min_protocol_version` above 3.0 | Refuses |
+    /// | A login by GSSAPI, SSPI, OAuth or `scram_client_key` | Refuses |
+    /// | TLS before 1.2, a P-521 key, an RSA key under 2,048 bits, or a chain signed with SHA-1 | Fails the handshake |
+    /// | An authority with name constraints, above a certificate with no `subjectAltName` | Fails the handshake |
+    /// | A revocation list that is partial or a delta | Does not count it |
+    /// | A key that is encrypted other than as PKCS #8 with AES | Refuses; convert it with `openssl pkcs8 -topk8` |
+    /// | `client_encoding`, `sslcompression`, `sslkeylogfile`, `PGTZ`, `PGDATESTYLE` and `PGGEQO` | Ignores them |
+    /// | An unescaped `@` | Takes it as a part of the password, and refuses it in the database's name |
+    ///
+    /// Of several hosts, the one that took writes last is tried first. If a host is silent for two
+    /// seconds, the next is tried beside it. Unused connections are closed.
+    ///
+    /// With `pgbouncer=true`, or where the session has unusual defaults, each statement is sent
+    /// inside a transaction that replaces those defaults, in the same round trip. Jobs are written
+    /// to the primary's disk even under `synchronous_commit = off`.
+    ///
+    /// A migration that waits for another transaction tries for five minutes, and blocks other
+    /// users of the tables for a second at a time.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self, Error> {
         Self::builder(location).open()
     }

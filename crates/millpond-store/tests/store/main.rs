@@ -2,6 +2,8 @@
 
 #[cfg(feature = "fleet")]
 mod fleet;
+#[cfg(all(unix, feature = "ops"))]
+mod getting_started;
 mod jobs;
 #[cfg(feature = "postgres")]
 mod postgres;

@@ -6,6 +6,9 @@
 //!
 //! The table stays locked during a proof, so none of its threads can move. The pools are read one
 //! at a time, but what is held up only by threads that cannot move stays as it was seen.
+//!
+//! A wait that fails leaves the table in the same step, so one cycle fails one wait. Work-stealing
+//! pools give no proof.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

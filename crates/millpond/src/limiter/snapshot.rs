@@ -37,6 +37,9 @@ pub struct LimiterSnapshot {
     pub shed: u64,
     /// Permits that came back after their caller's time was up, from a task that had been signalled,
     /// or from a tower request that was dropped.
+    ///
+    /// Any other permit that is dropped in the middle of its work looks like one whose work is
+    /// done, and counts as goodput.
     pub late: u64,
     /// The time that permits have been held, those still out included.
     pub busy_time: Duration,

@@ -131,6 +131,9 @@ impl Builder {
     /// let pool = Pool::builder("main").overflow(move |task| spare.adopt(task)).build()?;
     /// # Ok::<(), millpond::Error>(())
     /// ```
+    ///
+    /// `f` may run the task, keep it, or give it to another pool with [`Pool::adopt`]. The task's
+    /// handle works wherever it goes. A panic in `f` is logged.
     pub fn overflow(
         mut self,
         f: impl Fn(Unstarted) -> Result<(), Unstarted> + Send + Sync + 'static,
@@ -271,6 +274,11 @@ impl Builder {
     /// has been dropped or shut down. Default: 10 s. What is left is reported on standard error.
     ///
     /// A pool that is still open, such as one in a `static`, gets 50 ms at most.
+    ///
+    /// All pools are waited for at once, and the wait ends as soon as their work is done. It does
+    /// not cover a timer that is due after the limit, or a task that was cancelled or timed out.
+    /// There is no wait for a pool that has given a [`close`](Pool::close) report, or whose own
+    /// task is the one that exits.
     pub fn exit_grace(mut self, d: Duration) -> Self {
         self.exit_grace = d;
         self
@@ -280,6 +288,20 @@ impl Builder {
     ///
     /// On Linux, the pool's threads get the CPU affinity of the thread that calls this, and its
     /// priority where the system allows.
+    ///
+    /// # Errors
+    ///
+    /// These are `Invalid`, here and in [`Pool::reconfigure`], with a message that says what to
+    /// change:
+    ///
+    /// - `max_threads` of 0, or below `core_threads`.
+    /// - A `deadline` or `tenant_threads` of 0.
+    /// - `core_timeout` with a `keep_alive` of 0.
+    /// - `DiscardOldest` with a `queue_capacity` of 0.
+    /// - More than one thread, `CallerRuns` or adaptive growth on a serial pool.
+    /// - Another thread count, `core_timeout`, `tenant_threads`, adaptive growth or `propagate` on
+    ///   a work-stealing pool.
+    /// - A name that is empty or has a control character.
     pub fn build(self) -> Result<Pool, Error> {
         check_name("pool", &self.name)?;
         let shape = Shape { serial: self.serial, fixed_threads: self.backend.fixed_threads() };

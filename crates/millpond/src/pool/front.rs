@@ -21,6 +21,18 @@ use crate::task::{TaskInfo, Unstarted};
 /// Dropping the last clone shuts it down without waiting. Submitters, slots and handles do not count
 /// as clones. If the process then exits, accepted tasks get a [grace](crate::Builder::exit_grace) to
 /// finish. To wait at any other time, use [`close`](Self::close).
+///
+/// # Threads
+///
+/// Beside its workers, a pool has up to 16 `millpond-helper` threads while there is clean-up to do.
+/// They run the observers, hooks and destructors that timeouts set off, and those of tasks that a
+/// `run` discards. If destructors fall behind, the pool has no room while more closures wait to be
+/// dropped than the larger of 1,024 and `queue_capacity`. One `millpond-timer` thread serves the
+/// whole process, and runs none of your code.
+///
+/// If the pool has no thread and cannot start one, a submission that needs one is refused as
+/// `NoThread`. Tasks that were already accepted, such as timers, fail that way only after about 2 s
+/// of retries.
 #[derive(Clone)]
 #[doc(alias = "ThreadPoolExecutor", alias = "ExecutorService", alias = "ThreadPool")]
 pub struct Pool {
@@ -125,6 +137,9 @@ impl Pool {
     /// pool.reconfigure(|s| *s = old.clone())?;
     /// # Ok::<(), millpond::Error>(())
     /// ```
+    ///
+    /// Raising `core_threads` starts threads for the tasks that are queued, and raising a capacity
+    /// admits the callers that wait for room.
     #[doc(alias = "setCorePoolSize", alias = "setMaximumPoolSize")]
     pub fn reconfigure(&self, mut edit: impl FnMut(&mut Settings)) -> Result<Settings, Error> {
         loop {
@@ -235,6 +250,8 @@ impl Pool {
     }
 
     /// Refuses new tasks, cancels repeats, and lets accepted work finish. It does not wait.
+    ///
+    /// Accepted work includes delayed tasks and `then` steps.
     pub fn shutdown(&self) {
         shutdown::shutdown(&self.shared);
     }
@@ -243,6 +260,8 @@ impl Pool {
     /// Scoped ones are dropped in place. It does not wait.
     ///
     /// A running task that sees the signal is `Cancelled`, whatever it returns.
+    ///
+    /// A returned task counts as `abandoned`, whatever you then do with it.
     #[doc(alias = "shutdownNow")]
     pub fn shutdown_now(&self) -> Vec<Unstarted> {
         shutdown::shutdown_now(&self.shared)

@@ -1,4 +1,8 @@
 //! The way into a pool. Every submission comes through here, whatever its options.
+//!
+//! A submitter normally takes only `tail`, and spends one credit. It takes both locks instead
+//! (`admit.rs`) if it has no credit, if the task's deadline is earlier than the pool's alarm, if
+//! the task's bytes have to be weighed, or if the inbox is too long.
 
 use std::panic::Location;
 use std::sync::Arc;

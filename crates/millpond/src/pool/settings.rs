@@ -78,6 +78,10 @@ pub enum WhenFull {
     CallerRuns,
     /// Wait this long, first come first served, then `Full`. `run` waits in its handle, if its
     /// bytes fit within `queue_bytes`. The pool's own workers get `Full` at once.
+    ///
+    /// A free thread goes to the first waiter that can use it, so callers behind a busy key hold up
+    /// nobody else. A caller beyond `max_waiters` gets `Full` at once. To wait for bytes in async
+    /// code, use [`reserve`](crate::Submitter::reserve).
     Wait(Duration),
 }
 

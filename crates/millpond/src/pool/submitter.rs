@@ -30,6 +30,34 @@ use crate::time::{self, Nanos};
 /// assert_eq!(total.join()?, 42);
 /// # Ok::<(), millpond::Error>(())
 /// ```
+///
+/// # What combines
+///
+/// Every option works with every other, on every pool, except as shown here.
+///
+/// | This | With | Result |
+/// |---|---|---|
+/// | `after` | `reserve`, `try_reserve` | `Invalid`: a delayed task takes no room |
+/// | `after` | `then` | The delay starts when the input is there |
+/// | `after` | `key` | The task takes its place in the key's order when it is due |
+/// | `after`, `repeat`, `then` | `when_full`, `overflow` | Not applied; beyond `scheduled_capacity` they are `Full` |
+/// | `repeat` | `timeout`, `key`, `priority` | They apply to each run |
+/// | `repeat` | A period of 0, or `stop_after_failures(0)` | `Invalid` |
+/// | `key` | `priority` | It ranks only the first task of each key |
+/// | `key` | `tenant` | A key keeps its order, also across tenants |
+/// | `key` | `overflow` | Not offered |
+/// | `key`, `run`, a paused pool, a tenant at `tenant_threads` | `CallerRuns` | `Full` |
+/// | A busy `key` | Idle or new threads | They are not room; the task needs a place in the queue |
+/// | Slots, scopes, `after`, `repeat`, `then` | `DiscardOldest`, shedding | Never discarded or shed, though their time can run out |
+/// | `tenant` | `DiscardOldest` | Only the tenant's own tasks are discarded for it |
+/// | `tenant_threads` | A join inside a task | The joined task runs beyond the limit if all of the tenant's running tasks wait for it |
+/// | `scope` | `when_full`, `overflow` | Not applied; it waits for room, and the pool's own worker acts as under `CallerRuns` |
+/// | `scope` in a task | The same `serial()` pool | `Deadlock`, or `Full` if there is no room |
+/// | `scope` | `shutdown_now` | Queued tasks are `Abandoned`, not returned |
+/// | `serial()` | `CallerRuns`, more threads | `Invalid` |
+/// | `adopt` | `after`, `timeout` | The task is due at once, and its timeout starts again |
+/// | `Unstarted::run` | `after`, `timeout`, `key` | Not applied |
+/// | `any`, `invoke_any` | No inputs | `Invalid` |
 #[derive(Clone)]
 #[must_use]
 #[doc(alias = "Executor")]
@@ -65,6 +93,8 @@ impl Submitter {
     ///
     /// A key is held until its closure returns, even after a cancel or timeout. A task behind a busy
     /// key needs room in the queue itself: an idle or new thread does not count.
+    ///
+    /// Keys are compared by hash, so two keys with the same hash also take turns.
     pub fn key(mut self, key: impl fmt::Display) -> Self {
         self.options.set_key(Name::of(key));
         self
@@ -76,6 +106,11 @@ impl Submitter {
     /// queue a task only while it holds fewer places than are free, and so never more than half of
     /// them. Tasks with no tenant take turns as one. See also
     /// [`tenant_threads`](crate::Settings::tenant_threads).
+    ///
+    /// The same share applies to `queue_bytes`. No task is evicted for another tenant's, and
+    /// shedding is judged for each tenant. An idle tenant earns no credit, and costs no memory
+    /// beyond a table of at most 256 that have just run long tasks. Tenants are never metric
+    /// labels.
     pub fn tenant(mut self, tenant: impl fmt::Display) -> Self {
         self.options.set_tenant(Name::of(tenant));
         self
@@ -105,6 +140,9 @@ impl Submitter {
     ///
     /// A task that has too little time left to finish is shed, also as `Expired`, if a younger one
     /// could use its thread better.
+    ///
+    /// A task that returns just as its limit passes gets whichever outcome is counted first, so its
+    /// own result may arrive a moment late.
     #[inline]
     pub fn timeout(mut self, d: Duration) -> Self {
         self.options.timeout = time::nanos(d);

@@ -34,6 +34,18 @@ use crate::{context, log};
 /// let pool = Pool::builder("orders").observer(Pager).build()?;
 /// # Ok::<(), Error>(())
 /// ```
+///
+/// # The log
+///
+/// With or without an observer, an unread failure is logged with the task's kind, id, call site and
+/// span. So is other work that would be lost without anyone being told:
+///
+/// - A refused `then` step that nobody reads, and a refused `run` that was detached.
+/// - A task that is put into a `Slot` after `shutdown_now`, if nobody reads its handle.
+/// - A `close` report that nobody reads, if it names any task.
+///
+/// A task that is discarded, expires, times out or is cancelled is not logged, even if it then
+/// returns an error. It still reaches [`settled`](Self::settled).
 #[allow(unused_variables)]
 pub trait Observer: Send + Sync + 'static {
     /// On the task's thread and in its context, before it runs.

@@ -64,6 +64,8 @@ impl Unstarted {
 
     /// Runs it here and now, unless it was cancelled. The outcome, even a panic, goes to its
     /// handle. No pool counts this run, and no delay, timeout or key applies to it.
+    ///
+    /// If the task is a `then` step, this blocks until its input is there.
     pub fn run(self) {
         let reporter = &self.holder.reporter;
         let started = reporter.time.clock.stamp();

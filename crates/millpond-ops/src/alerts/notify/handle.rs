@@ -1,4 +1,11 @@
 //! The thread that empties one outbox, at the receiver's pace.
+//!
+//! A timeout, a failed connection, a status of 408, 425, 429 or 5xx, or a service's "busy" or "too
+//! many" code is retried after 1, 4, 15, 40 and 60 s, or as `Retry-After` asks, up to ten minutes.
+//! Each attempt is signed afresh.
+//!
+//! A reload keeps the queue and counts of an unchanged notifier. One that is changed or removed
+//! sends what it has queued to its old address, up to the first failure.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

@@ -29,6 +29,30 @@ type Headers = Vec<(String, String)>;
 /// assert_eq!(consul.name(), "http://127.0.0.1:8500/v1/kv/shop/pools");
 /// # Ok::<(), millpond_ops::Error>(())
 /// ```
+///
+/// It trusts the platform's certificate roots, or those in `SSL_CERT_FILE`. A user and password in
+/// the URL are percent-decoded.
+///
+/// # Config servers
+///
+/// ```
+/// # use millpond_ops::{Format, UrlSource};
+/// # let token = "";
+/// let url = "http://nacos:8848/nacos/v3/client/cs/config?dataId=pools.yaml&groupName=shop";
+/// let nacos = UrlSource::new(url, Format::Yaml)?
+///     .header("Authorization", format!("Bearer {token}"))
+///     .json_pointer("/data/content");
+///
+/// let url = "http://apollo:8080/configfiles/json/shop/default/pools.yaml";
+/// let apollo = UrlSource::new(url, Format::Yaml)?.json_pointer("/content");
+/// # Ok::<(), millpond_ops::Error>(())
+/// ```
+///
+/// | Server | Notes |
+/// |---|---|
+/// | Consul | Without `?raw` the answer is a list with the value in base64, which is refused |
+/// | Nacos | The example is for Nacos 3, which turns the older paths off. Before it, use `/nacos/v1/cs/configs?dataId=…&group=…` with no pointer. Tokens expire: renew them in `headers_from` |
+/// | Apollo | Use a YAML or JSON namespace, with its suffix. With an access key, compute `Authorization` and `Timestamp` in `headers_from` |
 pub struct UrlSource {
     url: Uri,
     name: String,

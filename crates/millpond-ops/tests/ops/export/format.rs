@@ -41,12 +41,16 @@ fn the_manual_lists_every_metric_with_its_type_labels_and_meaning() {
     let page = Page::parse(&everything().prometheus());
     let on_linux = cfg!(all(target_os = "linux", not(millpond_portable)));
     let rows = MANUAL.lines().filter(|line| line.starts_with("| `millpond_"));
-    let (mut types, mut help) = (BTreeMap::new(), BTreeMap::new());
+    let mut types = BTreeMap::new();
     for row in rows.map(|row| row.replace('`', "")) {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();
-        let ["", name, kind, labels, meaning, ""] = cells[..] else { panic!("{row}") };
+        let ["", name, kind, labels, ref note @ .., ""] = cells[..] else { panic!("{row}") };
         types.insert(name.to_owned(), kind.to_owned());
-        help.insert(name.to_owned(), meaning.to_owned());
+
+        // A row either repeats the metric's HELP text or leaves the meaning to it.
+        let help = page.help[name].as_str();
+        assert!(!help.is_empty(), "{name} has no HELP text");
+        assert!(note.is_empty() || note == [help], "{name} has the HELP text {help:?}");
 
         let series = if kind == "histogram" { format!("{name}_count") } else { name.to_owned() };
         let listed: BTreeSet<_> = labels.split(", ").filter(|label| !label.is_empty()).collect();
@@ -58,7 +62,6 @@ fn the_manual_lists_every_metric_with_its_type_labels_and_meaning() {
         }
     }
     assert_eq!(types, page.types);
-    assert_eq!(help, page.help);
 }
 
 #[test]

@@ -110,7 +110,10 @@ fn populate(registry: &Registry) {
 /// A registry on the real clock with a series in every metric that this platform has.
 fn everything() -> Registry {
     let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
-    std::fs::write(&file, "defaults.alerts.config_source.hold = 0").unwrap();
+    let config = "defaults.alerts.config_source.hold = 0\n\
+                  pools.tuned = { growth = 'adaptive', core_threads = 1, max_threads = 4 }\n\
+                  limiters.tuned-db = { adaptive = true, concurrency = 4 }";
+    std::fs::write(&file, config).unwrap();
     let registry = Registry::from_file(&file).unwrap();
     // Its loss is an alert.
     drop(file);

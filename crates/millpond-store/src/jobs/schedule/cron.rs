@@ -53,6 +53,9 @@ impl Cron {
     ///
     /// A time of day that daylight saving repeats runs once, and one that it skips runs as the gap
     /// ends. An expression that matches every hour keeps its pace through both.
+    ///
+    /// Names such as `MON-FRI`, `L` for the last day, and `@daily` work too. Write a range past
+    /// midnight as `22-23,0-2`. If both the day and the weekday are given, either one matches.
     pub fn new(expression: &str, zone: &str) -> Result<Self, Error> {
         let invalid = |message: String| Error::new(ErrorKind::Invalid, message);
         if expression.len() > LONGEST_EXPRESSION {

@@ -52,6 +52,9 @@ impl Attempt {
 
     /// A number that grows with every claim of this job, and is 0 in memory. Keep it with what you
     /// write elsewhere, and refuse writes with a lower one, to shut out an attempt that froze.
+    ///
+    /// Tokens and ids need 64 bits. Neither is given twice, even after a failover or a restored
+    /// backup, as long as the new server's clock is right.
     pub fn token(&self) -> i64 {
         self.facts.lease.map_or(0, |lease| lease.token)
     }

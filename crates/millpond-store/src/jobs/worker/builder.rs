@@ -42,6 +42,10 @@ impl WorkerBuilder {
     ///
     /// An error or a panic is retried, unless it is [`Permanent`](crate::Permanent) or the attempts
     /// are spent. A job can run more than once, so make the handler safe to repeat.
+    ///
+    /// A handler that returns `Ok` after the pool's `run_timeout`, and never saw the signal, has
+    /// succeeded, though the pool counts it as timed out. A payload that does not decode is an
+    /// ordinary failure, since a newer worker may be able to read it.
     pub fn handle<J: Job>(
         mut self,
         handler: impl Fn(J, &Attempt) -> Result<J::Output, BoxError> + Send + Sync + 'static,
@@ -56,6 +60,9 @@ impl WorkerBuilder {
     /// The future is dropped on a cancel, a lost lease, the pool's `run_timeout` or `deadline`, or the
     /// signal of [`close`](Worker::close). The rest is as for [`handle`](Self::handle), and the pool
     /// counts their outcomes.
+    ///
+    /// A timeout is a failure. Pausing the pool stops claims. The limit is for this process, unless
+    /// `limiter` draws on a fleet's budget.
     #[cfg(feature = "tokio")]
     #[track_caller]
     pub fn handle_async<J: Job, F>(
@@ -74,6 +81,11 @@ impl WorkerBuilder {
 
     /// Enqueues `job` at each time of `cron`, once, however many workers have a schedule of this
     /// `name`. Any worker with a handler for its kind may run it.
+    ///
+    /// A new schedule begins with its next slot. If workers disagree on the expression or the zone,
+    /// all follow the one that started last, though each enqueues its own payload. After a
+    /// rollback, the old definition returns within three minutes. A schedule that leaves the code
+    /// stops, and is listed as having no worker until it is deleted.
     pub fn schedule(mut self, name: impl Into<String>, cron: Cron, job: impl Into<NewJob>) -> Self {
         self.schedules.push(Schedule::new(name.into(), cron, job.into()));
         self

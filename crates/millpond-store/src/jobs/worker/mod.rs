@@ -45,6 +45,43 @@ use self::common::Common;
 /// Dropping the last clone, or shutting the pool down, closes it with no deadline and without
 /// waiting. A normal exit closes it too: what has not started is stored, but running jobs get little
 /// time. So call [`close`](Self::close) first.
+///
+/// A worker claims only as many jobs as its pool will soon start, so a stuck one leaves jobs to
+/// others. Jobs that wait in the store count as the backlog of its pool, or of an async handler's
+/// limiter. While the worker is behind, it counts them twice a second, or less often if counting
+/// would take over 2% of the time.
+///
+/// The log has each kind's first ten retries and ten deaths in a minute, and then one line that
+/// counts them all.
+///
+/// # Crashes
+///
+/// When a worker's leases end, another worker takes its jobs back, and logs the suspects and the
+/// dead among them.
+///
+/// | The job | Becomes |
+/// |---|---|
+/// | Had not started | Waiting, with no attempt spent |
+/// | Was on its last attempt | Dead, with the cause |
+/// | Has been in a crash before, or has one attempt left | A suspect |
+/// | Any other | Waiting, with the attempt spent |
+///
+/// A suspect backs off for 2 s, doubled with each crash. It then runs alone, once the running jobs
+/// of that [`Jobs`](crate::Jobs) have ended. If those outlast a lease, the suspect goes back for
+/// another worker, and this worker waits twice as long the next time. An ordinary failure or a
+/// retry clears the suspicion.
+///
+/// A job waits for the store to record its start, which costs a commit. A quick job with attempts
+/// to spare does not wait, so one crash may give it an attempt back.
+///
+/// # Outages
+///
+/// A worker that cannot reach its store backs off, and logs that once a minute. After a whole
+/// lease, its running jobs are signalled. Once the store is back, the worker takes no jobs from
+/// other workers for one lease, since they could not renew either.
+///
+/// On SQLite, workers stop claiming when free disk space falls to a quarter of what an enqueue
+/// needs.
 #[derive(Clone)]
 #[must_use = "dropping a worker closes it"]
 pub struct Worker(Arc<Owner>);

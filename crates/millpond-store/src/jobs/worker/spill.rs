@@ -35,6 +35,9 @@ impl Worker {
     /// is always stored.
     ///
     /// It is `Invalid` for a kind that this worker does not handle.
+    ///
+    /// A job that the pool had no room for counts as one of its rejections. A job that is still
+    /// running when [`close`](Self::close) gives up is stored, and may then run twice at once.
     pub fn spill(&self, job: impl Into<NewJob>) -> Result<Spilled, Error> {
         pollster::block_on(self.spill_async(job))
     }

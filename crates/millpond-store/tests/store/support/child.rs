@@ -1,7 +1,7 @@
 //! Real processes: this test binary again, running one function.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::{self, Command, Stdio};
+use std::process::{self, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::{env, thread};
 
@@ -53,7 +53,12 @@ impl Child {
     }
 
     pub(crate) fn has_died(&mut self) -> bool {
-        self.process.try_wait().unwrap().is_some()
+        self.exit_status().is_some()
+    }
+
+    /// `None` while it runs.
+    pub(crate) fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.process.try_wait().unwrap()
     }
 
     /// Sends SIGKILL, and gives its last words.

@@ -6,6 +6,8 @@ use crate::time::{self, Nanos};
 
 /// A schedule for [`Submitter::repeat`](crate::Submitter::repeat). Runs never overlap, and each is
 /// one task in the ledger.
+///
+/// A period of 0, or `stop_after_failures(0)`, makes the repeat `Invalid`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Repeat {

@@ -2,6 +2,10 @@
 //!
 //! Labels are an alert's identity there. What fires is sent again and again with an end a little way
 //! off, so that it ends by itself if this process dies.
+//!
+//! What fires is resent every 30 s. The annotations are `summary`, each figure, and the diagnosis
+//! as `cause`, `description`, `advice` and `command`. The label `pool` also names a limiter. An
+//! event, such as a change, has its time in the label `event`, and ends after ten minutes.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};

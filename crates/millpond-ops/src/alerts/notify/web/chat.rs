@@ -1,4 +1,11 @@
 //! The chat services: each one's body, signature, limits and error codes.
+//!
+//! A message has at most 4,000 bytes for Slack, 8,000 for DingTalk and Lark, and 2,048 for WeCom.
+//! Alerts that wait share a message, worst first. DingTalk blocks a bot for ten minutes if it sends
+//! over 20 messages a minute.
+//!
+//! Names, ids and reasons cannot mention anyone or format anything, though a chat client may still
+//! make a bare URL clickable.
 
 use std::time::Duration;
 
