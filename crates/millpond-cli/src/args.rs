@@ -54,7 +54,9 @@ mod tests {
         let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
         let manual: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
         let lines = manual.lines().map(|line| line.trim_start_matches("$ "));
-        let commands: Vec<_> = lines.filter(|line| line.starts_with("millpond ")).collect();
+        // A line of `Cargo.toml` starts the same way.
+        let is_command = |line: &&str| line.starts_with("millpond ") && !line.contains(" = {");
+        let commands: Vec<&str> = lines.filter(is_command).collect();
         assert!(commands.len() > 10);
         for command in commands {
             let parsed = super::Cli::try_parse_from(shlex::split(command).unwrap());

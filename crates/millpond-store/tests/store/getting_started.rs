@@ -65,7 +65,7 @@ fn the_example_serves_sheds_runs_a_job_and_stops_on_sigterm() {
     assert!(quote.ends_with("item 7 costs 12.50\n"), "{quote}");
     eventually(|| {
         let metrics: String = ask(&admin, "GET /metrics", "", 200);
-        metrics.contains("millpond_pool_goodput_total{pool=\"quotes\"} 1\n").then_some(())
+        metrics.contains("millpond_pool_goodput_total{pool=\"quotes\"} 1.0\n").then_some(())
     });
 
     // A paused pool starts nothing, so the next quote is sure to miss its deadline.
