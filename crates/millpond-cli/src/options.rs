@@ -29,7 +29,7 @@ pub(crate) struct Options {
     /// Who makes a change, for the history [default: the login name]
     #[arg(long, global = true, value_name = "NAME")]
     author: Option<String>,
-    /// How long to wait for each answer
+    /// How long to wait for each answer of the admin API
     #[arg(long, global = true, value_name = "TIME", default_value = "10s", value_parser = timeout)]
     pub(crate) timeout: Duration,
 }

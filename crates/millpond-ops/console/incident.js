@@ -83,6 +83,9 @@ function story({ summary, changes, subjects, alerts }) {
   for (const one of subjects) {
     const time = troubleBegan(one);
     if (time) events.push({ time, name: one.name, what: ["The trouble began."] });
+    for (const { time: moved, from, to, evidence } of one.limit_moves) {
+      events.push({ time: moved, name: one.name, what: [`The limit moved from ${from} to ${to}: ${evidence}.`] });
+    }
   }
   for (const { alert, ended } of alerts) {
     const { name, rule, severity, since } = alert;

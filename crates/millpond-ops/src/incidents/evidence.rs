@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use millpond::{ShutdownReport, TaskInfo, Unstarted};
 
@@ -12,9 +12,9 @@ use super::folder::FORMAT;
 use crate::catalog::{Catalog, Entry, diagnose};
 use crate::clock::SECOND;
 use crate::{
-    Cause, ExecutorStatus, Incident, IncidentMoment, IncidentState, IncidentSubject,
-    IncidentSummary, LeftBehind, Overview, Revision, RunningTask, Severity, Summary, TaskList,
-    Trigger, Window,
+    Cause, Diagnosis, ExecutorStatus, Incident, IncidentMoment, IncidentState, IncidentSubject,
+    IncidentSummary, LeftBehind, LimitMove, Overview, Revision, RunningTask, Severity, Summary,
+    TaskList, Trigger, Window,
 };
 
 const MAX_SUBJECTS: usize = 8;
@@ -86,7 +86,8 @@ impl Evidence {
             resource: entry.subject.resource(),
             settings: entry.status().settings,
             series: points(&window),
-            first: moment(&entry, now, patience),
+            limit_moves: moves_after(&entry, None),
+            first: moment(&entry, diagnose(&entry, patience), now, patience),
             last: None,
         };
         self.subjects.push(Gathered { lead_in: subject.series.len(), subject, since: now.instant });
@@ -131,10 +132,21 @@ impl Gathered {
         let window = entry.series.lock().last(now.instant - self.since);
         self.subject.series.truncate(self.lead_in);
         self.subject.series.extend(points(&window));
-        if has_left_work || diagnose(entry, patience).cause != Cause::Healthy {
-            self.subject.last = Some(moment(entry, now, patience));
+
+        let moves = &mut self.subject.limit_moves;
+        moves.extend(moves_after(entry, moves.last().map(|last| last.time)));
+        moves.truncate(MAX_CHANGES);
+
+        let diagnosis = diagnose(entry, patience);
+        if has_left_work || diagnosis.cause != Cause::Healthy {
+            self.subject.last = Some(moment(entry, diagnosis, now, patience));
         }
     }
+}
+
+fn moves_after(entry: &Entry, time: Option<SystemTime>) -> Vec<LimitMove> {
+    let moves = entry.subject.tuning().into_iter().flat_map(|tuning| tuning.moves);
+    moves.filter(|made| time.is_none_or(|time| made.time > time)).map(LimitMove::of).collect()
 }
 
 fn points(window: &Window) -> Vec<Summary> {
@@ -142,14 +154,14 @@ fn points(window: &Window) -> Vec<Summary> {
     window.series(step).into_iter().map(|point| Summary { kinds: Vec::new(), ..point }).collect()
 }
 
-fn moment(entry: &Entry, now: Now, patience: Instant) -> IncidentMoment {
+fn moment(entry: &Entry, diagnosis: Diagnosis, now: Now, patience: Instant) -> IncidentMoment {
     let mut running = entry.running();
     running.truncate(MAX_TASKS);
     let wait = patience.saturating_duration_since(Instant::now());
     let stacks = (!running.is_empty()).then(|| entry.stacks(wait).ok()).flatten();
     IncidentMoment {
         time: now.time,
-        diagnosis: diagnose(entry, patience),
+        diagnosis,
         running,
         stacks: stacks.map(Arc::unwrap_or_clone),
         permits: entry.permits(),

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::health::Health;
 use super::stacks::{Permits, Stacks};
 use super::status::{ExecutorStatus, RunningTask};
+use super::tuning::LimitMove;
 use crate::{Alert, Diagnosis, JobQueueStatus, Resource, Revision, Severity, Summary};
 
 /// What one incident file holds.
@@ -114,6 +115,9 @@ pub struct IncidentSubject {
     /// Each second of the two minutes before that, and then up to 120 longer steps. They have no
     /// `kinds`.
     pub series: Vec<Summary>,
+    /// The moves of its adaptive limit: the last 16 before that, and those after, up to 100 in all.
+    #[serde(default)]
+    pub limit_moves: Vec<LimitMove>,
     /// When it was first recorded.
     pub first: IncidentMoment,
     /// The last time after that when it was seen in trouble.

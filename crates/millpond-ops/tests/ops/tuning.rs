@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use millpond::{Handle, Limiter, ManualClock, Permit, current};
-use millpond_ops::{Cause, Change, Config, Diagnosis, Format, Rule};
+use millpond_ops::{Cause, Change, Config, Diagnosis, Format, Incident, Rule};
 
 use crate::support::{Service, assert_says, eventually, secs};
 
@@ -153,4 +153,32 @@ fn threads_that_sleep_above_the_limit_do_not_hide_a_stall() {
     assert_eq!(service.diagnose("orders").unwrap().cause, Cause::Stalled);
     assert!(service.alerts().iter().any(|alert| alert.rule == Rule::Stall));
     stuck.wait();
+}
+
+#[test]
+fn an_incident_file_has_the_moves_of_the_limit_once_each() {
+    let service = Service::new(
+        "[pools.orders]\ngrowth = 'adaptive'\nthreads = 8\n[incidents]\ndir = 'record'",
+    );
+    let pool = service.pool("orders").unwrap();
+    service.apply(Change::to("orders").set("core_threads", 1)).unwrap();
+    while pool.snapshot().tuning.unwrap().limit > 1 {
+        (0..3).for_each(|_| pool.submit(current::report_overload).unwrap().join().unwrap());
+        service.tick();
+    }
+    let stuck = Arc::new(Barrier::new(2));
+    let inside = Arc::clone(&stuck);
+    pool.execute(move || _ = inside.wait()).unwrap();
+    eventually(|| pool.snapshot().busy_threads == 1);
+    service.pass(70);
+    let moves = service.status("orders").unwrap().tuning.unwrap().moves;
+    stuck.wait();
+    assert!(pool.wait_idle(secs(60)));
+    service.pass(10);
+
+    let id = service.incidents().unwrap().incidents[0].id.clone();
+    let incident = Incident::read(service.path(&format!("record/incident-{id}.json"))).unwrap();
+    let recorded = incident.subjects[0].limit_moves.iter().map(ToString::to_string);
+    assert!(!moves.is_empty());
+    assert_eq!(Vec::from_iter(recorded), Vec::from_iter(moves.iter().map(ToString::to_string)));
 }

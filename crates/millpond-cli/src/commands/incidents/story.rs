@@ -79,6 +79,9 @@ fn timeline(incident: &Incident) -> Table {
     for subject in &incident.subjects {
         let began = subject.first.diagnosis.since;
         events.extend(began.map(|time| (time, &*subject.name, "the trouble began".to_owned())));
+        for made in &subject.limit_moves {
+            events.push((made.time, &subject.name, made.to_string()));
+        }
     }
     for recorded in &incident.alerts {
         let alert = &recorded.alert;
