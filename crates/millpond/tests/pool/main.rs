@@ -32,6 +32,7 @@ mod model;
 mod observers;
 mod overflow;
 mod overload;
+mod pairs;
 mod pause;
 #[cfg(all(target_os = "linux", not(millpond_portable)))]
 mod placement;
