@@ -12,6 +12,7 @@ mod jobs;
 mod load;
 mod notify;
 mod overload;
+mod pairs;
 mod registry;
 mod sizing;
 mod support;

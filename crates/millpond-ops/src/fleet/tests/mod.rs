@@ -2,6 +2,7 @@
 
 mod budgets;
 mod memory;
+mod pairs;
 mod rollouts;
 mod simulation;
 mod world;
