@@ -5,6 +5,7 @@ mod fleet;
 #[cfg(all(unix, feature = "ops"))]
 mod getting_started;
 mod jobs;
+mod pairs;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
