@@ -81,8 +81,11 @@ impl Gauge {
             self.is_moving(starts, &pool.tasks.run_time, now) && pool.lingering < threads;
         let queue = if is_moving { settings.queue_capacity / 2 } else { 0 };
         let taken = pool.busy_threads + pool.queued + pool.reserved + pool.waiters;
+        // Tasks that wait for their key or their tenant's cap hold places, but cannot use a thread.
+        let runnable = pool.queued.saturating_sub(pool.waiting_for_key + pool.held_back);
+        let idle = threads.saturating_sub(pool.busy_threads + runnable + pool.reserved);
         let is_stuck = !is_moving && pool.busy_threads >= threads;
-        Room { jobs: (threads + queue).saturating_sub(taken), is_stuck }
+        Room { jobs: (threads + queue).saturating_sub(taken).max(idle), is_stuck }
     }
 
     fn look_at_permits(

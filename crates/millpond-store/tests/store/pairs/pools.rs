@@ -66,6 +66,32 @@ fn the_deadline_of_a_pool_fails_an_attempt_and_the_job_is_retried() {
     assert!(status.errors[0].message.contains("timed out"), "{status:?}");
 }
 
+/// Blocks one task of `on`, queues more behind it, and expects a job to get an idle thread.
+fn a_job_passes(pool: &Pool, on: &Submitter) {
+    let site = Site::sqlite();
+    let (jobs, _release) = (site.open(), start_blocked(on));
+    (0..8).for_each(|_| on.execute(|| ()).unwrap());
+    // With the queue full, only an idle thread is room for a job.
+    pool.reconfigure(|settings| settings.queue_capacity = 8).unwrap();
+    let puppet = Puppet::start(eager(&jobs, pool));
+    let id = jobs.enqueue(&work("mail")).unwrap();
+    drop(puppet.next());
+    assert_eq!(finishes(&jobs, id).state, JobState::Succeeded);
+    assert_eq!(pool.snapshot().queued, 8);
+}
+
+#[test]
+fn tasks_behind_a_busy_key_do_not_keep_jobs_from_idle_threads() {
+    let pool = pool(2);
+    a_job_passes(&pool, &pool.task("checkout").key("cart"));
+}
+
+#[test]
+fn tasks_behind_a_tenants_cap_do_not_keep_jobs_from_idle_threads() {
+    let pool = Pool::builder("jobs").threads(2).tenant_threads(1).build().unwrap();
+    a_job_passes(&pool, &pool.task("report").tenant("acme"));
+}
+
 #[test]
 fn a_handler_can_join_a_task_of_its_own_full_pool() {
     let site = Site::sqlite();
