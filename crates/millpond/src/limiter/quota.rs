@@ -53,7 +53,8 @@ impl Quota {
     /// The most permits that were wanted at once since the last call, up to `concurrency`.
     ///
     /// Waiters count in full. Nobody knows how many refused callers would have overlapped, so they
-    /// raise the figure by a bounded step, which finds the demand in a few rounds.
+    /// raise the figure by a bounded step, which finds the demand in a few rounds. Jobs that wait
+    /// in their store count if the whole quota was in use.
     pub fn take_demand(&self) -> usize {
         self.0.take_demand()
     }

@@ -438,10 +438,16 @@ impl Shared {
     }
 
     pub(super) fn take_demand(&self) -> usize {
+        let jobs_waiting = self.feeders.total().waiting;
         let mut state = self.state.lock();
         let wanted = state.ledger.in_use() + state.waiters.len();
         let usable = state.settings.concurrency.min(state.gate.appetite());
-        state.quota.get_or_insert_default().take_demand(wanted).min(usable)
+        let quota = state.quota.get_or_insert_default();
+        let demand = quota.take_demand(wanted);
+        // A worker claims jobs only as its share allows, so the rest never join the line. If the
+        // share went unused, something else holds them up, such as a pause.
+        let is_share_used = demand >= quota.permits(self.time.clock.now());
+        demand.saturating_add(if is_share_used { jobs_waiting } else { 0 }).min(usable)
     }
 
     /// Returns the permits that are out.

@@ -43,7 +43,8 @@ impl Feeders {
     }
 }
 
-/// Reports work that waits outside, for as long as this lives. It changes nothing but snapshots.
+/// Reports work that waits outside, for as long as this lives. It changes only snapshots, and
+/// what a limiter asks of a budget.
 #[derive(Debug)]
 pub struct Feeder {
     all: Feeders,

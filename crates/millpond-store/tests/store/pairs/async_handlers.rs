@@ -108,6 +108,22 @@ fn an_async_handler_runs_each_slot_of_a_schedule_in_turn() {
 }
 
 #[test]
+fn async_jobs_keep_to_a_share_of_a_budget_and_ask_for_more_while_jobs_wait() {
+    let (site, limiter) = (Site::sqlite(), Limiter::new("mail", 10));
+    let (jobs, pool, quota) = (site.open(), pool(1), limiter.quota().unwrap());
+    jobs.enqueue_all((0..30).map(|n| NewJob::new(&work(n)))).unwrap();
+    let mailer = Mailer::start(eager(&jobs, &pool), &limiter);
+    until(|| limiter.snapshot().jobs_waiting > 0);
+    assert_eq!(quota.take_demand(), 10, "with no share, it has to ask for one");
+
+    quota.grant([(2, quota.now() + HOUR)]);
+    let running = [mailer.next(), mailer.next()];
+    site.wait_for_renewal(running[0].attempt.id().unwrap());
+    assert!(mailer.begun.try_recv().is_err());
+    assert_eq!(quota.take_demand(), 10);
+}
+
+#[test]
 fn a_paused_worker_does_not_ask_for_more_of_a_budget() {
     let (site, limiter) = (Site::sqlite(), Limiter::new("mail", 10));
     let (jobs, pool, quota) = (site.open(), pool(1), limiter.quota().unwrap());
