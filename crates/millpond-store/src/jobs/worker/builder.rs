@@ -130,7 +130,15 @@ impl WorkerBuilder {
             .then(|| Scheduler::start(jobs.clone(), schedules, terms.poll).map_err(no_thread))
             .transpose()?;
         let (inbox, memory) = Default::default();
-        let common = Arc::new(Common { jobs, pool, handlers, inbox, memory });
+        let common = Arc::new(Common {
+            jobs,
+            pool,
+            handlers,
+            inbox,
+            memory,
+            #[cfg(feature = "tokio")]
+            time_limit: super::time_limit::TimeLimit::default(),
+        });
         let coordinator = Coordinator::new(Arc::clone(&common), terms, scheduler);
         let thread = thread::Builder::new().name("millpond-jobs".into());
         thread.spawn(|| coordinator.run()).map_err(no_thread)?;

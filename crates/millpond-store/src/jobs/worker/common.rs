@@ -20,6 +20,8 @@ pub(super) struct Common {
     pub(super) handlers: Vec<Handler>,
     pub(super) inbox: Arc<Inbox>,
     pub(super) memory: Memory,
+    #[cfg(feature = "tokio")]
+    pub(super) time_limit: super::time_limit::TimeLimit,
 }
 
 /// An exit closes the worker, so that the jobs which it has only in memory are stored.

@@ -174,6 +174,8 @@ impl Coordinator {
         self.expect_work(now);
         self.lanes.iter_mut().for_each(|lane| lane.shed(&self.claims, now));
         self.common.handlers.iter().for_each(|handler| handler.failures.keep_time(now));
+        #[cfg(feature = "tokio")]
+        self.common.time_limit.follow(&self.common.pool);
         match self.common.pool.state() {
             millpond::State::Running => {}
             // The pool has signalled its own tasks, and knows nothing of the async ones.

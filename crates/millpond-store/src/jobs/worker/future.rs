@@ -115,18 +115,13 @@ async fn guarded(run: &Run, payload: String) -> Judged {
 }
 
 async fn call(run: &Run, payload: String) -> Judged {
-    let settings = run.common.pool.settings();
-    let limit = [settings.run_timeout, settings.deadline].into_iter().flatten().min();
     let running = body_of(run).call(payload, run.attempt.clone());
-    let result = match limit {
-        None => running.await,
-        Some(limit) => match tokio::time::timeout(limit, running).await {
-            Ok(result) => result,
-            Err(_) => {
-                let error = BoxError::from(format!("it timed out after {limit:?}"));
-                return (run.failed(&*error), Err(ErrorKind::TimedOut));
-            }
-        },
+    let result = match run.common.time_limit.enforce(&run.common.pool, running).await {
+        Ok(result) => result,
+        Err(limit) => {
+            let error = BoxError::from(format!("it timed out after {limit:?}"));
+            return (run.failed(&*error), Err(ErrorKind::TimedOut));
+        }
     };
     match result {
         Ok(json) => (Outcome::Succeeded(json), Ok(())),

@@ -27,6 +27,8 @@ mod saver;
 mod spill;
 mod starter;
 mod suspect;
+#[cfg(feature = "tokio")]
+mod time_limit;
 
 use std::fmt;
 use std::sync::Arc;

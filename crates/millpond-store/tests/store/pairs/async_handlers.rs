@@ -59,6 +59,19 @@ fn the_deadline_of_the_pool_drops_an_async_attempt_and_frees_its_permit() {
 }
 
 #[test]
+fn a_timeout_that_is_set_live_ends_an_async_attempt_that_is_already_running() {
+    let site = Site::sqlite();
+    let (jobs, pool) = (site.open(), pool(1));
+    let mailer = Mailer::start(eager(&jobs, &pool), &Limiter::new("mail", 1));
+    let id = jobs.enqueue(&work("hangs")).unwrap();
+    let hung = mailer.next();
+    pool.reconfigure(|settings| settings.run_timeout = Some(Duration::from_millis(1))).unwrap();
+    let status = reaches(&jobs, id, JobState::Scheduled);
+    assert!(status.errors[0].message.contains("timed out"), "{status:?}");
+    assert!(hung.release.is_closed());
+}
+
+#[test]
 fn async_jobs_start_by_priority_and_are_listed_as_holders() {
     let (site, limiter) = (Site::sqlite(), Limiter::new("mail", 1));
     let (jobs, pool) = (site.open(), pool(1));
