@@ -5,6 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use millpond::{Pool, State};
+
 use super::layers::Override;
 use super::revision::differences;
 use super::saved::MAX_RECORDS;
@@ -149,7 +151,13 @@ impl SettingsHistory {
         self.publish(revision);
     }
 
+    /// A pool that is shut down refuses every task, which says nothing of a change. Its guards go on
+    /// waiting, so that a restart reverts what they could not judge.
     pub(crate) fn observe(&mut self, sample: &Arc<Sample>) {
+        let is_shut_down = |pool: &Pool| pool.state() != State::Running;
+        if self.is_on_trial() && self.subject.pool().is_some_and(is_shut_down) {
+            return;
+        }
         for trial in &mut self.trials {
             trial.observe(sample);
             if let Some(report) = report_of(&mut self.records, trial.revision) {

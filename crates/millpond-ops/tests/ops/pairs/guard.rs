@@ -55,6 +55,18 @@ fn a_direct_resize_supersedes_a_guard_on_the_same_key_and_frees_the_adaptive_lim
 }
 
 #[test]
+fn a_shutdown_of_the_pool_is_not_taken_for_harm_done_by_a_guarded_change() {
+    let service = Service::new(ORDERS);
+    let mut load = Load::on(&service, "orders");
+    load.run(WINDOW + 1, 8);
+    apply_guarded(&service, set("max_waiters", 3));
+    load.run(2, 8);
+    service.pool("orders").unwrap().shutdown();
+    load.run(WINDOW, 8);
+    assert_eq!(verdict(&service, "orders"), Verdict::Watching);
+}
+
+#[test]
 fn a_change_that_leaves_async_jobs_waiting_for_a_limiter_is_reverted() {
     let service = Service::new("[limiters.mail]\nconcurrency = 16");
     let mail = service.limiter("mail").unwrap();
