@@ -4,6 +4,9 @@
 //! that it can reach, through tasks and the threads that hold them up, is in that table too. One
 //! timer, timeout, idle worker or working thread anywhere on the way leaves it alive.
 //!
+//! A wait that only a timeout would end is alive, but would still fail. So if one more thread would
+//! let it succeed, it gets that thread.
+//!
 //! The table stays locked during a proof, so none of its threads can move. The pools are read one
 //! at a time, but what is held up only by threads that cannot move stays as it was seen.
 //!
@@ -31,12 +34,17 @@ struct Waiter {
 }
 
 impl Waiter {
-    /// A signal ends a wait, so one whose task is signalled, or will time out, is not stuck for good.
-    fn will_be_signalled(&self) -> bool {
-        self.frame.as_ref().filter(|frame| !frame.is_shared).is_some_and(|frame| {
-            frame.signal.is_raised()
-                || frame.runner.and_then(|id| frame.owner.time_left(id)).is_some()
-        })
+    /// The task that waits, if a signal to it would end the wait.
+    fn own_frame(&self) -> Option<&Frame> {
+        self.frame.as_ref().filter(|frame| !frame.is_shared)
+    }
+
+    fn is_signalled(&self) -> bool {
+        self.own_frame().is_some_and(|frame| frame.signal.is_raised())
+    }
+
+    fn can_time_out(&self) -> bool {
+        self.own_frame().and_then(|frame| frame.owner.time_left(frame.runner?)).is_some()
     }
 }
 
@@ -103,13 +111,18 @@ impl Proof {
         let mut threads = HashSet::from([start]);
         self.nodes.push((Arc::clone(&table.get(&start)?.node), start));
         let (mut stories, mut rescue, mut next) = (Vec::new(), None, 0);
+        let mut can_time_out = false;
         while let Some((node, thread)) = self.nodes.get(next).cloned() {
             next += 1;
             if node.latch().is_settled() {
                 return None;
             }
             match node.needs() {
-                Needs::Outside | Needs::End(..) | Needs::Timed(_) => return None,
+                Needs::Outside | Needs::End(..) => return None,
+                Needs::Timed(input) => {
+                    can_time_out = true;
+                    self.nodes.push((input, thread));
+                }
                 Needs::Sequence(inputs) => {
                     let mut inputs = inputs.into_iter();
                     self.nodes.push((inputs.next()?, thread));
@@ -122,10 +135,11 @@ impl Proof {
                     let pool = task.owner();
                     self.pools.push(Arc::clone(&pool));
                     let blockers = pool.blockers(task, &|thread| table.contains_key(&thread))?;
+                    can_time_out |= blockers.can_time_out;
                     for holder in blockers.threads.iter().copied().filter(|id| threads.insert(*id))
                     {
-                        let waiter =
-                            table.get(&holder).filter(|waiter| !waiter.will_be_signalled())?;
+                        let waiter = table.get(&holder).filter(|waiter| !waiter.is_signalled())?;
+                        can_time_out |= waiter.can_time_out();
                         self.nodes.push((Arc::clone(&waiter.node), holder));
                     }
                     let can_help = table.get(&thread)?.home.is_some_and(|(home, joiner)| {
@@ -145,6 +159,10 @@ impl Proof {
         // A node may have been cancelled, or failed through another input, after it was passed.
         if self.nodes.iter().any(|(node, _)| node.latch().is_settled()) {
             return None;
+        }
+        if can_time_out {
+            // A task that ran in place would keep its joiner from leaving at the timeout.
+            return rescue.filter(|verdict| matches!(verdict, Verdict::NeedsThread(..)));
         }
         stories.truncate(MAX_STORIES);
         Some(rescue.unwrap_or_else(|| Verdict::Dead(stories.join("; "))))

@@ -157,11 +157,13 @@ pub(super) fn blockers(
     })
 }
 
-/// The threads that must move before a task can settle, or `None` if it has another way.
+/// The threads that must move before a task can settle, or `None` if it has another way than to
+/// run out of time.
 fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Blockers> {
     let (queue, runners) = (head.tasks.queue(), head.tasks.runners());
-    let held_by = |threads: Vec<ThreadId>| Blockers {
+    let held_by = |threads: Vec<ThreadId>, can_time_out: bool| Blockers {
         threads,
+        can_time_out,
         helped_below_depth: 0,
         can_borrow: can_borrow(head),
         can_grow: false,
@@ -173,7 +175,7 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
         TaskState::Running(id) => {
             let is_timed =
                 deadlines::run_limit(head, runners.latest_run(id), shared.clock()) != NEVER;
-            return (!is_timed).then(|| held_by(vec![runners.get(id).thread()]));
+            return Some(held_by(vec![runners.get(id).thread()], is_timed));
         }
         _ => return None,
     };
@@ -181,14 +183,14 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
     // A queued task goes on if it expires, or if a thread is on its way to it. So does one whose key
     // is held by such a task.
     let holder = queue.holder_of(queue.get(seq)?.1.options.key);
-    let mut ahead = [Some(seq), holder].into_iter().filter_map(|seq| queue.get(seq?));
-    if head.settings.longest_wait() != NEVER
-        || ahead.any(|(_, terms)| terms.deadline != NEVER || terms.standing == Standing::Claimed)
-    {
+    let ahead = || [Some(seq), holder].into_iter().filter_map(|seq| queue.get(seq?));
+    if ahead().any(|(_, terms)| terms.standing == Standing::Claimed) {
         return None;
     }
+    let can_expire =
+        head.settings.longest_wait() != NEVER || ahead().any(|(_, terms)| terms.deadline != NEVER);
     if let Some((_, runner, _)) = runners.runs().find(|(.., run)| Some(run.tag.seq()) == holder) {
-        return Some(held_by(vec![runner.thread()]));
+        return Some(held_by(vec![runner.thread()], can_expire));
     }
 
     // Idle workers are no use to a tenant at its limit. Only its own tasks can free a thread for it.
@@ -199,7 +201,7 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
         return Some(Blockers {
             can_grow: true,
             tenant: first.options.tenant_hash(),
-            ..held_by(threads)
+            ..held_by(threads, can_expire)
         });
     }
 
@@ -215,7 +217,7 @@ fn find_blockers(shared: &Shared, head: &Head, state: TaskState) -> Option<Block
     (all_have_begun && !head.paused && head.state != State::Stopping).then(|| Blockers {
         helped_below_depth: if can_be_helped { max_depth(head) } else { 0 },
         can_grow: threads.len() < head.settings.max_threads,
-        ..held_by(threads)
+        ..held_by(threads, can_expire)
     })
 }
 

@@ -161,6 +161,8 @@ pub(crate) struct Blockers {
     pub(crate) can_borrow: bool,
     /// One more thread would help, and is allowed.
     pub(crate) can_grow: bool,
+    /// A time limit will end the wait, even if none of the threads moves.
+    pub(crate) can_time_out: bool,
     /// The tenant whose limit holds the task back, if that is what has to grow.
     pub(crate) tenant: Option<Key>,
     /// The task and what it is stuck behind, in words.

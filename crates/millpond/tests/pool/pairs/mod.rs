@@ -7,6 +7,7 @@ mod priorities;
 #[cfg(feature = "rayon")]
 mod stealing;
 mod tenants;
+mod timed_joins;
 
 use std::time::Duration;
 
