@@ -15,7 +15,7 @@ use super::{
     Difference, Layers, Line, Plan, Revision, SavedHistory, Subject, Trigger, settings_of,
 };
 use crate::Error;
-use crate::config::Values;
+use crate::config::{self, Values};
 use crate::guard::{GuardReport, Verdict};
 use crate::window::{Sample, Window};
 
@@ -41,9 +41,15 @@ impl SettingsHistory {
     pub(crate) fn open(
         subject: Subject,
         layers: Layers,
-        saved: SavedHistory,
+        mut saved: SavedHistory,
         now: SystemTime,
     ) -> Result<(Self, Plan), Error> {
+        // A release that lacked a setting behaved as its built-in value does.
+        let built_in = settings_of(&config::complete(subject.resource(), &Values::new()));
+        for record in &mut saved.records {
+            record.settings =
+                built_in.clone().into_iter().chain(mem::take(&mut record.settings)).collect();
+        }
         let overrides = saved.overrides(subject.resource());
         let is_resumed = saved.was_paused() && !subject.read().gauges.paused;
         let mut history = Self {

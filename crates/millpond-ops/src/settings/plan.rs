@@ -214,7 +214,7 @@ impl SettingsHistory {
         config::out_of_bounds(&self.layers.section.bounds, new_values)
     }
 
-    /// A key that a record's `settings` lack, because it is from an older release, keeps its value.
+    /// A key whose stored value cannot be read, because a later release wrote it, keeps its own.
     pub(super) fn values_of(&self, settings: &BTreeMap<String, Json>) -> Values {
         let stored = |key: Key| key.parse(&as_typed(settings.get(key.name())?)).ok();
         self.values.iter().map(|(key, value)| (*key, stored(*key).unwrap_or(*value))).collect()

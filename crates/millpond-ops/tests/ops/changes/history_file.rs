@@ -89,6 +89,24 @@ fn a_file_of_format_1_opens() {
 }
 
 #[test]
+fn a_rollback_undoes_the_last_change_of_an_older_release() {
+    let lines: Vec<&str> = FORMAT_1.split_inclusive('\n').take(3).collect();
+    let mut service = with_file(lines.concat());
+    service.restart().unwrap();
+    assert!(service.apply(Change::rollback("orders", None)).unwrap().applied);
+    assert_eq!(service.setting("orders", "max_threads").0, json!(4));
+}
+
+#[test]
+fn a_rollback_to_an_older_release_ends_the_settings_that_it_lacked() {
+    let mut service = with_file(FORMAT_1);
+    service.restart().unwrap();
+    service.apply(set("deadline", "2s")).unwrap();
+    service.apply(Change::rollback("orders", Some(1))).unwrap();
+    assert_eq!(service.pool("orders").unwrap().settings().deadline, None);
+}
+
+#[test]
 fn a_torn_last_line_loses_only_itself() {
     let tails = ["{\"for", "{\"format\":1,\"name\":\"ord", "\0\0\0", "{\"fo\0\0"];
     let files = tails.map(|tail| format!("{FORMAT_1}{tail}"));
