@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+use millpond_ops::Summary;
 pub(crate) use millpond_ops::text::{count, number, rate, seconds};
 
 /// What stands for a figure that was not measured.
@@ -11,6 +12,11 @@ pub(crate) const MISSING: &str = "-";
 /// `0%`, `37%`, from a share of 1.
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
+}
+
+/// Goodput a second. It goes by the counts, which a service of any release reports.
+pub(crate) fn goodput(period: &Summary) -> f64 {
+    if period.seconds > 0.0 { period.counts.goodput() as f64 / period.seconds } else { 0.0 }
 }
 
 /// `3/16`, or `3/∞` with no limit.

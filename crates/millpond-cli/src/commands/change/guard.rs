@@ -8,7 +8,7 @@ use millpond_ops::{Evidence, GuardReport, Receipt, Revision, Status, Summary, Ve
 
 use crate::client::{Client, pool_route};
 use crate::failure::{Exit, Failure};
-use crate::show::figures::{number, optional, percent, rate, seconds};
+use crate::show::figures::{goodput, number, optional, percent, rate, seconds};
 use crate::show::words::{self, standing};
 use crate::show::{Page, Table};
 use crate::streams::to_stderr;
@@ -34,7 +34,7 @@ fn compare(Evidence { before, after, .. }: &Evidence) -> Table {
     };
     row("period", |period| seconds(period.seconds.round()));
     row("arrivals", |period| rate(period.arrival_rate));
-    row("goodput", |period| rate(period.goodput_rate));
+    row("goodput", |period| rate(goodput(period)));
     row("wasted", |period| percent(period.wasted_share()));
     row("wait p95", |period| optional(period.queue_wait_seconds.map(|wait| wait.p95), seconds));
     row("run p95", |period| optional(period.run_time_seconds.map(|run| run.p95), seconds));

@@ -3,7 +3,7 @@
 use millpond_ops::text::show_setting;
 use millpond_ops::{Counts, Layer, Occupant, Percentiles, Permits, Resource, RunningTask, Status};
 
-use crate::show::figures::{moment, number, out_of, percent, rate, seconds};
+use crate::show::figures::{goodput, moment, number, out_of, percent, rate, seconds};
 use crate::show::{Page, Table, stacks, tasks, words};
 
 /// The most kinds, running tasks and moves that are listed.
@@ -71,7 +71,7 @@ fn figures(status: &Status) -> Table {
         let (arrivals, done) = (rate(recent.arrival_rate), rate(recent.completion_rate));
         let period = format!("Last {}", seconds(recent.seconds.round()));
         table.row([period, format!("{arrivals} in, {done} done{}", mishaps(&recent.counts))]);
-        let (goodput, wasted) = (rate(recent.goodput_rate), percent(recent.wasted_share()));
+        let (goodput, wasted) = (rate(goodput(recent)), percent(recent.wasted_share()));
         table.row(["  goodput", &format!("{goodput}, and {wasted} of the busy time wasted")]);
     }
     let run = if is_pool { "  run" } else { "  hold" };

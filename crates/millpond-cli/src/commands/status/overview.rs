@@ -2,7 +2,9 @@
 
 use millpond_ops::{ExecutorStatus, Layer, Overview, Process, Resource, Status, Verdict};
 
-use crate::show::figures::{bytes, count, number, optional, out_of, percent, rate, seconds};
+use crate::show::figures::{
+    bytes, count, goodput, number, optional, out_of, percent, rate, seconds,
+};
 use crate::show::{Page, Table, jobs, words};
 
 const POOL: &[&str] = &[
@@ -73,7 +75,7 @@ fn table(headings: &[&'static str], statuses: &[Status]) -> Table {
             out_of(gauges.busy_threads, gauges.limit()),
             out_of(gauges.queued, gauges.queue_capacity),
             rate(recent.arrival_rate),
-            rate(recent.goodput_rate),
+            rate(goodput(recent)),
             percent(recent.wasted_share()),
             optional(recent.queue_wait_seconds.map(|wait| wait.p99), seconds),
             optional(recent.run_time_seconds.map(|run| run.p99), seconds),

@@ -10,7 +10,7 @@ use ratatui::widgets::{Axis, Block, Chart, Dataset, GraphType, Widget};
 
 use super::{BOLD, PLAIN, Sheet, line};
 use crate::commands::top::feed::CHART_SECONDS;
-use crate::show::figures::{number, optional, rate, seconds};
+use crate::show::figures::{goodput, number, optional, rate, seconds};
 
 const HEIGHT: u16 = 8;
 const LEAST_WIDTH: u16 = 39;
@@ -41,7 +41,7 @@ fn plots(resource: Resource, is_adaptive: bool) -> [Plot; 6] {
         counts(
             if is_pool { "Tasks" } else { "Requests" },
             rate as fn(f64) -> String,
-            [("in", |s| Some(s.arrival_rate)), ("goodput", |s| Some(s.goodput_rate))],
+            [("in", |s| Some(s.arrival_rate)), ("goodput", |s| Some(goodput(s)))],
         ),
         if is_pool {
             let bound = if is_adaptive { ("limit", room) } else { ("alive", alive) };

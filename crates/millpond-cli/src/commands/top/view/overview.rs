@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{BAD, BOLD, PLAIN, Sheet, WARNING, alert, line, style_of, what_to_do};
 use crate::commands::top::feed::{Row, Snapshot, TREND_POINTS};
-use crate::show::figures::{MISSING, optional, out_of, percent, rate, seconds};
+use crate::show::figures::{MISSING, goodput, optional, out_of, percent, rate, seconds};
 use crate::show::text::printable;
 use crate::show::{Table, jobs, words};
 
@@ -103,7 +103,7 @@ fn cells(row: &Row, name_width: usize) -> [String; COLUMNS.len()] {
         out_of(gauges.busy_threads, gauges.limit()),
         out_of(gauges.queued, gauges.queue_capacity),
         measured(rate(recent.arrival_rate)),
-        measured(rate(recent.goodput_rate)),
+        measured(rate(goodput(recent))),
         measured(percent(recent.wasted_share())),
         optional(recent.queue_wait_seconds.map(|wait| wait.p99), seconds),
         optional(recent.run_time_seconds.map(|run| run.p99), seconds),
