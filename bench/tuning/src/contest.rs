@@ -11,7 +11,7 @@ use crate::score::{Yardstick, mean, ours};
 use crate::simulation::Controller;
 
 /// The seeds of the random scenarios. None was looked at while the tuner's constants were chosen.
-const RANDOM_SCENARIOS: RangeInclusive<u64> = 5001..=5050;
+const RANDOM_SCENARIOS: RangeInclusive<u64> = 6001..=6050;
 
 fn for_scenario<'a>(
     recipe: &'a Recipe,
@@ -68,7 +68,7 @@ pub fn run() {
     summarise("The 16 named", named.iter().map(shown).collect());
     let day = Yardstick::of(scenario::day());
     shown(&day);
-    for scenario in scenario::fleets().into_iter().chain(scenario::styles()) {
+    for scenario in [scenario::fleets(), scenario::styles(), scenario::small()].concat() {
         shown(&Yardstick::of(scenario));
     }
     let random = RANDOM_SCENARIOS.map(|seed| scores(&Yardstick::of(scenario::random(seed))));

@@ -162,6 +162,27 @@ pub fn styles() -> Vec<Scenario> {
     ]
 }
 
+/// A pool with a few threads and tens of tasks a second, so that every phase has few runs to go by.
+pub fn small() -> Vec<Scenario> {
+    let new = |name, world| {
+        Scenario { deadline: 2.0, warm_up: 20, ..Scenario::new(name, 70, world).starting_at(2) }
+    };
+    let ample = World { rate: 25.0, ..backend(999, 0.1) };
+    let crowded = World { rate: 80.0, thrash: 0.3, ..backend(12, 0.2) };
+    let refusing = World { refuses: true, rate: 30.0, ..backend(6, 0.3) };
+    vec![
+        new("small, slower", ample).then(20, |world| World { call_seconds: 0.6, ..world }),
+        new("small, cut", crowded).then(20, |world| World { slots: 3, ..world }),
+        Scenario { warm_up: 0, ..new("small, too big", crowded).starting_at(26) },
+        Scenario { warm_up: 0, ..new("small, 429", refusing).starting_at(20) },
+        new("small, 429 ends", World { slots: 1, ..refusing })
+            .then(20, |world| World { slots: 12, ..world }),
+        new("small, hangs", ample)
+            .then(20, |world| World { hanging: 1.0, ..world })
+            .then(22, |_| ample),
+    ]
+}
+
 /// A cold start, and best limits that move tenfold. Each is judged from its last phase's start.
 pub fn steps() -> Vec<Scenario> {
     let world = |slots, call_seconds| World { rate: 2400.0, ..backend(slots, call_seconds) };

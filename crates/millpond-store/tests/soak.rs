@@ -227,7 +227,7 @@ fn round(seed: u64) -> [u64; 3] {
         .flatten()
         .map(|it| it.unwrap().path());
     let files = files.filter(|path| path.extension().is_some_and(|it| it == "json"));
-    let incidents = files.map(|path| Incident::read(path).unwrap()).count() as u64;
+    let incidents = Vec::from_iter(files.map(|path| Incident::read(path).unwrap())).len() as u64;
     [tasks.submitted, tuning.map_or(0, |tuning| tuning.move_count), incidents]
 }
 

@@ -102,7 +102,7 @@ pub fn remaining() -> Option<Duration> {
 /// connection slot.
 ///
 /// When that happens often, an [adaptive](crate::Growth::Adaptive) pool goes down to what the
-/// dependency accepts. It changes nothing else, and the task's outcome is still its own. For a
+/// dependency accepts. Any pool counts it, and the task's outcome is still its own. For a
 /// limiter, use [`Permit::report_overload`](crate::Permit::report_overload).
 pub fn report_overload() {
     if let Some(signal) = frame::signal() {

@@ -7,7 +7,7 @@ use crate::client::{Client, pool_route};
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::report::Report;
-use crate::show::figures::{moment, number, optional, percent, rate, seconds};
+use crate::show::figures::{goodput, moment, number, optional, percent, rate, seconds};
 use crate::show::{Page, Table, tasks};
 
 #[derive(Debug, Args)]
@@ -55,6 +55,9 @@ pub(super) fn describe(diagnosis: &Diagnosis, options: &Options) -> Page {
         advice.lines("Run:           ", command);
         advice.line(match (diagnosis.more_threads_would_help, diagnosis.suggested_threads) {
             (true, Some(threads)) => format!("More threads:  would help; try {threads}"),
+            (true, None) if diagnosis.recent.gauges.adaptive_limit.is_some() => {
+                "More threads:  would help; it takes them by itself, as far as it may".to_owned()
+            }
             (true, None) => "More threads:  would help, but are not allowed".to_owned(),
             (false, _) if diagnosis.cause == Cause::Unknown => "More threads:  cannot tell".into(),
             (false, _) => "More threads:  would not help".to_owned(),
@@ -85,7 +88,7 @@ fn figures(diagnosis: &Diagnosis) -> Table {
         table.row([
             format!("{label} ({})", seconds(period.seconds.round())),
             rate(period.arrival_rate),
-            rate(period.goodput_rate),
+            rate(goodput(period)),
             percent(period.wasted_share()),
             optional(period.queue_wait_seconds.map(|wait| wait.p95), seconds),
             optional(period.run_time_seconds.map(|run| run.mean), seconds),

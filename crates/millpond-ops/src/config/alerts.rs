@@ -72,7 +72,7 @@ pub enum Rule {
     Stall,
     /// A pool that had traffic has none.
     Quiet,
-    /// Tasks fail or panic.
+    /// Tasks fail or panic, or a limiter's permits report overloads.
     Failures,
     /// Tasks expire or time out.
     Timeouts,
@@ -161,6 +161,7 @@ impl Rule {
             Self::QueueHigh
             | Self::FallingBehind
             | Self::Stall
+            | Self::Failures
             | Self::Rejections
             | Self::WastedWork => true,
             _ => self.is_event() || resource == Resource::Pool,

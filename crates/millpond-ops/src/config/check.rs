@@ -81,8 +81,8 @@ pub(crate) fn lint(name: &str, values: &Values, critical: bool) -> Vec<String> {
     }
     if s.growth == Growth::Adaptive && s.max_threads <= core.max(1) {
         warnings.push(format!(
-            "it is adaptive, but core_threads and max_threads leave it no size but {max}; set them \
-             far apart, such as 2 and 200"
+            "it is adaptive, but core_threads and max_threads pin it at {max}; to let it tune \
+             itself, set them far apart, such as 2 and 200"
         ));
     }
     if critical && matches!(s.when_full, WhenFull::Discard | WhenFull::DiscardOldest) {

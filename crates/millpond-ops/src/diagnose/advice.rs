@@ -5,7 +5,6 @@ use super::deadline::{Basis, Deadline};
 use super::remedy::Remedy;
 use super::tried::Tried;
 use super::words::Words;
-use crate::config::show_duration;
 
 pub(super) fn advise(words: &Words<'_>, remedy: &Remedy) -> String {
     let parts = [
@@ -18,15 +17,15 @@ pub(super) fn advise(words: &Words<'_>, remedy: &Remedy) -> String {
     if advice.is_empty() { "Send it less, or add instances.".to_owned() } else { advice }
 }
 
-fn set_deadline(Deadline { time, basis }: Deadline) -> String {
-    let why = match basis {
+fn set_deadline(deadline: Deadline) -> String {
+    let why = match deadline.basis {
         Basis::Patience => "That is how long callers wait.",
         Basis::Timeouts => "That is about when tasks run out of time now.",
         Basis::Guess => {
             "That is a guess, as callers do not say when they leave: use their timeout if you know it."
         }
     };
-    let time = show_duration(time);
+    let time = deadline.as_word();
     format!(
         "First set deadline={time}, so that it sheds the excess and answers the rest in time. {why}"
     )
@@ -52,6 +51,9 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
             "Find what {culprit} are blocked on, and give that call a timeout. More would get \
              stuck the same way."
         ),
+        Cause::Failing if !words.is_pool() => {
+            "Send the resource less at once: lower `concurrency`, or set `adaptive`. For a quota, set `rate`.".into()
+        }
         Cause::Failing => format!(
             "Find why {culprit} end badly, from the errors that their callers or the log got. If \
              it began with a change or a release, roll that back."
@@ -72,6 +74,11 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
         Cause::NoisyTenant => {
             "The other tenants still get their turns. Limit this one's rate where \
             it enters, or give it a pool of its own."
+                .into()
+        }
+        Cause::DownstreamWait if matches!(evidence.tried, Some(Tried::Refused(_))) => {
+            "Send it less, or give it more capacity. The limit tries a little more from time to time. \
+             If the refusals come from a quota, set a limiter's `rate`."
                 .into()
         }
         Cause::DownstreamWait if evidence.is_at_its_best() && evidence.downstream_to_spare() => {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::evidence::Evidence;
+use crate::config::show_duration;
 
 /// The least that is guessed, so that a hiccup of the machine fails no task.
 const LEAST_GUESS: f64 = 0.5;
@@ -26,6 +27,11 @@ pub(super) struct Deadline {
 }
 
 impl Deadline {
+    /// As one word, so that it can stand in a command: `1s500ms`.
+    pub(super) fn as_word(self) -> String {
+        show_duration(self.time).replace(' ', "")
+    }
+
     /// `None` if it would not help, or might drop a task that nobody would hear of.
     pub(super) fn to_set(evidence: &Evidence) -> Option<Self> {
         let now = &evidence.now;
@@ -72,9 +78,21 @@ fn round(seconds: f64) -> Duration {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_measured_time_becomes_a_round_figure() {
-        let rounded = [0.0001, 0.475, 0.535, 0.951, 1.9, 31.0].map(|s| super::round(s).as_millis());
+        let rounded = [0.0001, 0.475, 0.535, 0.951, 1.9, 31.0].map(|s| round(s).as_millis());
         assert_eq!(rounded, [10, 500, 500, 1000, 2000, 30_000]);
+    }
+
+    #[test]
+    fn every_advised_deadline_is_one_word_that_parses_back() {
+        for millis in [7, 480, 1400, 2400, 75_000, 4_000_000] {
+            let deadline = Deadline { time: round(f64::from(millis) / 1e3), basis: Basis::Guess };
+            let word = deadline.as_word();
+            assert!(!word.contains(' '), "{word}");
+            assert_eq!(crate::parse_duration(&word).unwrap(), deadline.time);
+        }
     }
 }

@@ -93,6 +93,9 @@ impl Evidence {
             Cause::HotKey
         } else if self.limiter_share() >= 0.5 || self.waits_on_gauge() {
             Cause::DownstreamWait
+        } else if self.is_limiter && self.mostly_fails() && self.is_at_its_best() {
+            // Its failures are the refusals that its tuner is answering already.
+            Cause::DownstreamWait
         } else if self.mostly_fails() {
             Cause::Failing
         } else if self.tenant.as_ref().is_some_and(|tenant| tenant.is_noisy) {
@@ -111,6 +114,8 @@ impl Evidence {
             Cause::PastDeadline
         } else if !self.downstream_to_spare() {
             Cause::DownstreamWait
+        } else if self.waits_for_keys() {
+            Cause::HotKey
         } else if self.lacks_threads() && (self.usual.is_some() || self.tried.is_some()) {
             Cause::Undersized
         } else {
@@ -222,7 +227,17 @@ impl Evidence {
 
     /// A backlog beside idle threads is waiting for something else, such as a key.
     pub(super) fn lacks_threads(&self) -> bool {
-        self.threads_are_busy() || self.episode.recent.share(|s| s.has_standing_backlog()) < 0.5
+        !self.waits_for_keys()
+            && (self.threads_are_busy()
+                || self.episode.recent.share(|s| s.has_standing_backlog()) < 0.5)
+    }
+
+    /// Every queued task is behind a running one with the same key, so none could take a new thread.
+    pub(super) fn waits_for_keys(&self) -> bool {
+        let waits = |Sample { gauges, .. }: &Sample| {
+            gauges.queued > 0 && gauges.waiting_for_key == gauges.queued
+        };
+        self.episode.recent.share(waits) >= 0.7
     }
 
     /// The share of the threads' time that goes on waiting for limiters.

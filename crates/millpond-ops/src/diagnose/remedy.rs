@@ -7,7 +7,6 @@ use super::evidence::{CPU_FULL, Evidence, task_seconds};
 use super::tried::Tried;
 use super::{Cause, Facts};
 use crate::Resource;
-use crate::config::show_duration;
 use crate::window::{KindSummary, Summary};
 
 /// The share of their time that the suggested threads would be busy.
@@ -31,7 +30,7 @@ pub(super) struct Remedy {
     /// It is adaptive, and will take the threads that help with no change of its settings.
     pub(super) is_rising: bool,
     is_paused: bool,
-    /// A guard would hold the limit still, and so keep the change from having any effect.
+    /// A guard would hold still a limit that has yet to move.
     needs_no_guard: bool,
 }
 
@@ -59,8 +58,9 @@ impl Remedy {
         if deadline.is_none_or(|deadline| deadline.basis == Basis::Guess && is_modest) {
             change.clone_from(&resize);
         }
-        change.extend(deadline.map(|it| ("deadline".to_owned(), show_duration(it.time))));
-        let needs_no_guard = is_adaptive && deadline.is_none();
+        change.extend(deadline.map(|it| ("deadline".to_owned(), it.as_word())));
+        let is_at_rest = matches!(evidence.tried, Some(Tried::Saturated(_)));
+        let needs_no_guard = is_adaptive && (deadline.is_none() || !is_at_rest);
         Self {
             deadline,
             threads_needed,

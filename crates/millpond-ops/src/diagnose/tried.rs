@@ -43,7 +43,7 @@ impl Tried {
     /// A clause, with no full stop.
     pub(super) fn words(self) -> String {
         match self {
-            Self::Refused(limit) => format!("it answered \"too many\" at {limit} at once"),
+            Self::Refused(limit) => format!("it answered \"too many\" at a limit of {limit}"),
             Self::Saturated(it) | Self::Rising(it) | Self::AtMost(it) => it.to_string(),
         }
     }

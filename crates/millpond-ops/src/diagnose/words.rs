@@ -48,13 +48,15 @@ impl Words<'_> {
             Cause::TrafficSurge => known(self.surge()),
             Cause::PastDeadline => known(self.deadline()),
             Cause::Failing => known(self.failures().or_else(|| self.waste())),
-            Cause::HotKey => known(self.hot_key()),
+            Cause::HotKey => self.hot_key().unwrap_or_else(|| {
+                format!("A backlog of {backlog} waits for a few keys, which each run one task at a time.")
+            }),
             Cause::NoisyTenant => known(self.noisy_tenant()),
             Cause::Undersized => self.unused_max().unwrap_or_else(|| self.shortfall()),
             Cause::Unknown if episode.recent.len() == 0 => "There are no samples yet.".into(),
             Cause::Unknown if now.gauges.paused => format!("It is paused, with {backlog} waiting."),
             Cause::Unknown if !self.evidence.lacks_threads() => format!(
-                "{backlog} wait, although only {} of {threads} are busy.",
+                "Work has had to wait, although only {} of {threads} are busy.",
                 number(now.mean_busy_threads)
             ),
             Cause::Unknown => "It is backed up, and there are too few samples to say why.".into(),
@@ -153,7 +155,12 @@ impl Words<'_> {
     fn failures(&self) -> Option<String> {
         let counts = &self.evidence.now.counts;
         let share = counts.failures() as f64 / counts.completions().max(1) as f64;
-        (share >= 0.05).then(|| format!("{} of tasks fail, panic or time out.", percent(share)))
+        let fate = if self.is_pool() {
+            "tasks fail, panic or time out"
+        } else {
+            "its permits report an answer of \"too many\""
+        };
+        (share >= 0.05).then(|| format!("{} of {fate}.", percent(share)))
     }
 
     fn stall(&self) -> Option<String> {

@@ -86,6 +86,11 @@ pub(super) fn describe(limiters: &[LimiterView], out: &mut Vec<Family>) {
         l.now.goodput()
     });
     limiters.counter(
+        "millpond_limiter_overloads_total",
+        "Permits whose holder reported an overload, which are no goodput.",
+        |l| l.now.overloaded,
+    );
+    limiters.counter(
         "millpond_limiter_busy_seconds_total",
         "Time that permits have been held, those still out included.",
         |l| l.now.busy_time,

@@ -166,6 +166,9 @@ fn totals(pools: &mut Table<'_, &PoolView>) {
         "Results that reached a caller who still wanted them.",
         |p| p.now.tasks.goodput(),
     );
+    pools.counter("millpond_pool_overloads_total", "Tasks that reported an overload.", |p| {
+        p.now.tasks.overloaded
+    });
     pools.counter(
         "millpond_pool_shed_total",
         "Expired tasks that were shed before their time was up.",

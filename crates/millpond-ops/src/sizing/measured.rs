@@ -131,9 +131,9 @@ impl Sizing {
             advice.limit_threads(working as u64, "the limiter that they wait for");
         }
         if gauges.adaptive_limit.is_some() {
-            advice
-                .warnings
-                .push("it is adaptive, so it finds its own size within its bounds".into());
+            advice.warnings.push(
+                "it is adaptive, so it finds its own size, and `threads` would pin it".into(),
+            );
         }
         if self.task_time.is_none() {
             advice.warnings.extend(doubts(pool));

@@ -10,7 +10,8 @@ macro_rules! counts {
         /// The counts of [`TaskStats`], over a period or since the start.
         ///
         /// A limiter has `submitted` (asked), `started` (granted), `succeeded` and `returned`,
-        /// `unwanted` (returned late), `rejected`, `cancelled`, `expired` and `shed`.
+        /// `unwanted` (returned late), `failed` (reported an overload), `rejected`, `cancelled`,
+        /// `expired` and `shed`.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[cfg_attr(test, derive(ts_rs::TS))]
         #[serde(default)]

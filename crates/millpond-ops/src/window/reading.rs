@@ -217,7 +217,8 @@ impl Reading {
                     + now.expired
                     + now.waiters as u64,
                 started: now.acquired,
-                succeeded: now.hold_time.count(),
+                succeeded: now.hold_time.count() - now.overloaded,
+                failed: now.overloaded,
                 rejected: now.rejected,
                 cancelled: now.cancelled,
                 returned: now.hold_time.count(),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::iter;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::time::Duration;
 
 use millpond::{Handle, Limiter, ManualClock, Permit, current};
@@ -120,7 +120,7 @@ fn it_is_set_in_the_config_and_live() {
     assert_eq!(limit("db"), None);
     let pinned = service.apply(Change::to("orders").set("threads", 16)).unwrap();
     assert_eq!(limit("orders"), Some(16));
-    assert_says(pinned.warnings.join(" "), "no size but 16");
+    assert_says(pinned.warnings.join(" "), "pin it at 16");
     let refusal = service.apply(Change::to("mail").set("growth", "adaptive")).unwrap_err();
     assert_says(refusal, "a serial pool has one thread");
 }
@@ -181,4 +181,44 @@ fn an_incident_file_has_the_moves_of_the_limit_once_each() {
     let recorded = incident.subjects[0].limit_moves.iter().map(ToString::to_string);
     assert!(!moves.is_empty());
     assert_eq!(Vec::from_iter(recorded), Vec::from_iter(moves.iter().map(ToString::to_string)));
+}
+
+#[test]
+fn permits_that_report_overloads_are_no_goodput_and_raise_an_alert() {
+    let service = Service::new("[limiters.db]\nconcurrency = 8");
+    let limiter = service.limiter("db").unwrap();
+    for _ in 0..30 {
+        (0..10).for_each(|_| limiter.try_acquire().unwrap().report_overload());
+        service.tick();
+    }
+    let diagnosis = service.diagnose("db").unwrap();
+    assert_eq!((diagnosis.cause, diagnosis.recent.goodput_rate), (Cause::Failing, 0.0));
+    assert_says(diagnosis.summary, "too many");
+    assert!(service.alerts().iter().any(|alert| alert.rule == Rule::Failures));
+    assert_says(service.prometheus(), "millpond_limiter_overloads_total{limiter=\"db\"} 300");
+}
+
+#[test]
+fn a_backlog_behind_a_few_keys_asks_for_no_threads() {
+    let service = Service::new("[pools.orders]\nthreads = 4");
+    let pool = service.pool("orders").unwrap();
+    let keys = [(); 4].map(|()| mpsc::channel::<()>());
+    let keys = keys.map(|(release, released)| (release, Arc::new(Mutex::new(released))));
+    // Each key finishes a task a second. After 30 s, twice as many arrive.
+    for second in 1..=50 {
+        for (key, (_, released)) in keys.iter().enumerate() {
+            for _ in 0..if second > 30 { 2 } else { 1 } {
+                let released = Arc::clone(released);
+                let task = move || _ = released.lock().unwrap().recv();
+                pool.task("query").key(key).execute(task).unwrap();
+            }
+        }
+        eventually(|| pool.snapshot().running == 4);
+        service.tick();
+        keys.iter().for_each(|(release, _)| release.send(()).unwrap());
+        eventually(|| pool.snapshot().tasks.succeeded == 4 * second);
+    }
+    let diagnosis = service.diagnose("orders").unwrap();
+    assert_ne!(diagnosis.cause, Cause::Healthy);
+    assert!(!diagnosis.more_threads_would_help, "{diagnosis:?}");
 }

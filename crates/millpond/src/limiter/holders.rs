@@ -16,7 +16,7 @@ pub(super) struct Holder {
     waited: Nanos,
     /// The permits that were out once it had this one.
     running: u32,
-    is_overloaded: bool,
+    pub(super) is_overloaded: bool,
 }
 
 /// How a permit came back.

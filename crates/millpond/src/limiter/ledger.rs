@@ -15,6 +15,7 @@ pub(super) struct Ledger {
     expired: u64,
     shed: u64,
     late: u64,
+    overloaded: u64,
     wasted: u128,
     /// The most held time that has been reported.
     held_reported: u128,
@@ -41,11 +42,19 @@ impl Ledger {
     }
 
     #[inline]
-    pub(super) fn count_return(&mut self, given_at: Nanos, held: Nanos, is_late: bool) {
+    pub(super) fn count_return(
+        &mut self,
+        given_at: Nanos,
+        held: Nanos,
+        is_late: bool,
+        is_overloaded: bool,
+    ) {
         self.in_use -= 1;
         self.given_at -= u128::from(given_at);
         self.hold_time.record_nanos(held);
-        if is_late {
+        if is_overloaded {
+            self.overloaded += 1;
+        } else if is_late {
             self.late += 1;
             self.wasted += u128::from(held);
         }
@@ -84,6 +93,7 @@ impl Ledger {
             expired: self.expired,
             shed: self.shed,
             late: self.late,
+            overloaded: self.overloaded,
             busy_time: total(self.busy_nanos(now)),
             wasted_time: total(self.wasted),
             patience: self.patience.clone(),

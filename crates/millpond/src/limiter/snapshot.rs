@@ -41,6 +41,9 @@ pub struct LimiterSnapshot {
     /// Any other permit that is dropped in the middle of its work looks like one whose work is
     /// done, and counts as goodput.
     pub late: u64,
+    /// Permits that came back after [`report_overload`](crate::Permit::report_overload). None of
+    /// them counts as `late` too.
+    pub overloaded: u64,
     /// The time that permits have been held, those still out included.
     pub busy_time: Duration,
     /// The part of that which went into the `late` ones.
@@ -54,8 +57,8 @@ pub struct LimiterSnapshot {
 }
 
 impl LimiterSnapshot {
-    /// The permits that came back in time. Its rate is the limiter's goodput.
+    /// The permits that came back in time, and reported no overload. Its rate is the limiter's goodput.
     pub fn goodput(&self) -> u64 {
-        self.hold_time.count() - self.late
+        self.hold_time.count() - self.late - self.overloaded
     }
 }

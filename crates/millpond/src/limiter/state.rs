@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::allowance::Allowance;
 use super::callers::{Caller, Callers, Tally};
-use super::holders::{Holders, Return};
+use super::holders::{Holder, Holders, Return};
 use super::ledger::Ledger;
 use super::line::{Line, Waiting};
 use super::pace::Pace;
@@ -343,9 +343,10 @@ impl Shared {
         let is_cut_short = ends == UNFINISHED || has_seen_signal == Some(true);
         let mut state = self.state.lock();
         let State { holders, gate, .. } = &mut *state;
-        let since = holders.remove(holder, Return { now, is_late, is_cut_short }, gate).since;
+        let Holder { since, is_overloaded, .. } =
+            holders.remove(holder, Return { now, is_late, is_cut_short }, gate);
         let held = now.saturating_sub(since);
-        state.ledger.count_return(since, held, is_late);
+        state.ledger.count_return(since, held, is_late, is_overloaded);
         let longest = state.settings.deadline_nanos();
         state.waiters.note_hold(held, longest, is_late);
         if state.waiters.is_empty() { self.serve_if_due(state, now) } else { self.serve(state) }
@@ -549,8 +550,8 @@ const UNFINISHED: Nanos = 0;
 impl Permit {
     /// Says that the resource has answered "too many", as with HTTP 429 or a refused connection slot.
     ///
-    /// When that happens often, an [adaptive](crate::LimiterSettings::adaptive) limiter goes down to
-    /// what the resource accepts. It changes nothing else.
+    /// The permit then counts as failed, and not as goodput. When that happens often, an
+    /// [adaptive](crate::LimiterSettings::adaptive) limiter goes down to what the resource accepts.
     pub fn report_overload(&self) {
         self.limiter.state.lock().holders.report_overload(self.holder);
     }

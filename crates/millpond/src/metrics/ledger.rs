@@ -49,6 +49,8 @@ pub struct TaskStats {
     pub unwanted: u64,
     /// Not an outcome: tasks that started while a caller was waiting for their result.
     pub awaited: u64,
+    /// Not an outcome: tasks that called [`current::report_overload`](crate::current::report_overload).
+    pub overloaded: u64,
     /// The time spent in these tasks, running ones included.
     pub busy_time: Duration,
     /// The part of that which went into tasks that were cancelled, timed out or `unwanted`.
@@ -101,6 +103,7 @@ impl TaskStats {
         self.shed += other.shed;
         self.unwanted += other.unwanted;
         self.awaited += other.awaited;
+        self.overloaded += other.overloaded;
         self.busy_time = self.busy_time.saturating_add(other.busy_time);
         self.wasted_time = self.wasted_time.saturating_add(other.wasted_time);
         self.patience.merge(&other.patience);
@@ -199,6 +202,7 @@ impl Ledger {
         count_start(stats, run.waited, run.was_awaited);
         stats.run_time.record_nanos(run.ran);
         stats.succeeded += u64::from(run.succeeded);
+        stats.overloaded += u64::from(run.was_overloaded);
     }
 
     /// The kinds that have had a submission, with the runs that are still `open` added.

@@ -159,6 +159,9 @@ impl Gate {
     ) {
         if let Some(tuner) = &mut self.tuner {
             tuner.record(Run { kind, seconds: seconds(ran), running, ending }, seconds(now));
+            if ending == Ending::Overloaded {
+                self.limit = tuner.limit();
+            }
         }
     }
 

@@ -263,7 +263,7 @@ impl Tasks {
             was_overloaded,
             running: run.running,
         });
-        if journal.len() == JOURNAL_LEN || ran >= POSTED_AT_ONCE {
+        if journal.len() == JOURNAL_LEN || ran >= POSTED_AT_ONCE || was_overloaded {
             post(journal, &mut self.ledger, &mut self.estimates, now);
         }
 

@@ -17,7 +17,7 @@ pub(super) struct Ratio {
 }
 
 pub(super) const FAILURES: Ratio = Ratio {
-    words: "failed or panicked",
+    words: "failed",
     figure: "failures",
     bad: |counts| counts.failed + counts.panicked,
     all: Counts::completions,

@@ -57,7 +57,17 @@ impl Measurement {
     }
 
     /// If the dependency has answered "too many" often under `limit`, how many at once it accepted.
-    pub(super) fn accepted(&self, limit: usize, pool: &Situation<'_>) -> Option<usize> {
+    /// `brake` is what the limit has been cut to since, if it has.
+    pub(super) fn accepted(
+        &self,
+        limit: usize,
+        brake: Option<usize>,
+        pool: &Situation<'_>,
+    ) -> Option<usize> {
+        if let Some(brake) = brake.filter(|brake| *brake < limit) {
+            // A moment in which everything is refused says less than the runs that have succeeded.
+            return Some(brake.max(self.most_running));
+        }
         if self.overloaded < 3 || f64::from(self.overloaded) <= 0.05 * self.tally.count() {
             return None;
         }

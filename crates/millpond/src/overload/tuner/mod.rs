@@ -8,10 +8,13 @@
 
 mod input;
 mod measurement;
+mod memory;
 mod pairs;
 mod phases;
+mod refusals;
 mod search;
 mod story;
+mod stuck;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -21,23 +24,22 @@ use std::ops::RangeInclusive;
 
 pub use input::{Ending, Run, Situation};
 use measurement::Measurement;
+use memory::Memory;
 use pairs::{Direction, Pairs, Verdict};
 use phases::{Phase, Phases};
+use refusals::Refusals;
 use search::{Cause, Progress, Search};
 pub use story::{Experiment, Move, Tuning};
 use story::{Reason, Story};
+use stuck::Stuck;
 use tally::{Comparison, Level};
 
 /// A settled limit is tested in only one pair of this many.
 const SETTLED_PAIRS: u64 = 4;
-/// The shortest and the longest time, in seconds, for which a limit that was refused is not tried.
-const ROOF_LIVES: [f64; 2] = [5.0, 20.0];
+/// One phase is proof of a jump in the run time if this many runs have ended in it.
+const JUMP_RUNS: f64 = 10.0;
 /// How long a limit that was found too high is remembered.
 const KNEE_LIFE: f64 = 30.0;
-/// How long the longest run is remembered, so that others like it are not taken to be stuck.
-const LONGEST_LIFE: f64 = 60.0;
-/// No run is stuck before this many seconds.
-const STUCK_AFTER: f64 = 1.0;
 /// How often a limit that is not used comes down.
 const IDLE_REVIEW: f64 = 10.0;
 /// A limit that does little harm if it is too high, and leaves room for a burst. One that is not
@@ -57,19 +59,6 @@ enum Stage {
     Searching(Box<Search>),
 }
 
-/// A value that holds until some moment.
-#[derive(Clone, Copy, Debug, Default)]
-struct Memory {
-    value: f64,
-    until: f64,
-}
-
-impl Memory {
-    fn at(self, now: f64) -> Option<f64> {
-        (now < self.until).then_some(self.value)
-    }
-}
-
 /// The state of one pool's or limiter's tuning.
 #[derive(Clone, Debug)]
 pub struct Tuner {
@@ -80,7 +69,7 @@ pub struct Tuner {
     cut_from: f64,
     /// This phase's limit, before stuck tasks are made up for.
     wanted: usize,
-    stuck: usize,
+    stuck: Stuck,
     /// The smoothed mean run time, and what that was a phase earlier.
     run_time: Option<f64>,
     earlier_run_time: Option<f64>,
@@ -95,17 +84,15 @@ pub struct Tuner {
     has_searched: bool,
     /// The run time at which the limit was found to be right.
     settled_at: Option<f64>,
-    /// The most that the dependency accepts.
-    roof: Memory,
-    roof_life: f64,
+    /// The run time before a jump that too few runs have shown to be sure of it.
+    jumped_from: Option<f64>,
+    refusals: Refusals,
     /// The limit above which more threads gave nothing.
     knee: Memory,
     /// The run time with threads to spare.
     calm: Memory,
     /// The most that have run at once since the last review of an unused limit.
     peak: Memory,
-    /// The longest recent run that was in time.
-    longest: Memory,
     story: Story,
 }
 
@@ -124,7 +111,7 @@ impl Tuner {
             centre: wanted as f64,
             cut_from: 0.0,
             wanted,
-            stuck: 0,
+            stuck: Stuck::default(),
             run_time: None,
             earlier_run_time: None,
             stage: Stage::Starting,
@@ -136,29 +123,32 @@ impl Tuner {
             is_probing: false,
             has_searched: false,
             settled_at: None,
-            roof: Memory::default(),
-            roof_life: 0.0,
+            jumped_from: None,
+            refusals: Refusals::default(),
             knee: Memory::default(),
             calm: Memory::default(),
             peak: Memory::default(),
-            longest: Memory::default(),
             story: Story::new(unit, wanted),
         }
     }
 
     /// How many tasks may run now.
     pub fn limit(&self) -> usize {
-        self.wanted.saturating_add(self.stuck).min(*self.bounds.end())
+        self.unbraked_limit().min(self.refusals.brake().unwrap_or(usize::MAX))
+    }
+
+    fn unbraked_limit(&self) -> usize {
+        self.wanted.saturating_add(self.stuck.extra()).min(*self.bounds.end())
     }
 
     /// The highest limit that its experiments would try if the upper bound were lifted.
     pub(crate) fn appetite(&self) -> usize {
-        ((1.3 * self.wished()).ceil() as usize).max(self.wanted).saturating_add(self.stuck)
+        ((1.3 * self.wished()).ceil() as usize).max(self.wanted).saturating_add(self.stuck.extra())
     }
 
     /// `now` is by the clock of [`Situation::now`].
     pub fn read(&self, is_held: bool, now: f64) -> Tuning {
-        self.story.read(self.limit(), self.stuck, is_held, now)
+        self.story.read(self.limit(), self.stuck.extra(), is_held, now)
     }
 
     /// The last move, with the number of moves so far.
@@ -171,6 +161,7 @@ impl Tuner {
     pub(crate) fn interrupt(&mut self) {
         self.stage = Stage::Starting;
         self.first_of_pair = None;
+        self.refusals.release_brake();
         self.wanted = self.bounded(self.centre);
     }
 
@@ -185,11 +176,14 @@ impl Tuner {
         self.bounds = bounds;
         self.centre = self.clamped(wished);
         self.cut_from = wished;
+        self.story.forget_above(*self.bounds.end());
         if was_at_top && !self.is_at_top() {
             self.has_searched = false;
         }
         // A fleet's share changes all the time, which must not keep experiments from ending.
-        let has_moved = self.centre != before || !self.bounds.contains(&self.wanted);
+        let has_moved = self.centre != before
+            || !self.bounds.contains(&self.wanted)
+            || self.limit() < *self.bounds.start();
         if has_moved {
             self.interrupt();
             self.note_move(SETTLED_MOVE, Reason::Bounds, wall);
@@ -208,16 +202,22 @@ impl Tuner {
 
     /// Lets one more task run than the `running` ones, all of which wait for it.
     pub(crate) fn make_room(&mut self, running: usize, wall: f64) {
-        self.move_to((running + 1).saturating_sub(self.stuck) as f64);
+        self.move_to((running + 1).saturating_sub(self.stuck.extra()) as f64);
         self.interrupt();
         self.note_move(0.0, Reason::Join, wall);
     }
 
-    /// Takes in a run that ended at `now`.
+    /// Takes in a run that ended at `now`. One that was refused may lower the limit at once.
     #[inline]
     pub fn record(&mut self, run: Run, now: f64) {
         if run.running as f64 > self.peak.value {
             self.peak.value = run.running as f64;
+        }
+        if run.ending != Ending::Overloaded {
+            self.refusals.note_success();
+        } else if !matches!(self.stage, Stage::Starting) {
+            // A tuner that is being held gets no tick, which alone would release the brake.
+            self.refusals.note_refusal(run.running, *self.bounds.start());
         }
         let is_late = run.ending == Ending::Late;
         let was_stuck = is_late && self.run_time.is_some_and(|usual| run.seconds > 100.0 * usual);
@@ -244,6 +244,7 @@ impl Tuner {
             Stage::Measuring(phase) => self.end_phase(phase, pool),
             Stage::Searching(_) => self.go_on_searching(pool),
         }
+        self.refusals.release_brake();
         let Stage::Searching(search) = &self.stage else { return self.begin_phase(pool) };
         self.wanted = search.limit();
         (search.run_time().unwrap_or(0.0) / 2.0).clamp(0.02, 1.0)
@@ -254,7 +255,7 @@ impl Tuner {
         self.first_of_pair.take_if(|(first, _)| first.pair != phase.pair);
         if self.first_of_pair.is_none() {
             let is_due = self.settled_at.is_none() || phase.pair.is_multiple_of(SETTLED_PAIRS);
-            self.is_probing = self.is_saturated && is_due && self.roof.at(pool.now).is_none();
+            self.is_probing = self.is_saturated && is_due && !self.refusals.has_roof(pool.now);
         }
         let low = self.bounded(self.centre * (-self.pairs.spread()).exp());
         let high = self.bounded((self.centre * self.pairs.spread().exp()).max(low as f64 + 1.0));
@@ -269,11 +270,17 @@ impl Tuner {
     }
 
     fn end_phase(&mut self, phase: Phase, pool: &Situation<'_>) {
-        let Some(level) = self.measurement.level(self.wanted, self.stuck, pool) else { return };
+        let Some(level) = self.measurement.level(self.wanted, self.stuck.extra(), pool) else {
+            return;
+        };
         // While nothing ends, an experiment could tell nothing.
         self.is_saturated = level.was_saturated() && level.tally.count() > 0.0;
         let is_overloaded = self.back_off_if_overloaded(pool);
+        let is_pressed = pool.has_backlog || level.has_refused;
         let Some(mean) = level.tally.mean() else {
+            if is_pressed && self.limit() < *self.bounds.end() {
+                self.stuck.probe(self.limit(), self.run_time.unwrap_or(0.0), pool);
+            }
             // If only runs that seem stuck are ending, they are the usual ones now.
             let growth = if self.measurement.has_late_runs() { 4.0 } else { 1.0 };
             self.run_time = self.run_time.map(|usual| growth * usual);
@@ -284,15 +291,18 @@ impl Tuner {
         let usual = self.run_time.unwrap_or(mean);
         let before = self.earlier_run_time.map_or(usual, |earlier| earlier.min(usual));
         self.earlier_run_time = self.run_time.replace((usual + mean) / 2.0);
-        self.note_longest(pool.now);
 
-        let (busy, count) = (level.busy, level.tally.count());
-        let is_pressed = pool.has_backlog || level.has_refused;
+        let (busy, count, longest) = (level.busy, level.tally.count(), self.measurement.longest());
+        let has_slowed = self.confirm_slowdown(before, mean, count);
+        if has_slowed || !is_overloaded && level.was_full() && self.refusals.lift_roof(level.limit)
+        {
+            self.has_searched = false;
+        }
         let is_late = self.measurement.is_mostly_late();
         let is_known = self.earlier_run_time.is_some() && self.measurement.is_representative(pool);
         if is_overloaded {
             // The limit has been lowered already.
-        } else if is_pressed && (is_late || count >= 10.0 && mean > 2.0 * before) {
+        } else if is_pressed && (is_late || count >= JUMP_RUNS && mean > 2.0 * before) {
             self.story.forget_finding();
             let lower = level.limit as f64 * (before / mean).clamp(0.125, 0.5);
             self.search(level, lower, if is_late { Cause::Late } else { Cause::Jump }, pool);
@@ -302,43 +312,40 @@ impl Tuner {
         } else {
             self.complete_pair(phase, level, pool);
         }
-        self.note_run_time(busy, pool);
+        self.note_run_time(busy, longest, pool);
+    }
+
+    /// A small pool ends too few runs in one phase to show a jump. This is true if the run time has
+    /// stayed doubled for a second phase.
+    fn confirm_slowdown(&mut self, before: f64, mean: f64, count: f64) -> bool {
+        let is_confirmed = self.jumped_from.take().is_some_and(|then| mean > 2.0 * then);
+        if !is_confirmed && count < JUMP_RUNS && mean > 2.0 * before {
+            self.jumped_from = Some(before);
+        }
+        is_confirmed
     }
 
     /// Harm needs no experiment. It is true if the dependency has often answered "too many".
     fn back_off_if_overloaded(&mut self, pool: &Situation<'_>) -> bool {
-        let Some(accepted) = self.measurement.accepted(self.limit(), pool) else { return false };
-        self.move_to(accepted.saturating_sub(self.stuck).min(self.wanted - 1) as f64);
-        // Each try at going higher costs refused calls, so they become rarer while they fail.
-        let is_again = self.roof.value > 0.0 && pool.now < self.roof.until + self.roof_life;
-        self.roof_life =
-            if is_again { (2.0 * self.roof_life).min(ROOF_LIVES[1]) } else { ROOF_LIVES[0] };
-        self.roof = Memory { value: self.centre, until: pool.now + self.roof_life };
+        let (limit, brake) = (self.unbraked_limit(), self.refusals.brake());
+        let Some(accepted) = self.measurement.accepted(limit, brake, pool) else { return false };
+        self.move_to(accepted.saturating_sub(self.stuck.extra()).min(self.wanted - 1) as f64);
+        self.refusals.set_roof(self.centre, pool.now);
         self.knee = Memory { value: self.centre, until: pool.now + KNEE_LIFE };
         self.has_searched = true;
         self.story.note_overload(self.wanted, pool.now);
-        if self.bounded(self.centre) < self.story.limit() {
-            self.note_move(0.0, Reason::Overloaded(self.wanted), pool.wall);
-        }
+        let least = if self.bounded(self.centre) < self.story.limit() { 0.0 } else { SETTLED_MOVE };
+        self.note_move(least, Reason::Overloaded(self.wanted), pool.wall);
         true
     }
 
-    fn note_longest(&mut self, now: f64) {
-        let value = self.measurement.longest();
-        if self.longest.at(now).is_none_or(|longest| value >= longest) {
-            self.longest = Memory { value, until: now + LONGEST_LIFE };
-        }
-    }
-
-    fn note_run_time(&mut self, busy: f64, pool: &Situation<'_>) {
+    fn note_run_time(&mut self, busy: f64, longest: f64, pool: &Situation<'_>) {
         let Some(run_time) = self.run_time else { return };
         if busy < 0.5 * self.centre {
             self.calm = Memory { value: run_time, until: pool.now + KNEE_LIFE };
         }
         self.settled_at.take_if(|then| !(0.75..1.33).contains(&(run_time / *then)));
-        // This is reached only when some run has ended, so a backend that hangs gets no more threads.
-        let too_long = (10.0 * run_time).max(2.0 * self.longest.value).max(STUCK_AFTER);
-        self.stuck = (pool.count_stuck)(too_long);
+        self.stuck.replace_all(run_time, longest, pool);
         self.phases.fit(run_time, self.centre);
     }
 
@@ -432,7 +439,12 @@ impl Tuner {
         match progress {
             Progress::Measuring => return,
             Progress::Stepped => return self.measurement = Measurement::begin(pool),
-            Progress::GaveUp(limit) => self.move_to(limit as f64),
+            Progress::GaveUp(limit, reason) => {
+                self.move_to(limit as f64);
+                if let Some(reason) = reason {
+                    self.note_move(SETTLED_MOVE, reason, pool.wall);
+                }
+            }
             Progress::Found(limit, reason, finding) => {
                 self.move_to(limit);
                 self.note_move(SETTLED_MOVE, reason, pool.wall);

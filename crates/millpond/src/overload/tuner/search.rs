@@ -13,6 +13,8 @@ use super::tally::{Comparison, Level, Tally};
 
 /// From this elasticity, two levels are mostly below the knee.
 const RISING: f64 = 0.6;
+/// Below this one, both are probably above it.
+const FALLING: f64 = -0.1;
 /// A level is measured for this many runs and run times.
 const RUNS: f64 = 16.0;
 const RUN_TIMES: f64 = 3.0;
@@ -38,8 +40,8 @@ pub(super) enum Progress {
     Stepped,
     /// The best limit, as nearly as it can tell, and what is known of going above it.
     Found(f64, Reason, Option<Finding>),
-    /// It has learnt nothing, and this is the limit to go back to.
-    GaveUp(usize),
+    /// This level has told it nothing. This is the limit to go back to, and what had led there.
+    GaveUp(usize, Option<Reason>),
 }
 
 #[derive(Clone, Debug)]
@@ -122,7 +124,7 @@ impl Search {
         let Some(level) = self.level(pool, measurement) else {
             let is_hopeless = now - self.began > (PATIENCE * expected).max(2.0);
             return if is_hopeless {
-                Progress::GaveUp(self.previous.limit)
+                Progress::GaveUp(self.previous.limit, self.reason)
             } else {
                 Progress::Measuring
             };
@@ -138,7 +140,7 @@ impl Search {
             Direction::Up if is_late => {
                 Progress::Found(self.previous.limit as f64, Reason::Late(level.limit), None)
             }
-            Direction::Up => self.climb(level, now, *bounds.end()),
+            Direction::Up => self.climb(level, now, bounds),
             Direction::Down if is_late => self.flee(level, now, *bounds.start()),
             Direction::Down => self.descend(level, now, bounds),
         }
@@ -157,12 +159,18 @@ impl Search {
         })
     }
 
-    fn climb(&mut self, level: Level, now: f64, most: usize) -> Progress {
+    fn climb(&mut self, level: Level, now: f64, bounds: &RangeInclusive<usize>) -> Progress {
+        let (lower, most) = ((self.previous.limit / 2).max(*bounds.start()), *bounds.end());
         let Some(step) = Comparison::of(&self.previous, &level) else {
-            return Progress::GaveUp(self.previous.limit);
+            return Progress::GaveUp(self.previous.limit, self.reason);
         };
         let is_rising = step.elasticity() >= RISING;
         let finding = self.previous.finding(&level, step.elasticity(), is_rising);
+        if self.finding.is_none() && step.elasticity() < FALLING && lower < self.previous.limit {
+            // The very first step has done harm, so the knee may be far below where it began.
+            *self = Self::new(self.previous.clone(), lower, Cause::Steps(finding), now);
+            return Progress::Stepped;
+        }
         if !is_rising {
             let knee = self.previous.limit as f64 * step.throughput.max(0.0).exp();
             let reason =
@@ -193,7 +201,7 @@ impl Search {
 
     fn descend(&mut self, level: Level, now: f64, bounds: &RangeInclusive<usize>) -> Progress {
         let Some(step) = Comparison::of(&level, &self.previous) else {
-            return Progress::GaveUp(self.previous.limit);
+            return Progress::GaveUp(self.previous.limit, self.reason);
         };
         let is_rising = step.elasticity() >= RISING && !self.was_previous_late;
         let finding = level.finding(&self.previous, step.elasticity(), is_rising);

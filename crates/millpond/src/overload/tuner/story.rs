@@ -140,6 +140,12 @@ impl Story {
         self.finding = None;
     }
 
+    /// What was found above the `most` that it may now have does not say why the limit is no higher.
+    pub(super) fn forget_above(&mut self, most: usize) {
+        self.finding.take_if(|(finding, _)| finding.lower >= most);
+        self.overloaded_at.take_if(|(limit, _)| *limit > most + 1);
+    }
+
     pub(super) fn note_overload(&mut self, limit: usize, now: f64) {
         self.overloaded_at = Some((limit, now));
     }
@@ -177,7 +183,7 @@ impl Story {
                 format!("{busy:.1} {unit} were in use, which left little room")
             }
             Reason::Unused(peak) => format!("the most {unit} in use at once was {peak:.0}"),
-            Reason::Bounds => format!("the {unit} that it may have changed"),
+            Reason::Bounds => "its bounds or its share of a budget changed".to_owned(),
             Reason::Join => "a join could not go on without one more thread".to_owned(),
         }
     }

@@ -10,6 +10,7 @@ struct Rig {
     call_seconds: f64,
     /// The backend answers "too many" beyond its slots.
     refuses: bool,
+    refused: usize,
     /// The most that want to run at once.
     demand: usize,
     now: f64,
@@ -27,6 +28,7 @@ impl Rig {
             slots,
             call_seconds: 0.02,
             refuses: false,
+            refused: 0,
             demand: usize::MAX,
             now: 0.0,
             wall_offset: 1e6,
@@ -62,6 +64,7 @@ impl Rig {
             if self.refuses && running > self.slots {
                 let refused = Run { kind: 0, seconds: 0.0, running, ending: Ending::Overloaded };
                 self.tuner.record(refused, self.now);
+                self.refused += 1;
             } else {
                 self.running.push((self.now, 0.0, running));
             }
@@ -123,6 +126,44 @@ fn a_step_of_the_wall_clock_does_no_harm() {
 fn it_stays_at_what_the_dependency_accepts() {
     let mut rig = Rig { refuses: true, ..Rig::new(16, 64) };
     rig.assert_finds_the_slots();
+}
+
+#[test]
+fn a_try_above_what_is_accepted_costs_only_a_few_calls() {
+    let mut rig = Rig { refuses: true, call_seconds: 0.3, ..Rig::new(6, 20) };
+    assert!((5.9..6.5).contains(&rig.pass(60)));
+    assert!(rig.refused < 50, "{}", rig.refused);
+}
+
+#[test]
+fn it_climbs_back_quickly_once_the_refusals_end() {
+    let mut rig = Rig { refuses: true, call_seconds: 0.3, ..Rig::new(2, 40) };
+    rig.pass(3);
+    rig.slots = 40;
+    rig.pass(16);
+    let limit = rig.pass(1);
+    assert!(limit > 20.0, "{limit}");
+}
+
+#[test]
+fn a_small_pool_follows_a_slowdown() {
+    let mut rig = Rig { call_seconds: 0.1, demand: 3, ..Rig::new(1000, 2) };
+    rig.pass(20);
+    rig.call_seconds = 0.6;
+    rig.demand = 15;
+    rig.pass(12);
+    let limit = rig.pass(1);
+    assert!(limit >= 12.0, "{limit}");
+}
+
+#[test]
+fn what_was_found_above_a_lowered_bound_is_forgotten() {
+    let mut rig = Rig::new(40, 40);
+    rig.pass(10);
+    assert!(!rig.tuner.read(false, rig.now).experiment.unwrap().helped);
+    rig.tuner.set_bounds(2..=10, rig.now);
+    rig.pass(5);
+    assert!(rig.tuner.read(false, rig.now).experiment.unwrap().helped);
 }
 
 #[test]

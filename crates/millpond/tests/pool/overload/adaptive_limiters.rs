@@ -79,6 +79,9 @@ fn it_goes_down_to_what_the_resource_accepts() {
     let mut rig = Rig { refuses: true, line: None, ..Rig::new(200, 8) };
     rig.pass(1);
     assert_eq!(rig.tuning().limit, 8);
+    let counted = rig.limiter.snapshot();
+    assert!(counted.overloaded > 0);
+    assert_eq!(counted.goodput() + counted.overloaded, counted.acquired);
     let _permits = rig.take_permits();
     assert_mentions(rig.limiter.try_acquire().unwrap_err(), &["8 in use at its adaptive limit"]);
 }

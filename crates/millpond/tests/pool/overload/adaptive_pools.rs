@@ -138,6 +138,12 @@ fn an_overload_is_named_as_the_reason_for_a_move() {
 }
 
 #[test]
+fn reported_overloads_are_counted() {
+    let tasks = Rig::with_sleepers(sized(2, 8, 1000)).pool.snapshot().tasks;
+    assert_eq!(tasks.overloaded, tasks.succeeded);
+}
+
+#[test]
 fn other_failures_move_nothing() {
     let mut rig = Rig::new(sized(4, 16, 1000), 8);
     rig.ending = || Err("no such order");
@@ -230,8 +236,27 @@ fn stuck_threads_are_replaced_only_while_other_tasks_finish() {
     for _ in 0..100 {
         rig.clock.advance(ms(250));
     }
-    assert_eq!(rig.tuning().stuck, 2);
-    assert!(rig.pool.snapshot().busy_threads <= 10);
+    // Only probes are let through, after pauses that double.
+    assert!(rig.tuning().stuck <= 2 + 4, "{:?}", rig.tuning());
+    assert!(rig.pool.snapshot().busy_threads <= 14);
+    stuck.open();
+}
+
+#[test]
+fn a_pool_whose_threads_all_hang_finds_out_that_the_backend_is_back() {
+    let mut rig = Rig::new(sized(4, 16, 1000), 4);
+    let stuck = occupy(&rig.pool, 4);
+    let probe = rig.pool.submit(|| 7).unwrap();
+    for _ in 0..8 {
+        rig.clock.advance(ms(250));
+        // Taking the locks gives the tuner its turn, with no race against the alarm's helper.
+        rig.pool.resume();
+    }
+    assert_eq!(value(probe), 7);
+
+    rig.others = 4;
+    rig.pass(2);
+    assert_eq!(rig.tuning().stuck, 4);
     stuck.open();
 }
 
