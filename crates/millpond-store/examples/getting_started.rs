@@ -20,7 +20,7 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use millpond::{BoxError, ErrorKind, Pool};
+use millpond::{BoxError, Pool};
 use millpond_ops::{CloseReport, Registry};
 use millpond_store::{Attempt, Job, Jobs, Worker};
 use tokio::net::TcpListener;
@@ -64,12 +64,11 @@ pub(crate) async fn main() -> Result<(), BoxError> {
 }
 
 async fn quote(State(pool): State<Pool>, Path(item): Path<u32>) -> Result<String, StatusCode> {
-    pool.task("quote").run(move || look_up_price(item)).await.map_err(|error| match error.kind() {
-        ErrorKind::Full | ErrorKind::Expired | ErrorKind::TimedOut => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-        _ => StatusCode::INTERNAL_SERVER_ERROR,
-    })
+    match pool.task("quote").run(move || look_up_price(item)).await {
+        Ok(price) => Ok(price),
+        Err(error) if error.is_overload() => Err(StatusCode::SERVICE_UNAVAILABLE),
+        Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
+    }
 }
 
 /// Stands in for a blocking call, such as a query.

@@ -21,7 +21,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use millpond::{BoxError, ErrorKind, Pool, Submitter};
+use millpond::{BoxError, Pool, Submitter};
 use tokio::net::TcpListener;
 
 const DEFAULT_PORT: u16 = 3000;
@@ -62,12 +62,7 @@ async fn hash(State(hashing): State<Submitter>, password: Bytes) -> Response {
     }
     match hashing.run_fallible(move || Argon2::default().hash_password(&password)).await {
         Ok(hash) => format!("{hash}\n").into_response(),
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::Full | ErrorKind::Expired | ErrorKind::TimedOut
-            ) =>
-        {
+        Err(error) if error.is_overload() => {
             let retry = [(header::RETRY_AFTER, "1")];
             (StatusCode::SERVICE_UNAVAILABLE, retry, "busy; try again\n").into_response()
         }

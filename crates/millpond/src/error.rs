@@ -97,6 +97,35 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether there was no room or no time for the work, so that a service should answer 503.
+    ///
+    /// That is `Full`, `Discarded`, `Expired` or `TimedOut`. It is also a task that failed by passing
+    /// on such an error, as from a [`Limiter`](crate::Limiter) or another pool, or one of its own
+    /// with that as a [`source`](std::error::Error::source).
+    ///
+    /// ```
+    /// let database = millpond::Limiter::builder("db").concurrency(0).build()?;
+    /// let pool = millpond::Pool::builder("orders").build()?;
+    /// let error = pool.run_fallible(move || database.try_acquire().map(drop)).join().unwrap_err();
+    /// assert_eq!(error.kind(), millpond::ErrorKind::Failed);
+    /// assert!(error.is_overload());
+    ///
+    /// assert!(!pool.run_fallible(|| "x".parse::<u8>()).join().unwrap_err().is_overload());
+    /// # Ok::<(), millpond::Error>(())
+    /// ```
+    pub fn is_overload(&self) -> bool {
+        use ErrorKind::{Discarded, Expired, Failed, Full, TimedOut};
+        match (self.0.kind, &self.0.cause) {
+            (Full | Discarded | Expired | TimedOut, _) => true,
+            (Failed, Cause::Error(own)) => {
+                let own: &(dyn std::error::Error + 'static) = &**own;
+                let mut chain = std::iter::successors(Some(own), |error| error.source());
+                chain.find_map(|error| error.downcast_ref::<Self>()).is_some_and(Self::is_overload)
+            }
+            _ => false,
+        }
+    }
+
     /// The task's own error, if it is an `E`.
     ///
     /// ```
