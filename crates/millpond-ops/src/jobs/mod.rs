@@ -49,7 +49,7 @@ pub struct JobCounts {
     pub running: u64,
     /// Failed for good, and kept until somebody acts.
     pub dead: u64,
-    /// How long the oldest waiting job has been due, or zero.
+    /// How long the oldest waiting job, or slot of a schedule, has been due. It is zero with none.
     #[serde(rename = "oldest_wait_seconds", with = "crate::time::seconds")]
     #[cfg_attr(test, ts(type = "number"))]
     pub oldest_wait: Duration,

@@ -15,7 +15,14 @@ use crate::{Error, ErrorKind};
 impl JobQueue for Jobs {
     fn read(&self) -> Result<BTreeMap<String, JobCounts>, BoxError> {
         let kinds = self.0.store.stats(Counting::Backlog)?;
-        Ok(kinds.iter().map(|stats| (stats.kind.clone(), counts(stats))).collect())
+        let mut kinds: BTreeMap<String, JobCounts> =
+            kinds.iter().map(|stats| (stats.kind.clone(), counts(stats))).collect();
+        // A slot that waits is no job yet, so a hung run would otherwise stop its schedule unseen.
+        for (kind, waited) in self.held_up_slots()? {
+            let counts = kinds.entry(kind).or_default();
+            counts.oldest_wait = counts.oldest_wait.max(waited);
+        }
+        Ok(kinds)
     }
 
     fn as_admin(&self) -> Option<&dyn JobAdmin> {

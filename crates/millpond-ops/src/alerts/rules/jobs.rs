@@ -64,6 +64,12 @@ fn sentence(rule: Rule, queue: &JobQueueStatus, policy: Policy) -> String {
         _ if queue.paused_kinds.contains(&worst.kind) => {
             "That kind is paused, so none of its jobs starts until `millpond jobs resume`."
         }
+        (Rule::JobsLate, running)
+            if worst.counts.waiting == 0 && running + worst.counts.scheduled > 0 =>
+        {
+            "Its schedule waits for the last run, which `millpond jobs schedules` names. If that \
+             hangs, end it with `millpond jobs cancel`."
+        }
         (_, 0) => "None of those is running: check that a worker handles that kind, and has room.",
         _ => "The workers are behind: diagnose their pool or limiter, or start more of them.",
     };

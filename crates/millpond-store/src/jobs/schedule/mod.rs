@@ -51,6 +51,18 @@ impl Jobs {
         Ok(schedules.into_iter().map(|stored| stored.into_status(now)).collect())
     }
 
+    /// The kind of each schedule whose next slot waits for the run before it, and for how long.
+    #[cfg(feature = "ops")]
+    pub(super) fn held_up_slots(&self) -> Result<Vec<(String, Duration)>, Error> {
+        let (now, schedules) = self.0.store.schedules()?;
+        let held_up = schedules.into_iter().filter_map(|stored| {
+            let is_unfinished = stored.last_state.is_some_and(|state| !state.is_finished());
+            let slot = stored.next_slot().filter(|_| is_unfinished && stored.is_active(now))?;
+            Some((stored.definition.kind, now.duration_since(slot).ok()?))
+        });
+        Ok(held_up.collect())
+    }
+
     /// Forgets a schedule that has been taken out of the code. Its jobs stay. It is a `Conflict`
     /// while the schedule [is active](ScheduleStatus::is_active).
     pub fn delete_schedule(&self, name: &str) -> Result<(), Error> {

@@ -96,3 +96,19 @@ fn a_run_that_a_shutdown_interrupts_is_finished_by_the_next_worker_before_the_ne
     drop(again);
     assert!(new.next().inside(|attempt| attempt.slot()) > slot);
 }
+
+#[test]
+#[cfg(feature = "ops")]
+fn a_slot_that_a_hung_run_holds_up_counts_as_late() {
+    use millpond_ops::JobQueue;
+
+    let site = Site::sqlite();
+    let (jobs, pool) = (site.open(), pool(2));
+    let puppet = with_two_slots_due(&site, &jobs, &pool);
+    let longest_wait = || jobs.read().unwrap().values().map(|kind| kind.oldest_wait).max();
+    let first = puppet.next();
+    assert!(longest_wait() > Some(Duration::ZERO));
+    drop(first);
+    let _second = puppet.next();
+    assert_eq!(longest_wait(), Some(Duration::ZERO));
+}
