@@ -239,3 +239,22 @@ fn an_early_alert_on_a_mixed_stall_accounts_for_every_task() {
     drop(gates);
     jam.end();
 }
+
+#[test]
+fn a_blocking_client_that_is_built_on_tokio_shows_its_peer() {
+    let service = Service::new(ORDERS);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let query = service.pool("orders").unwrap().submit(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        runtime.block_on(async { tokio::net::TcpStream::connect(address).await?.readable().await })
+    });
+    let server = listener.accept().unwrap();
+    eventually(|| {
+        service.tick();
+        let groups = &service.stacks("orders").unwrap().groups;
+        groups.iter().any(|group| group.place.contains(&format!("(peer {address})")))
+    });
+    drop(server);
+    query.unwrap().join().unwrap().unwrap();
+}
