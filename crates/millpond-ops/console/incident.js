@@ -156,7 +156,7 @@ function inside({ time, diagnosis, running, stacks, permits }, isPool) {
  * @param {Incident} incident
  */
 function subjectSection(subject, { summary, changes }) {
-  const { name, resource, settings, series, first, last } = subject;
+  const { name, resource, settings, series, first, between, last } = subject;
   // An alert may fire before the diagnosis has found anything, and then the later moment says more.
   const [shown, folded] = last && first.diagnosis.cause === "healthy" ? [last, first] : [first, last];
   const isPool = resource === "pool";
@@ -172,6 +172,14 @@ function subjectSection(subject, { summary, changes }) {
     h("header.title", {}, h("h2", {}, linkIfKnown(name)), tag(resource)),
     inside(shown, isPool),
     series.length > 0 && chartGrid(chartsOf(isPool, series), series, events),
+    between.map((then) =>
+      h(
+        "details",
+        { key: then.time },
+        h("summary", {}, `At ${moment(then.time)}: ${words(then.diagnosis.cause)}`),
+        h("div.subject", {}, inside(then, isPool)),
+      ),
+    ),
     folded &&
       h(
         "details",

@@ -88,6 +88,7 @@ impl Evidence {
             series: points(&window),
             limit_moves: moves_after(&entry, None),
             first: moment(&entry, diagnose(&entry, patience), now, patience),
+            between: Vec::new(),
             last: None,
         };
         self.subjects.push(Gathered { lead_in: subject.series.len(), subject, since: now.instant });
@@ -139,7 +140,14 @@ impl Gathered {
 
         let diagnosis = diagnose(entry, patience);
         if has_left_work || diagnosis.cause != Cause::Healthy {
-            self.subject.last = Some(moment(entry, diagnosis, now, patience));
+            let cause = diagnosis.cause;
+            let IncidentSubject { between, last, .. } = &mut self.subject;
+            let before = last.replace(moment(entry, diagnosis, now, patience));
+            // One file can span several troubles, and the worst need be neither the first nor the last.
+            if let Some(before) = before.filter(|before| before.diagnosis.cause != cause) {
+                between.retain(|older| older.diagnosis.cause != before.diagnosis.cause);
+                between.push(before);
+            }
         }
     }
 }

@@ -81,7 +81,8 @@ fn within_bounds(mut incident: Incident) -> io::Result<Vec<u8>> {
             return Ok(bytes);
         }
         let Incident { subjects, alerts, left_behind, changes, jobs, .. } = &mut incident;
-        let has_shrunk = subjects.iter_mut().rev().any(|subject| subject.last.take().is_some())
+        let has_shrunk = subjects.iter_mut().rev().any(|subject| subject.between.pop().is_some())
+            || subjects.iter_mut().rev().any(|subject| subject.last.take().is_some())
             || subjects.len() > 1 && subjects.pop().is_some()
             || alerts.iter_mut().fold(false, |any, it| it.alert.diagnosis.take().is_some() | any)
             || subjects.iter_mut().any(|subject| subject.first.stacks.take().is_some())

@@ -120,6 +120,9 @@ pub struct IncidentSubject {
     pub limit_moves: Vec<LimitMove>,
     /// When it was first recorded.
     pub first: IncidentMoment,
+    /// Between that and `last`, the latest moment of each other cause that it had, oldest first.
+    #[serde(default)]
+    pub between: Vec<IncidentMoment>,
     /// The last time after that when it was seen in trouble.
     pub last: Option<IncidentMoment>,
 }

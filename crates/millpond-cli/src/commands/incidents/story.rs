@@ -146,13 +146,15 @@ fn describe(subject: &IncidentSubject, all: bool) -> Page {
     page.line(format!("Settings: {}", settings.collect::<Vec<_>>().join(" ")));
     page.section(samples(&subject.series, all));
     page.section(moment(&subject.first, all));
-    match &subject.last {
-        Some(last) if !all && is_unchanged(&subject.first, last) => {
-            let (time, now) = (utc(last.time), &last.diagnosis);
+    let mut before = &subject.first;
+    for later in subject.between.iter().chain(&subject.last) {
+        if !all && is_unchanged(before, later) {
+            let (time, now) = (utc(later.time), &later.diagnosis);
             page.section(vec![format!("At {time} UTC, still {}: {}", now.cause, now.summary)]);
+        } else {
+            page.section(moment(later, all));
         }
-        Some(last) => page.section(moment(last, all)),
-        None => {}
+        before = later;
     }
     page
 }
@@ -189,7 +191,7 @@ fn moment(moment: &IncidentMoment, all: bool) -> Page {
     page
 }
 
-/// Evenly spread, and ending with the last.
+/// The worst of each stretch, so that a short outage cannot fall between two rows.
 fn samples(series: &[Summary], all: bool) -> Table {
     let mut table = Table::new(&[
         "TIME (UTC)",
@@ -202,7 +204,10 @@ fn samples(series: &[Summary], all: bool) -> Table {
         ">REFUSED",
     ]);
     let step = if all { 1 } else { series.len().div_ceil(SAMPLES).max(1) };
-    for point in series.iter().rev().step_by(step).rev() {
+    let shortfall = |point: &Summary| point.arrival_rate - point.goodput_rate;
+    for stretch in series.rchunks(step).rev() {
+        let worst = stretch.iter().max_by(|a, b| shortfall(a).total_cmp(&shortfall(b)));
+        let point = worst.expect("no chunk is empty");
         let (gauges, counts) = (&point.gauges, &point.counts);
         let refused = counts.turned_away() as f64;
         table.row([

@@ -195,3 +195,26 @@ fn a_section_that_would_record_nothing_or_elsewhere_says_so() {
     assert_says(&parse("keep = 5").unwrap().warnings()[0], "`dir`");
     assert_refused(parse("dir = '~/incidents'"), ErrorKind::Config, "`~` is not expanded");
 }
+
+#[test]
+fn the_stacks_of_a_stall_are_kept_between_other_troubles() {
+    let service = recording("");
+    let pool = service.pool("orders").unwrap();
+    let fail_for = |seconds: usize| {
+        for _ in 0..seconds {
+            for _ in 0..5 {
+                pool.submit_fallible(|| Err::<(), _>("no")).unwrap().join().unwrap_err();
+            }
+            service.tick();
+        }
+    };
+    fail_for(30);
+    stall_and_recover(&service);
+    fail_for(40);
+
+    let orders = &only(&service).subjects[0];
+    let ends = [&orders.first, orders.last.as_ref().unwrap()];
+    assert_eq!(ends.map(|moment| moment.diagnosis.cause), [Cause::Failing; 2]);
+    let stall = orders.between.iter().find(|moment| moment.diagnosis.cause == Cause::Stalled);
+    assert_eq!(stall.unwrap().running.len(), 8);
+}
