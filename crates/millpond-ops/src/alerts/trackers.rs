@@ -131,7 +131,7 @@ fn judge_entry(
     for ((judge, tracker), policy) in JUDGES.iter().zip(trackers).zip(policies) {
         let rule = judge.rule;
         // To pause a pool is not to ask that it lose critical tasks.
-        let despite_pause = critical && rule == Rule::Rejections;
+        let despite_pause = rule == Rule::Paused || critical && rule == Rule::Rejections;
         let excuse = match () {
             () if !policy.enabled => Some(TURNED_OFF),
             () if shut_down => Some("The pool was shut down."),

@@ -1,9 +1,9 @@
 //! Gives the diagnosis what it needs to know of an entry.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use super::entry::Entry;
-use super::whereabouts::add_whereabouts;
+use super::whereabouts::{add_whereabouts, command_on};
 use crate::clock::SECOND;
 use crate::config::Key;
 use crate::diagnose::Facts;
@@ -23,7 +23,7 @@ pub(crate) fn diagnose(entry: &Entry, patience: Instant) -> Diagnosis {
     let mut diagnosis = Diagnosis::with(&window, &facts);
     explain_lack_of_share(entry, &mut diagnosis);
     add_whereabouts(entry, &window, &mut diagnosis, patience);
-    diagnosis.findings.extend(diagnosis.since.and_then(|since| change_before(entry, since)));
+    blame_change(entry, &mut diagnosis);
     if let Some(refusal) = refusal_of(entry, &diagnosis) {
         diagnosis.findings.push(format!("The advised change would be refused: {refusal}."));
         diagnosis.change.clear();
@@ -57,17 +57,30 @@ fn refusal_of(entry: &Entry, diagnosis: &Diagnosis) -> Option<Error> {
     entry.history.lock().plan(&change, now).err()
 }
 
-/// A change just before the trouble is the first thing to suspect.
-fn change_before(entry: &Entry, trouble: SystemTime) -> Option<String> {
+/// A change just before the trouble is the first thing to suspect, and to undo if nothing else is
+/// advised.
+fn blame_change(entry: &Entry, diagnosis: &mut Diagnosis) {
     const LEAD: Duration = Duration::from_secs(10);
 
+    let Some(trouble) = diagnosis.since else { return };
     let history = entry.history.lock();
     let began = trouble - LEAD..=trouble + SECOND;
     let is_suspect = |r: &&Revision| r.trigger != Trigger::Start && began.contains(&r.time);
-    let record = history.records.iter().rfind(is_suspect)?;
+    let suspect = history.records.iter().rfind(is_suspect);
+    let Some(record) = suspect.filter(|record| !record.differences.is_empty()) else { return };
     let changes: Vec<_> = record.differences.iter().map(ToString::to_string).collect();
-    (!changes.is_empty())
-        .then(|| format!("It began with revision {}: {}.", record.revision, changes.join(", ")))
+    let (revision, changes) = (record.revision, changes.join(", "));
+    diagnosis.findings.push(format!("It began with revision {revision}: {changes}."));
+
+    // A stall has its own evidence, which no setting explains.
+    let can_undo = revision == history.revision() && diagnosis.cause != Cause::Stalled;
+    if can_undo && diagnosis.command.is_none() {
+        diagnosis.command = match record.trigger {
+            Trigger::Set | Trigger::Config => Some(command_on("rollback", &diagnosis.name)),
+            Trigger::Fleet => Some("millpond fleet rollback".to_owned()),
+            _ => None,
+        };
+    }
 }
 
 fn most_threads(entry: &Entry) -> Option<usize> {

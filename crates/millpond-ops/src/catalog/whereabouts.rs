@@ -88,7 +88,7 @@ fn in_pool(
 }
 
 /// A command that can be pasted into a shell, whatever the name.
-fn command_on(verb: &str, name: &str) -> String {
+pub(super) fn command_on(verb: &str, name: &str) -> String {
     let quoted = shlex::try_quote(name).expect("a name has no control character");
     format!("millpond {verb} {}{quoted}", if name.starts_with('-') { "-- " } else { "" })
 }

@@ -66,6 +66,12 @@ impl Editor<'_> {
         if is_adaptive && plan.guard.is_some() {
             warnings.push("its adaptive limit holds still until the guard has judged".to_owned());
         }
+        let sets_deadline = differences.iter().any(|it| it.key == Key::Deadline.name())
+            && plan.values.get(&Key::Deadline) != Some(&Value::None);
+        if sets_deadline && entry.subject.pool().is_some_and(|it| it.snapshot().job_workers > 0) {
+            let harm = "each that takes longer loses an attempt; give jobs a pool with no deadline";
+            warnings.push(format!("it runs durable jobs, and {harm}"));
+        }
         if plan.pause == Some(true) {
             warnings.push("a restart will resume it".to_owned());
         } else if self.writer.is_none() && plan.has_overrides() && !differences.is_empty() {

@@ -45,8 +45,9 @@ use super::{Resource, Section};
 /// | `failures` | Below half of the threshold, over 20 s |
 /// | `timeouts` | Below half of the threshold, over 20 s |
 /// | `rejections` | Below half of the threshold, over 20 s |
-/// | `wasted_work` | Below half of the threshold, or nothing waits |
+/// | `wasted_work` | Below half of the threshold, or nothing waits and most tasks meet their deadline |
 /// | `callers_waiting` | Below ¾ of the threshold |
+/// | `paused` | The pool is resumed |
 /// | `executor_blocked` | No task has waited that long for 10 s |
 /// | `config_source` | The config is good again |
 /// | `fleet_cut_off` | The database answers again |
@@ -82,6 +83,8 @@ pub enum Rule {
     WastedWork,
     /// More arrives than is answered, and callers wait a long time.
     CallersWaiting,
+    /// A pool is paused, and its tasks wait or are turned away.
+    Paused,
     /// The settings changed.
     Change,
     /// A guard reverted a change.
@@ -106,7 +109,7 @@ pub enum Rule {
 
 impl Rule {
     /// Each with its key.
-    pub(crate) const ALL: [(Self, &'static str); 21] = [
+    pub(crate) const ALL: [(Self, &'static str); 22] = [
         (Self::QueueHigh, "queue_high"),
         (Self::FallingBehind, "falling_behind"),
         (Self::WaitNearTimeout, "wait_near_timeout"),
@@ -118,6 +121,7 @@ impl Rule {
         (Self::Rejections, "rejections"),
         (Self::WastedWork, "wasted_work"),
         (Self::CallersWaiting, "callers_waiting"),
+        (Self::Paused, "paused"),
         (Self::Change, "change"),
         (Self::Revert, "revert"),
         (Self::ConfigSource, "config_source"),
@@ -182,6 +186,7 @@ impl Rule {
             Self::Rejections => (share(0.01), 15),
             Self::WastedWork => (share(0.25), 5),
             Self::CallersWaiting => (Some(Threshold::Time(Duration::from_secs(2))), 5),
+            Self::Paused => (None, 60),
             Self::Change | Self::Revert => (None, 0),
             Self::ConfigSource => (None, 10),
             Self::JobsLate => (Some(Threshold::Time(Duration::from_secs(300))), 30),

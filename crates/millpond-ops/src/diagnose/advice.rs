@@ -134,9 +134,9 @@ fn resize(words: &Words<'_>, remedy: &Remedy) -> Option<String> {
     let wanted = words.threads(needed);
     if facts.held_by_budget {
         return Some(format!(
-            "It needs {wanted}, more than its share of the fleet's budget. Unless `millpond status` \
-             says that it is cut off, and if the resource can take it, raise that with \
-             `millpond fleet budget`."
+            "This instance needs {wanted}, more than its share of the fleet's budget. Unless \
+             `millpond status` says that it is cut off, and if the resource can take it, raise the \
+             total for all instances with `millpond fleet budget`."
         ));
     }
     let Some((key, value)) = remedy.resize.first_key_value() else {

@@ -87,7 +87,8 @@ pub struct Diagnosis {
     /// where no setting would help.
     #[serde(default)]
     pub change: BTreeMap<String, String>,
-    /// The `millpond` command that makes that change under a guard, or that resumes a paused pool.
+    /// The `millpond` command that makes that change under a guard. With no change, it may resume a
+    /// paused pool, or undo the revision with which the trouble began.
     pub command: Option<String>,
     /// Whether more threads would get more done.
     pub more_threads_would_help: bool,

@@ -93,6 +93,13 @@ impl SettingsHistory {
         }
 
         let changes = differences(&self.values, &back.layers.resolve());
+        let is_fleets = |it: &&Difference| self.layers.fleet.keys().any(|key| key.name() == it.key);
+        if let Some(Difference { key, .. }) = changes.iter().find(is_fleets) {
+            back.caveats.push(format!(
+                "the fleet sets {key}, and this overrides it on one instance only; to go back \
+                 everywhere, unset it here and run `millpond fleet rollback`"
+            ));
+        }
         let Some((redone, undo)) = changes.iter().find_map(|change| self.undone(target, change))
         else {
             return Ok(back);

@@ -1,5 +1,6 @@
 //! Under overload the figures, the alerts, the diagnosis, the guard and the sizing tell one story.
 
+use std::iter;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -338,4 +339,63 @@ fn a_moment_of_waste_pages_nobody_once_it_is_over() {
         callers.run(1, 24);
         assert_eq!(critical_rules(&service), []);
     }
+}
+
+#[test]
+fn a_deadline_that_no_task_meets_pages_and_is_advised_to_be_rolled_back() {
+    let service = Service::new(ORDERS);
+    let mut callers = Callers::of(&service, "orders");
+    callers.run(20, 4);
+    service.apply(Change::to("orders").set("deadline", "500ms")).unwrap();
+    callers.run(12, 4);
+    assert_eq!(critical_rules(&service), [Rule::WastedWork]);
+    assert_eq!(diagnose(&service).command.as_deref(), Some("millpond rollback orders"));
+}
+
+#[test]
+fn a_pause_that_keeps_work_waiting_raises_a_warning() {
+    let service = Service::new(ORDERS);
+    let rules = || Vec::from_iter(service.alerts().into_iter().map(|alert| alert.rule));
+    service.apply(Change::pause("orders")).unwrap();
+    service.pass(90);
+    assert_eq!(rules(), []);
+
+    let waiting = service.pool("orders").unwrap().submit(|| ()).unwrap();
+    service.pass(61);
+    assert_eq!(rules(), [Rule::Paused]);
+    service.apply(Change::resume("orders")).unwrap();
+    waiting.join().unwrap();
+    service.pass(6);
+    assert_eq!(rules(), []);
+}
+
+#[test]
+fn a_deadline_on_a_pool_of_durable_jobs_is_a_warning() {
+    let service = Service::new(ORDERS);
+    let warnings = || {
+        let change = Change::to("orders").set("deadline", "500ms").dry_run();
+        service.apply(change).unwrap().warnings.join(" ")
+    };
+    assert!(!warnings().contains("durable jobs"));
+    let _worker = service.pool("orders").unwrap().feeder();
+    assert_says(warnings(), "durable jobs");
+}
+
+#[test]
+fn a_new_cause_breaks_an_alerts_silence() {
+    let service = Service::new(&format!("{ORDERS}deadline = '5s'"));
+    let (outbox, inbox) = mpsc::channel();
+    service.add_notifier("test", move |alert: &Alert| Ok(outbox.send(alert.clone())?)).unwrap();
+    let mut callers = Callers::of(&service, "orders");
+    callers.patience = u64::MAX;
+    callers.run(20, 5);
+    callers.run(30, 24);
+    callers.run(40, 5);
+    service.apply(Change::to("orders").set("threads", 2)).unwrap();
+    callers.run(30, 5);
+
+    let messages = iter::repeat_with(|| inbox.recv_timeout(DEADLINE).unwrap());
+    let fired = messages.filter(|it| it.rule == Rule::Timeouts && it.state == AlertState::Firing);
+    let causes = Vec::from_iter(fired.take(2).map(|alert| alert.diagnosis.unwrap().cause));
+    assert_eq!(causes, [Cause::TrafficSurge, Cause::Undersized]);
 }

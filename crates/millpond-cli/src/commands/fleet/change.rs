@@ -150,6 +150,7 @@ fn uptake(fleet: &Fleet, made: &FleetRevision) -> Followed {
     } else {
         return verdict(fleet, made);
     }
+    page.lines("", done.iter().flat_map(|instance| hidden_settings(instance, made)));
     for Instance { name, refusal, .. } in &behind {
         exit = refusal.as_ref().map_or(exit, |_| Exit::Refused);
         page.line(refusal.as_ref().map_or(format!("{name} has not answered yet"), |why| {
@@ -157,6 +158,21 @@ fn uptake(fleet: &Fleet, made: &FleetRevision) -> Followed {
         }));
     }
     Ok(Report::new(page, json!({ "revision": made, "behind": behind })).exit(exit))
+}
+
+/// A line for each of the fleet's settings that an override hides on this instance.
+fn hidden_settings(instance: &Instance, made: &FleetRevision) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for (pool, keys) in &instance.overridden {
+        let Some(fleets) = made.settings.get(pool) else { continue };
+        for key in keys.iter().filter(|key| fleets.contains_key(*key)) {
+            let name = &instance.name;
+            lines.push(format!(
+                "{name} keeps its own override of {key} in {pool}, until it is unset there"
+            ));
+        }
+    }
+    lines
 }
 
 /// Waits until the rollout that `made` began has ended, or needs a person.

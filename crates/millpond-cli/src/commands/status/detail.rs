@@ -41,7 +41,10 @@ fn figures(status: &Status) -> Table {
         let lingering = any(gauges.lingering, "held by cancelled or timed-out tasks");
         table.row(["Threads", &format!("{busy} busy, {} alive{lingering}", gauges.threads)]);
     } else {
-        table.row(["Permits", &format!("{busy} held")]);
+        let concurrency = status.settings.get("concurrency").and_then(|it| it.as_u64());
+        let share = gauges.max_threads.filter(|most| Some(*most as u64) != concurrency);
+        let share = share.map(|share| format!("; its share of the fleet's budget is {share}"));
+        table.row(["Permits", &format!("{busy} held{}", share.unwrap_or_default())]);
     }
     if let Some(tuning) = &status.tuning {
         let most = gauges.max_threads.map(|most| format!(" of at most {most}")).unwrap_or_default();

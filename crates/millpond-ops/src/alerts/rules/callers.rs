@@ -30,7 +30,11 @@ impl Condition for WastedWork {
     fn level(&self, case: &Case<'_>) -> Level {
         // Work that is cancelled on purpose, as the loser of a race is, harms nobody who waits.
         let crowded = |sample: &Sample| sample.has_standing_backlog() || sample.unplaced() > 0;
-        if !case.span().take(2).any(crowded) {
+        // A deadline that most tasks miss leaves callers with nothing, even if threads are free.
+        let misses_deadline = |Sample { gauges, counts, .. }: &Sample| {
+            gauges.deadline_seconds.is_some() && 4 * counts.timed_out > 3 * counts.completions()
+        };
+        if !case.span().take(2).any(|sample| crowded(sample) || misses_deadline(sample)) {
             return Level::Clear;
         }
         let now = lately(case);

@@ -75,7 +75,7 @@ pub(crate) struct Judge {
     condition: &'static (dyn Condition + Sync),
 }
 
-pub(crate) const JUDGES: [Judge; 11] = [
+pub(crate) const JUDGES: [Judge; 12] = [
     Judge { rule: Rule::QueueHigh, condition: &backlog::QueueHigh },
     Judge { rule: Rule::FallingBehind, condition: &backlog::FallingBehind },
     Judge { rule: Rule::WaitNearTimeout, condition: &backlog::WaitNearTimeout },
@@ -87,6 +87,7 @@ pub(crate) const JUDGES: [Judge; 11] = [
     Judge { rule: Rule::Rejections, condition: &ratio::REJECTIONS },
     Judge { rule: Rule::WastedWork, condition: &callers::WastedWork },
     Judge { rule: Rule::CallersWaiting, condition: &callers::CallersWaiting },
+    Judge { rule: Rule::Paused, condition: &progress::Paused },
 ];
 
 impl Judge {

@@ -1,4 +1,4 @@
-//! Rules about threads and traffic: none is free, nothing finishes, nothing arrives.
+//! Rules about threads and traffic: none is free, nothing finishes, nothing arrives, nothing may start.
 
 use super::{Account, Case, Condition, Level, SPAN};
 use crate::text::{rate, seconds};
@@ -161,6 +161,28 @@ impl Condition for Quiet {
             figures.push(("usual_arrival_rate", usual));
         }
         (summary + ".", figures)
+    }
+}
+
+/// A pause silences every other rule, so one that is forgotten would otherwise go unnoticed.
+pub(super) struct Paused;
+
+impl Condition for Paused {
+    fn level(&self, case: &Case<'_>) -> Level {
+        let (last, is_paused) = (case.last, case.last.gauges.paused);
+        Level::of(is_paused && (last.gauges.backlog() > 0 || last.unplaced() > 0), !is_paused)
+    }
+
+    fn account(&self, case: &Case<'_>) -> Account {
+        let backlog = case.last.gauges.backlog();
+        let lost: u64 = case.span().map(Sample::unplaced).sum();
+        let summary = if case.last.gauges.paused {
+            let period = seconds(SPAN.as_secs_f64());
+            format!("It is paused, with {backlog} waiting and {lost} turned away in {period}.")
+        } else {
+            "It has been resumed.".to_owned()
+        };
+        (summary, vec![("backlog", backlog as f64), ("turned_away", lost as f64)])
     }
 }
 

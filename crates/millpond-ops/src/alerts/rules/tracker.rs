@@ -93,6 +93,10 @@ pub(crate) struct Tracker {
     silent: Option<f64>,
     /// The end of an alert that came and went in the silence, to be sent after it.
     missed: Option<Box<Alert>>,
+    /// How many have come and gone in this silence.
+    missed_count: u32,
+    /// The causes that have been announced since the last silence ran out.
+    causes_told: Vec<Cause>,
 }
 
 impl Tracker {
@@ -138,10 +142,19 @@ impl Tracker {
         self.current = None;
         self.stale = 0.0;
         let alert = self.firing.insert(it.alert(AlertState::Firing, since, tick.time));
-        may_speak.then(|| {
-            (self.announced, self.silent, self.missed) = (true, Some(0.0), None);
-            Alert::clone(alert)
-        })
+        // A silence is for more of the same, and other trouble is news.
+        let cause = alert.diagnosis.as_ref().map(|diagnosis| diagnosis.cause);
+        let cause = cause.filter(|cause| !matches!(cause, Cause::Healthy | Cause::Unknown));
+        if may_speak {
+            self.causes_told.clear();
+        } else if cause.is_none_or(|cause| self.causes_told.contains(&cause)) {
+            return None;
+        }
+        self.causes_told.extend(cause);
+        self.announced = true;
+        self.silent = Some(0.0);
+        self.missed = None;
+        Some(Alert::clone(alert))
     }
 
     /// Keeps the figures of a firing alert current between its messages.
@@ -168,7 +181,12 @@ impl Tracker {
             end.summary = format!("Over after {lasted}. {}", end.summary);
             return Some(*end);
         }
-        let summary = format!("It fired again in its silence, for {lasted}. {}", fired.summary);
+        self.missed_count = if self.missed.is_some() { self.missed_count + 1 } else { 1 };
+        let episodes = match self.missed_count {
+            1 => format!("again in its silence, for {lasted}"),
+            times => format!("{times} more times in its silence, the last for {lasted}"),
+        };
+        let summary = format!("It fired {episodes}. When it fired: {}", fired.summary);
         self.missed = Some(Box::new(Alert { state: end.state, time: end.time, summary, ..*fired }));
         None
     }
@@ -184,9 +202,11 @@ impl Tracker {
     pub(crate) fn stand_down(&mut self, why: &str, tick: &Tick) -> Option<Alert> {
         let (old, silent) = (std::mem::take(self), tick.seconds);
         self.silent = old.silent.map(|before| before + silent);
+        self.causes_told = old.causes_told;
         let Some(fired) = old.firing else { return old.missed.map(|missed| *missed) };
         self.end_silence_after(&fired);
-        let summary = format!("{why} When it fired: {}", fired.summary);
+        let unheard = if old.announced { "" } else { "It fired again in its silence. " };
+        let summary = format!("{unheard}{why} When it fired: {}", fired.summary);
         Some(Alert { state: AlertState::Resolved, time: tick.time, summary, ..*fired })
     }
 }

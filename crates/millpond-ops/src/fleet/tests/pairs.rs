@@ -204,3 +204,12 @@ fn an_incident_holds_the_fleets_changes_and_the_loss_of_its_budget() {
     let change = incident.changes.iter().find(|it| it.trigger == Trigger::Fleet).unwrap();
     assert!(change.reason.as_ref().unwrap().ends_with("sale"));
 }
+
+#[test]
+fn a_local_rollback_of_the_fleets_change_points_to_the_fleets() {
+    let mut world = two([0, 0]);
+    world.apply(FleetChange::to("orders").set("max_threads", 4));
+    world.pass(3);
+    let receipt = world.node("a").registry.apply(Change::rollback("orders", None)).unwrap();
+    assert!(receipt.warnings.join(" ").contains("millpond fleet rollback"), "{receipt:?}");
+}

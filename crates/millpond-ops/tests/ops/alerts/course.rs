@@ -73,14 +73,22 @@ fn a_slow_notifier_gets_the_figures_that_fired_the_alert() {
 }
 
 #[test]
-fn a_paused_pool_does_not_page_even_once_resumed() {
+fn a_paused_pool_raises_no_other_alert_even_once_resumed() {
     let service = Service::new("threads = 1\nqueue_capacity = 5");
     service.registry.apply(Change::pause("orders")).unwrap();
     service.each_second(60, || assert!(service.offer(10) > 0));
     service.registry.apply(Change::resume("orders")).unwrap();
     service.settle();
     service.serve(30, 5, 0);
-    assert_eq!(service.news(), [(Rule::Change, Event); 2]);
+    assert_eq!(
+        service.news(),
+        [
+            (Rule::Change, Event),
+            (Rule::Paused, Firing),
+            (Rule::Change, Event),
+            (Rule::Paused, Resolved)
+        ]
+    );
 }
 
 #[test]
