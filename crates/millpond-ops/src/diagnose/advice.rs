@@ -51,6 +51,11 @@ fn for_cause(words: &Words<'_>) -> Option<String> {
             "Find what {culprit} are blocked on, and give that call a timeout. More would get \
              stuck the same way."
         ),
+        Cause::Failing if !words.is_pool() && gauges.adaptive_limit.is_some() => {
+            "A lower limit has not ended the refusals. Look for other users of the resource, and for \
+             calls that go on after their callers have left. For a quota, set `rate`."
+                .into()
+        }
         Cause::Failing if !words.is_pool() => {
             "Send the resource less at once: lower `concurrency`, or set `adaptive`. For a quota, set `rate`.".into()
         }

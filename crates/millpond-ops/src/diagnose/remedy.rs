@@ -37,7 +37,10 @@ pub(super) struct Remedy {
 impl Remedy {
     pub(super) fn of(evidence: &Evidence, cause: Cause, facts: &Facts<'_>) -> Self {
         let gauges = &evidence.now.gauges;
-        if matches!(cause, Cause::Healthy | Cause::Stalled | Cause::Failing) || gauges.paused {
+        // Callers who give up during a call leave it running, and the resource then refuses others.
+        let may_need_deadline = cause == Cause::Failing && evidence.is_limiter;
+        let has_no_setting = matches!(cause, Cause::Healthy | Cause::Stalled | Cause::Failing);
+        if has_no_setting && !may_need_deadline || gauges.paused {
             return Self { is_paused: gauges.paused && cause == Cause::Unknown, ..Self::default() };
         }
         let deadline = Deadline::to_set(evidence);

@@ -222,3 +222,42 @@ fn a_backlog_behind_a_few_keys_asks_for_no_threads() {
     assert_ne!(diagnosis.cause, Cause::Healthy);
     assert!(!diagnosis.more_threads_would_help, "{diagnosis:?}");
 }
+
+#[test]
+fn refusals_that_come_from_abandoned_calls_are_advised_a_deadline() {
+    const STEP: u64 = 10;
+    let (service, clock) = (Service::new("[pools.other]"), ManualClock::new());
+    let builder = Limiter::builder("db").concurrency(100).adaptive(true).clock(&clock);
+    let limiter = builder.build().unwrap();
+    service.register_limiter(&limiter).unwrap();
+
+    // Times are milliseconds. Callers leave after 2 s. The backend takes six calls of 300 ms at once,
+    // and finishes each whether or not its caller has left.
+    let mut line: VecDeque<(u64, Handle<Permit>)> = VecDeque::new();
+    let mut holders: Vec<(u64, Permit)> = Vec::new();
+    let mut calls: Vec<u64> = Vec::new();
+    for now in (0..60_000).step_by(STEP as usize) {
+        if now % if now < 20_000 { 100 } else { 30 } == 0 {
+            line.push_back((now + 2000, limiter.acquire()));
+        }
+        calls.retain(|end| *end > now);
+        holders.retain(|(end, _)| *end > now);
+        line.retain(|(leaves, _)| *leaves > now);
+        if let Some((leaves, turn)) = line.pop_front_if(|(_, turn)| turn.is_finished()) {
+            let permit = turn.join().unwrap();
+            if calls.len() < 6 {
+                calls.push(now + 300);
+                holders.push((leaves.min(now + 300), permit));
+            } else {
+                permit.report_overload();
+            }
+        }
+        clock.advance(Duration::from_millis(STEP));
+        if now % 1000 == 0 {
+            service.tick();
+        }
+    }
+    let diagnosis = service.diagnose("db").unwrap();
+    assert!(diagnosis.change.contains_key("deadline"), "{diagnosis:?}");
+    assert!(!diagnosis.command.unwrap().contains("guard"));
+}
