@@ -39,14 +39,7 @@ fn each_policy_for_a_full_queue_applies_at_the_adaptive_limit() {
         assert_eq!(pool.snapshot().busy_threads, 2, "{policy:?}");
 
         busy.open();
-        let expected = match policy {
-            WhenFull::Discard => [None, Some(ErrorKind::Discarded)],
-            WhenFull::DiscardOldest => [Some(ErrorKind::Discarded), None],
-            WhenFull::Wait(_) => [None, None],
-            _ => [None, Some(ErrorKind::Full)],
-        };
-        let errors = [older, newer].map(|task| outcome(task).err().map(|error| error.kind()));
-        assert_eq!(errors, expected, "{policy:?}");
+        assert_fates(policy, older, newer);
     }
 }
 

@@ -11,7 +11,7 @@ mod timed_joins;
 
 use std::time::Duration;
 
-use millpond::{Builder, Limiter, ManualClock, Pool};
+use millpond::{Builder, ErrorKind, Handle, Limiter, ManualClock, Pool, WhenFull};
 
 use crate::support::*;
 
@@ -29,4 +29,17 @@ fn await_waiters(limiter: &Limiter, count: usize) {
         waiters if waiters == count => Ok(()),
         waiters => Err(waiters),
     });
+}
+
+/// `older` took the only place in a queue, and `newer` came after it under `policy`.
+#[track_caller]
+fn assert_fates(policy: WhenFull, older: Handle<()>, newer: Handle<()>) {
+    let expected = match policy {
+        WhenFull::Discard => [None, Some(ErrorKind::Discarded)],
+        WhenFull::DiscardOldest => [Some(ErrorKind::Discarded), None],
+        WhenFull::Wait(_) => [None, None],
+        _ => [None, Some(ErrorKind::Full)],
+    };
+    let errors = [older, newer].map(|task| outcome(task).err().map(|error| error.kind()));
+    assert_eq!(errors, expected, "{policy:?}");
 }

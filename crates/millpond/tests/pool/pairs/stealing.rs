@@ -20,14 +20,7 @@ fn each_policy_for_a_full_queue_applies_to_a_work_stealing_pool() {
             assert_eq!(value(pool.submit(thread_name).unwrap()), thread_name());
         }
         busy.open();
-        let expected = match policy {
-            WhenFull::Discard => [None, Some(ErrorKind::Discarded)],
-            WhenFull::DiscardOldest => [Some(ErrorKind::Discarded), None],
-            WhenFull::Wait(_) => [None, None],
-            _ => [None, Some(ErrorKind::Full)],
-        };
-        let errors = [older, newer].map(|task| outcome(task).err().map(|error| error.kind()));
-        assert_eq!(errors, expected, "{policy:?}");
+        assert_fates(policy, older, newer);
     }
 }
 
