@@ -48,8 +48,10 @@ export const openPause = (status) => open(status, { verb: "pause" });
 /**
  * @param {Status} status
  * @param {Record<string, Value>} [values] To start from, in place of those in force.
+ * @param {{guard?: string}} [terms]
  */
-export const openEditor = (status, values = {}) => open(status, { typed: asTyped(status, values) });
+export const openEditor = (status, values = {}, terms = {}) =>
+  open(status, { typed: asTyped(status, values), ...terms });
 
 /**
  * For values that have expired. They were temporary, so the form starts with an end.

@@ -89,7 +89,7 @@ function verdictCard(status, diagnosis) {
         {},
         h("p.advice", {}, h("b", {}, "What to do"), advice),
         diagnosis?.command && h("p", {}, h("code", {}, diagnosis.command)),
-        diagnosis && suggestion(status, diagnosis.change),
+        diagnosis && suggestion(status, diagnosis),
       ),
     alerts.length > 0 && alertList(alerts, false),
   );
@@ -97,9 +97,9 @@ function verdictCard(status, diagnosis) {
 
 /**
  * @param {Status} status
- * @param {Record<string, string>} change
+ * @param {Diagnosis} diagnosis
  */
-function suggestion(status, change) {
+function suggestion(status, { change, command }) {
   const settings = Object.entries(change).map(([key, value]) =>
     key.endsWith("threads") && key !== "max_threads" ? `${value} threads` : `${key} = ${value}`,
   );
@@ -107,7 +107,9 @@ function suggestion(status, change) {
   const { threads, ...rest } = change;
   const values = threads ? { ...rest, core_threads: threads, max_threads: threads } : rest;
   const options = { key: "suggestion", style: "primary", enabled: !state.failure };
-  return settings.length > 0 && button(`Preview ${settings.join(", ")}`, () => openEditor(status, values), options);
+  // The advice leaves the guard out where it would hold an adaptive limit still.
+  const preview = () => openEditor(status, values, command?.includes(" --guard ") ? {} : { guard: "" });
+  return settings.length > 0 && button(`Preview ${settings.join(", ")}`, preview, options);
 }
 
 /**
