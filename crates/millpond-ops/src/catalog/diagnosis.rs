@@ -72,14 +72,16 @@ fn blame_change(entry: &Entry, diagnosis: &mut Diagnosis) {
     let (revision, changes) = (record.revision, changes.join(", "));
     diagnosis.findings.push(format!("It began with revision {revision}: {changes}."));
 
+    if record.trigger == Trigger::Fleet {
+        // A rollback there undoes the fleet's last change, which may be to another pool.
+        diagnosis.findings.push("That came from the fleet; see `millpond fleet history`.".into());
+    }
     // A stall has its own evidence, which no setting explains.
-    let can_undo = revision == history.revision() && diagnosis.cause != Cause::Stalled;
+    let can_undo = matches!(record.trigger, Trigger::Set | Trigger::Config)
+        && revision == history.revision()
+        && diagnosis.cause != Cause::Stalled;
     if can_undo && diagnosis.command.is_none() {
-        diagnosis.command = match record.trigger {
-            Trigger::Set | Trigger::Config => Some(command_on("rollback", &diagnosis.name)),
-            Trigger::Fleet => Some("millpond fleet rollback".to_owned()),
-            _ => None,
-        };
+        diagnosis.command = Some(command_on("rollback", &diagnosis.name));
     }
 }
 

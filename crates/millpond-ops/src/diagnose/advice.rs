@@ -45,18 +45,20 @@ fn consider_deadline(words: &Words<'_>) -> Option<String> {
 fn for_cause(words: &Words<'_>) -> Option<String> {
     let (evidence, culprit) = (words.evidence, words.culprit());
     let gauges = &evidence.now.gauges;
+    // A limiter's only failures are reported overloads.
+    let is_refused = !words.is_pool() && evidence.now.counts.failed > 0;
     Some(match words.cause {
         Cause::Healthy => "Nothing to do.".into(),
         Cause::Stalled => format!(
             "Find what {culprit} are blocked on, and give that call a timeout. More would get \
              stuck the same way."
         ),
-        Cause::Failing if !words.is_pool() && gauges.adaptive_limit.is_some() => {
+        Cause::Failing if is_refused && matches!(evidence.tried, Some(Tried::Refused(_))) => {
             "A lower limit has not ended the refusals. Look for other users of the resource, and for \
              calls that go on after their callers have left. For a quota, set `rate`."
                 .into()
         }
-        Cause::Failing if !words.is_pool() => {
+        Cause::Failing if is_refused => {
             "Send the resource less at once: lower `concurrency`, or set `adaptive`. For a quota, set `rate`.".into()
         }
         Cause::Failing => format!(

@@ -56,6 +56,11 @@ pub struct JobCounts {
     /// Whether workers have been told to start none of them. In a sum, whether any kind is paused.
     #[serde(default)]
     pub paused: bool,
+    /// Whether `oldest_wait` is that of a schedule's slot, which waits for the run before it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    #[cfg_attr(test, ts(skip))]
+    pub is_slot_oldest: bool,
 }
 
 impl JobCounts {
@@ -67,6 +72,11 @@ impl JobCounts {
             dead: self.dead.saturating_add(other.dead),
             oldest_wait: self.oldest_wait.max(other.oldest_wait),
             paused: self.paused || other.paused,
+            is_slot_oldest: if other.oldest_wait > self.oldest_wait {
+                other.is_slot_oldest
+            } else {
+                self.is_slot_oldest
+            },
         }
     }
 }

@@ -20,7 +20,10 @@ impl JobQueue for Jobs {
         // A slot that waits is no job yet, so a hung run would otherwise stop its schedule unseen.
         for (kind, waited) in self.held_up_slots()? {
             let counts = kinds.entry(kind).or_default();
-            counts.oldest_wait = counts.oldest_wait.max(waited);
+            if waited > counts.oldest_wait {
+                counts.oldest_wait = waited;
+                counts.is_slot_oldest = true;
+            }
         }
         Ok(kinds)
     }

@@ -64,9 +64,7 @@ fn sentence(rule: Rule, queue: &JobQueueStatus, policy: Policy) -> String {
         _ if queue.paused_kinds.contains(&worst.kind) => {
             "That kind is paused, so none of its jobs starts until `millpond jobs resume`."
         }
-        (Rule::JobsLate, running)
-            if worst.counts.waiting == 0 && running + worst.counts.scheduled > 0 =>
-        {
+        (Rule::JobsLate, _) if worst.counts.is_slot_oldest => {
             "Its schedule waits for the last run, which `millpond jobs schedules` names. If that \
              hangs, end it with `millpond jobs cancel`."
         }

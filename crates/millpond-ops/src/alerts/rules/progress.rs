@@ -58,9 +58,9 @@ impl Condition for AllBusy {
         let gauges = &case.last.gauges;
         let (busy, threads, backlog) =
             (gauges.busy_threads, gauges.usable_threads(), gauges.backlog());
-        if gauges.adaptive_limit.is_some() {
+        if let Some(limit) = gauges.adaptive_limit {
             let summary = format!(
-                "{busy} threads are busy, which is its adaptive limit, with {backlog} waiting."
+                "{busy} threads are busy, at an adaptive limit of {limit}, with {backlog} waiting."
             );
             return (summary, thread_figures(case));
         }

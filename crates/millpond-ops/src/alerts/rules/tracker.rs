@@ -147,13 +147,13 @@ impl Tracker {
         let cause = cause.filter(|cause| !matches!(cause, Cause::Healthy | Cause::Unknown));
         if may_speak {
             self.causes_told.clear();
+            self.missed = None;
         } else if cause.is_none_or(|cause| self.causes_told.contains(&cause)) {
             return None;
         }
         self.causes_told.extend(cause);
         self.announced = true;
         self.silent = Some(0.0);
-        self.missed = None;
         Some(Alert::clone(alert))
     }
 

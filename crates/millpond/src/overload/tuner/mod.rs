@@ -204,6 +204,8 @@ impl Tuner {
     pub(crate) fn make_room(&mut self, running: usize, wall: f64) {
         self.move_to((running + 1).saturating_sub(self.stuck.extra()) as f64);
         self.interrupt();
+        // An experiment's lower phase would take that room away again.
+        self.is_saturated = false;
         self.note_move(0.0, Reason::Join, wall);
     }
 
@@ -476,7 +478,8 @@ impl Tuner {
         limit.clamp(*self.bounds.start() as f64, *self.bounds.end() as f64)
     }
 
+    /// A ratio of runs that took no time is NaN, which gives the lower bound.
     fn bounded(&self, limit: f64) -> usize {
-        self.clamped(limit).round() as usize
+        (self.clamped(limit).round() as usize).max(*self.bounds.start())
     }
 }

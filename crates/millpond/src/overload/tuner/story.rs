@@ -143,7 +143,7 @@ impl Story {
     /// What was found above the `most` that it may now have does not say why the limit is no higher.
     pub(super) fn forget_above(&mut self, most: usize) {
         self.finding.take_if(|(finding, _)| finding.lower >= most);
-        self.overloaded_at.take_if(|(limit, _)| *limit > most + 1);
+        self.overloaded_at.take_if(|(limit, _)| *limit > most.saturating_add(1));
     }
 
     pub(super) fn note_overload(&mut self, limit: usize, now: f64) {

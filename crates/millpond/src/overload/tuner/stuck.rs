@@ -44,6 +44,7 @@ impl Stuck {
     }
 
     fn count(&self, run_time: f64, pool: &Situation<'_>) -> usize {
-        (pool.count_stuck)((10.0 * run_time).max(2.0 * self.longest.value).max(STUCK_AFTER))
+        let longest = self.longest.at(pool.now).unwrap_or(0.0);
+        (pool.count_stuck)((10.0 * run_time).max(2.0 * longest).max(STUCK_AFTER))
     }
 }

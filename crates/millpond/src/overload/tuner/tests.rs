@@ -167,6 +167,42 @@ fn what_was_found_above_a_lowered_bound_is_forgotten() {
 }
 
 #[test]
+fn the_room_that_a_join_gets_is_not_taken_back_by_an_experiment() {
+    let mut rig = Rig::new(40, 40);
+    rig.pass(5);
+    for _ in 0..20 {
+        (0..130).for_each(|_| rig.step());
+        let mut tuner = rig.tuner.clone();
+        let running = tuner.limit();
+        tuner.make_room(running, rig.now);
+        tuner.tick(&moment(rig.now, &|_| 0));
+        assert!(tuner.limit() > running);
+    }
+}
+
+/// A pool with a backlog, at one moment.
+fn moment(now: f64, count_stuck: &dyn Fn(f64) -> usize) -> Situation<'_> {
+    Situation { now, wall: now, busy_seconds: 0.0, has_backlog: true, refused: 0, count_stuck }
+}
+
+#[test]
+fn one_very_long_run_puts_off_a_probe_only_for_a_minute() {
+    let mut stuck = Stuck::default();
+    stuck.replace_all(0.1, 600.0, &moment(0.0, &|_| 0));
+    stuck.probe(4, 0.1, &moment(61.0, &|least| if least < 61.0 { 4 } else { 0 }));
+    assert_eq!(stuck.extra(), 1);
+}
+
+#[test]
+fn odd_figures_leave_the_limit_within_its_bounds() {
+    let mut rig = Rig { refuses: true, ..Rig::new(16, 64) };
+    rig.pass(2);
+    rig.tuner.set_bounds(2..=usize::MAX, rig.now);
+    assert!(rig.tuner.read(false, rig.now).overloaded_at.is_some());
+    assert_eq!(rig.tuner.bounded(f64::NAN), 2);
+}
+
+#[test]
 fn a_limit_that_is_not_used_comes_down_to_twice_the_peak() {
     let mut rig = Rig { demand: 15, ..Rig::new(40, 200) };
     rig.pass(90);
