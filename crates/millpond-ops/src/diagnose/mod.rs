@@ -26,7 +26,8 @@ use crate::{Resource, RunningTask, Summary, Window};
 /// The most stuck tasks that are listed.
 const MAX_STUCK: usize = 16;
 
-/// The main cause of a pool's trouble. `docs/diagnosis.md` has the evidence for each.
+/// The main cause of a pool's trouble. [`Registry::diagnose`](crate::Registry::diagnose) has the
+/// evidence for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]

@@ -55,7 +55,7 @@ impl GuardReport {
 /// | Wait | The p95 queue wait, or the oldest queued task's if longer, is over three times what it was, plus three mean run times (at least 20 ms) |
 /// | CPU | The pool's CPU rose by 0.1 core beyond the larger of 30% and three standard errors |
 /// | Limiter wait | The wait on a limiter, for each task, is over 1.5 times what it was, plus 10 ms |
-/// | Gauge | A [downstream gauge](#gauges-and-executors) averages at least its `saturated_at`, and over 1.5 times what it did |
+/// | Gauge | A [downstream gauge](crate::DownstreamGauge) averages at least its `saturated_at`, and over 1.5 times what it did |
 ///
 /// An overloaded pool loses tasks whatever is set. So if over 4% of the arrivals went unanswered
 /// before the change, failures, rejections, timeouts and cancellations count only if goodput also
