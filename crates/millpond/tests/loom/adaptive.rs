@@ -1,9 +1,7 @@
 //! The gate of an adaptive pool, against submissions, a limit that rises, and a shutdown.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use loom::sync::atomic::{AtomicUsize, Ordering};
 use loom::thread;
 use millpond::{Growth, ManualClock, Pool, current};
 
@@ -26,23 +24,20 @@ fn above_its_limit() -> Pool {
     pool
 }
 
-/// A change of `keep_alive` wakes both workers, so each gets to the gate by its own way.
+/// A change of `keep_alive` wakes the worker above the limit, which must go back to sleep.
 #[test]
 fn no_more_tasks_run_than_the_limit() {
-    explore(1, || {
-        let (pool, running) = (above_its_limit(), Arc::new(AtomicUsize::new(0)));
+    explore(2, || {
+        let pool = above_its_limit();
+        let (blocked, end_blocked) = gate();
+        pool.execute(blocked).unwrap();
+        pool.execute(|| ()).unwrap();
         pool.reconfigure(|settings| settings.keep_alive *= 2).unwrap();
-        let handles = [(); 2].map(|()| {
-            let running = Arc::clone(&running);
-            let task = move || {
-                let others = running.fetch_add(1, Ordering::SeqCst);
-                running.fetch_sub(1, Ordering::SeqCst);
-                others
-            };
-            pool.submit(task).unwrap()
-        });
-        assert_eq!(handles.map(|handle| handle.join().unwrap()), [0, 0]);
+        thread::yield_now();
+        let now = pool.snapshot();
+        assert!(now.busy_threads <= 1 && now.queued >= 1);
         race_is_over();
+        end_blocked();
     });
 }
 
