@@ -164,8 +164,10 @@ pub fn styles() -> Vec<Scenario> {
 
 /// A pool with a few threads and tens of tasks a second, so that every phase has few runs to go by.
 pub fn small() -> Vec<Scenario> {
-    let new = |name, world| {
-        Scenario { deadline: 2.0, warm_up: 20, ..Scenario::new(name, 70, world).starting_at(2) }
+    let new = |name, world| Scenario {
+        deadline: 2.0,
+        warm_up: 20,
+        ..Scenario::new(name, 70, world).starting_at(2)
     };
     let ample = World { rate: 25.0, ..backend(999, 0.1) };
     let crowded = World { rate: 80.0, thrash: 0.3, ..backend(12, 0.2) };

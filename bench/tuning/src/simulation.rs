@@ -317,8 +317,10 @@ impl Simulation<'_> {
             other => other,
         };
         if let Some(ending) = ending {
-            pool.controller
-                .record(Run { kind: task.is_heavy.into(), seconds, running, ending }, self.now);
+            pool.controller.record(
+                Run { kind: task.is_heavy.into(), seconds, running, ending, count: 1 },
+                self.now,
+            );
         } else {
             pool.controller.fail(started, self.now);
         }

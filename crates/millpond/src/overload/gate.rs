@@ -158,10 +158,29 @@ impl Gate {
         now: Nanos,
     ) {
         if let Some(tuner) = &mut self.tuner {
-            tuner.record(Run { kind, seconds: seconds(ran), running, ending }, seconds(now));
+            tuner.record(
+                Run { kind, seconds: seconds(ran), running, ending, count: 1 },
+                seconds(now),
+            );
             if ending == Ending::Overloaded {
                 self.limit = tuner.limit();
             }
+        }
+    }
+
+    /// Takes in `count` runs that succeeded, and took `total` between them.
+    pub(crate) fn record_sum(
+        &mut self,
+        kind: usize,
+        total: Nanos,
+        count: u32,
+        running: usize,
+        now: Nanos,
+    ) {
+        if let Some(tuner) = &mut self.tuner {
+            let mean = seconds(total) / f64::from(count);
+            let run = Run { kind, seconds: mean, running, ending: Ending::InTime, count };
+            tuner.record(run, seconds(now));
         }
     }
 

@@ -406,6 +406,7 @@ impl Tasks {
         };
         let count_stuck =
             |least: Nanos| self.runners.runs().filter(|(.., run)| is_stuck(run, least)).count();
+        self.estimates.pass_on_quick_runs(at.now);
         self.estimates
             .gate
             .tick(at, &Reading { busy_nanos, has_backlog, count_stuck: &count_stuck });

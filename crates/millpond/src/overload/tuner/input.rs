@@ -41,6 +41,8 @@ pub struct Run {
     pub running: usize,
     /// How it ended.
     pub ending: Ending,
+    /// It stands for this many runs, with `seconds` as their mean.
+    pub count: u32,
 }
 
 /// The pool at one moment. Times are in seconds.

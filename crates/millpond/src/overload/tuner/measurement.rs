@@ -31,16 +31,16 @@ impl Measurement {
         match run.ending {
             Ending::InTime if run.seconds > self.longest => self.longest = run.seconds,
             Ending::InTime => {}
-            Ending::Late => self.late = self.late.saturating_add(1),
+            Ending::Late => self.late = self.late.saturating_add(run.count),
             Ending::Overloaded => {
-                self.overloaded = self.overloaded.saturating_add(1);
-                self.overloaded_seconds += run.seconds;
+                self.overloaded = self.overloaded.saturating_add(run.count);
+                self.overloaded_seconds += run.seconds * f64::from(run.count);
                 return;
             }
         }
         self.most_running = self.most_running.max(run.running);
         if is_telling {
-            self.tally.add(run.kind, run.seconds);
+            self.tally.add(run.kind, run.seconds, run.count.into());
         }
     }
 

@@ -228,7 +228,7 @@ impl Tuner {
             && !was_stuck
             && run.ending != Ending::Overloaded
         {
-            search.record(run.kind, run.seconds, is_late, now);
+            search.record(run, now);
         }
     }
 

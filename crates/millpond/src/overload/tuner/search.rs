@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::input::Situation;
+use super::input::{Ending, Run, Situation};
 use super::measurement::Measurement;
 use super::pairs::Direction;
 use super::story::{Finding, Reason};
@@ -102,14 +102,16 @@ impl Search {
         self.tally.mean().or(self.previous.tally.mean())
     }
 
-    pub(super) fn record(&mut self, kind: usize, seconds: f64, is_late: bool, now: f64) {
-        let started = now - seconds;
+    pub(super) fn record(&mut self, Run { kind, seconds, ending, count, .. }: Run, now: f64) {
+        let (started, count) = (now - seconds, f64::from(count));
         if started < self.began {
-            return self.leftovers.add(kind, seconds);
+            return self.leftovers.add(kind, seconds, count);
         }
         self.first_start = Some(self.first_start.map_or(started, |first| first.min(started)));
-        self.tally.add(kind, seconds);
-        self.late += f64::from(is_late);
+        self.tally.add(kind, seconds, count);
+        if ending == Ending::Late {
+            self.late += count;
+        }
     }
 
     /// `measurement` began with this level, and `bounds` holds the limit in.

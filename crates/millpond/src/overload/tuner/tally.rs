@@ -28,15 +28,16 @@ impl Runs {
 pub(super) struct Tally(Vec<Runs>);
 
 impl Tally {
+    /// Adds `count` runs that each took `seconds`.
     #[inline]
-    pub(super) fn add(&mut self, kind: usize, seconds: f64) {
+    pub(super) fn add(&mut self, kind: usize, seconds: f64, count: f64) {
         if self.0.len() <= kind {
             self.0.resize(kind + 1, Runs::default());
         }
         let runs = &mut self.0[kind];
-        runs.count += 1.0;
-        runs.sum += seconds;
-        runs.sum_of_squares += seconds * seconds;
+        runs.count += count;
+        runs.sum += count * seconds;
+        runs.sum_of_squares += count * seconds * seconds;
     }
 
     pub(super) fn count(&self) -> f64 {

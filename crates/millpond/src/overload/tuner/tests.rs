@@ -45,7 +45,13 @@ impl Rig {
         let progress = STEP / (self.call_seconds * crowding * (0.85 + 0.15 * crowding));
         self.running.iter_mut().for_each(|(_, done, _)| *done += progress);
         for (started, _, running) in self.running.extract_if(.., |(_, done, _)| *done >= 1.0) {
-            let run = Run { kind: 0, seconds: self.now - started, running, ending: Ending::InTime };
+            let run = Run {
+                kind: 0,
+                seconds: self.now - started,
+                running,
+                ending: Ending::InTime,
+                count: 1,
+            };
             self.tuner.record(run, self.now);
         }
         if self.now >= self.next_tick {
@@ -62,7 +68,8 @@ impl Rig {
         }
         for running in self.running.len() + 1..=self.tuner.limit().min(self.demand) {
             if self.refuses && running > self.slots {
-                let refused = Run { kind: 0, seconds: 0.0, running, ending: Ending::Overloaded };
+                let refused =
+                    Run { kind: 0, seconds: 0.0, running, ending: Ending::Overloaded, count: 1 };
                 self.tuner.record(refused, self.now);
                 self.refused += 1;
             } else {
