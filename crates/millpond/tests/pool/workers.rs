@@ -163,14 +163,20 @@ fn with_no_worker_a_failed_start_fails_the_submission_and_is_not_counted() {
 // Contract 30
 #[test]
 fn while_a_worker_lives_a_failed_start_queues_the_task_or_is_full() {
-    let spawner = Spawner::default();
-    let pool = spawner.build(sized(2, 4, 1));
-    let gate = occupy(&pool, 1);
-    spawner.fail();
-    let queued = pool.submit(thread_name).unwrap();
-    assert_eq!(refusal(pool.execute(|| ())), ErrorKind::Full);
-    gate.open();
-    assert_eq!(value(queued), "test-1");
+    for core_threads in [2, 1] {
+        let spawner = Spawner::default();
+        let pool = spawner.build(sized(core_threads, 4, 1));
+        let gate = occupy(&pool, 1);
+        spawner.fail();
+        let queued = pool.submit(thread_name).unwrap();
+        // Below core, the pool retries by itself, and a thread that is being started counts as room.
+        if core_threads == 1 {
+            assert_eq!(refusal(pool.execute(|| ())), ErrorKind::Full);
+        }
+        assert!(spawner.attempts() >= 2);
+        gate.open();
+        assert_eq!(value(queued), "test-1");
+    }
 }
 
 // Trap T14
